@@ -1,0 +1,47 @@
+package api
+
+// Limits that the appliance enforces.
+const (
+	MaxJSONBytes    = 1 << 20  // a JSON request body
+	MaxFileBytes    = 64 << 30 // one file written to a sandbox
+	MaxArchiveBytes = 16 << 30 // one template archive
+	MaxStdinBytes   = 1 << 20  // one write to a command's input
+	MaxOutputBytes  = 8 << 20  // each of stdout and stderr in a buffered exec
+
+	MaxNameLength           = 63
+	MaxIdempotencyKeyLength = 255
+	MaxWaitSeconds          = 60
+	DefaultPageSize         = 100
+	MaxPageSize             = 1000
+
+	MinVCPU      = 1
+	MaxVCPU      = 32
+	MinMemoryMiB = 256
+	MaxMemoryMiB = 64 << 10
+	MinDiskMiB   = 512
+	MaxDiskMiB   = 1 << 20
+
+	MaxEnvVars            = 256
+	MaxEnvBytes           = 128 << 10 // names and values together
+	MaxMetadataKeys       = 64
+	MaxMetadataKeyBytes   = 256
+	MaxMetadataValueBytes = 2048
+	MaxCommandBytes       = 120 << 10 // a shell command, or one argument
+	MaxTimeoutSeconds     = 365 * 24 * 3600
+
+	MaxBoundSecrets  = 64
+	MaxBoundPolicies = 32
+	MaxRules         = 512
+	MaxSecretHosts   = 16
+	MaxSecretBytes   = 8192
+
+	MaxSteps           = 100
+	MaxPersistentPaths = 16
+)
+
+// The size of a sandbox when neither it nor its template gives one.
+const (
+	DefaultVCPU      = 1
+	DefaultMemoryMiB = 1024
+	DefaultDiskMiB   = 4096
+)

@@ -1,0 +1,137 @@
+// Package client is the Go client of the appliance's HTTP API.
+//
+// A ref is a name or an ID. An error that the appliance reported is an
+// *api.Error; any other error, such as a proxy's 404, is not. Requests are
+// repeated after a lost connection only where that is safe.
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+)
+
+// The environment variables that ConfigFromEnv reads.
+const (
+	EnvEndpoint = "INGLE_ENDPOINT"
+	EnvAPIKey   = "INGLE_API_KEY"
+	EnvCAFile   = "INGLE_CA_FILE"
+)
+
+// Config says how to reach an appliance.
+type Config struct {
+	// Endpoint is a base URL. Plain HTTP is accepted for loopback only.
+	Endpoint string
+	APIKey   string
+	// CAFile holds PEM certificates to trust in place of the system's.
+	CAFile    string
+	UserAgent string
+	// WrapTransport, if set, wraps the transport that sends each attempt.
+	WrapTransport func(http.RoundTripper) http.RoundTripper
+}
+
+// ConfigFromEnv returns the Config that the environment describes.
+func ConfigFromEnv() Config {
+	return Config{Endpoint: os.Getenv(EnvEndpoint), APIKey: os.Getenv(EnvAPIKey), CAFile: os.Getenv(EnvCAFile)}
+}
+
+// Client talks to one appliance. It is safe for concurrent use.
+type Client struct {
+	base      string
+	apiKey    string
+	userAgent string
+	retrying  *retryablehttp.Client
+}
+
+// New checks cfg and returns a Client. It opens no connection.
+func New(cfg Config) (*Client, error) {
+	base, err := parseEndpoint(strings.TrimSpace(cfg.Endpoint))
+	if err != nil {
+		return nil, err
+	}
+	apiKey := strings.TrimSpace(cfg.APIKey)
+	if apiKey == "" {
+		return nil, fmt.Errorf("no API key: set %s; the first key is in the file api-key in the appliance's data directory", EnvAPIKey)
+	}
+
+	transport := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS12},
+		TLSHandshakeTimeout: 30 * time.Second,
+		MaxIdleConnsPerHost: 32,
+		IdleConnTimeout:     time.Minute,
+		// An upload that will be refused is refused before it is sent.
+		ExpectContinueTimeout: time.Minute,
+	}
+	if cfg.CAFile != "" {
+		if transport.TLSClientConfig.RootCAs, err = readRoots(cfg.CAFile); err != nil {
+			return nil, err
+		}
+	}
+	httpClient := &http.Client{
+		Transport:     transport,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	if cfg.WrapTransport != nil {
+		httpClient.Transport = cfg.WrapTransport(transport)
+	}
+	return &Client{
+		base:      base,
+		apiKey:    apiKey,
+		userAgent: cmp.Or(cfg.UserAgent, "ingle-go"),
+		retrying: &retryablehttp.Client{
+			HTTPClient:   httpClient,
+			RetryMax:     5,
+			RetryWaitMin: 100 * time.Millisecond,
+			RetryWaitMax: 3 * time.Second,
+			Backoff:      retryablehttp.DefaultBackoff,
+			CheckRetry:   shouldRetry,
+			ErrorHandler: retryablehttp.PassthroughErrorHandler,
+		},
+	}, nil
+}
+
+func parseEndpoint(endpoint string) (string, error) {
+	if endpoint == "" {
+		return "", fmt.Errorf("no endpoint: set %s to the appliance's URL, such as https://ingle.example.com:7070", EnvEndpoint)
+	}
+	u, err := url.Parse(endpoint)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+		return "", errors.New("the endpoint is not a URL of the form https://HOST:PORT")
+	}
+	addr, _ := netip.ParseAddr(u.Hostname()) // a name gives the zero address, which is not loopback
+	if u.Scheme == "http" && !addr.IsLoopback() && !strings.EqualFold(u.Hostname(), "localhost") {
+		return "", fmt.Errorf("endpoint %s would send the API key in clear text; use https://", u)
+	}
+	return strings.TrimRight(u.String(), "/"), nil
+}
+
+func readRoots(path string) (*x509.CertPool, error) {
+	pem, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("read CA file: %w", err)
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(pem), "\ufeff"))) {
+		return nil, fmt.Errorf("CA file %s holds no PEM certificate", path)
+	}
+	return roots, nil
+}
+
+// Health describes the appliance.
+func (c *Client) Health(ctx context.Context) (*api.Health, error) {
+	return call[api.Health](ctx, c, request{method: http.MethodGet, path: "/health"})
+}

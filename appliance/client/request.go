@@ -1,0 +1,211 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/hashicorp/go-retryablehttp"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+)
+
+// request is one API call.
+type request struct {
+	method string
+	path   string
+	query  url.Values
+	json   any       // a JSON body
+	bytes  []byte    // or a raw one that can be sent again
+	stream io.Reader // or a raw one that cannot
+	create bool      // carries an idempotency key
+	once   bool      // must not be repeated once it may have arrived
+}
+
+type onceKey struct{}
+
+// shouldRetry repeats a request that cannot have taken effect, and any request
+// that is safe to repeat after a lost connection or a gateway's error.
+func shouldRetry(ctx context.Context, resp *http.Response, err error) (bool, error) {
+	if ctx.Err() != nil {
+		return false, ctx.Err()
+	}
+	repeatable := ctx.Value(onceKey{}) == nil
+	if err != nil {
+		if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok || errors.Is(err, http.ErrSchemeMismatch) {
+			return false, nil
+		}
+		op, ok := errors.AsType[*net.OpError](err)
+		return repeatable || ok && op.Op == "dial", nil
+	}
+	fromAppliance := resp.Header.Get(api.HeaderInstallation) != ""
+	switch resp.StatusCode {
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		return repeatable || fromAppliance, nil
+	case http.StatusBadGateway, http.StatusGatewayTimeout:
+		return repeatable && !fromAppliance, nil
+	}
+	return false, nil
+}
+
+// send returns a successful response, whose body the caller closes.
+func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
+	if strings.Contains(r.path+"/", "//") {
+		return nil, errors.New("the name or ID is empty")
+	}
+	if r.once {
+		ctx = context.WithValue(ctx, onceKey{}, true)
+	}
+	target := c.base + r.path
+	if len(r.query) > 0 {
+		target += "?" + r.query.Encode()
+	}
+	req, err := http.NewRequestWithContext(ctx, r.method, target, r.stream)
+	if err != nil {
+		return nil, err
+	}
+	req.Header.Set("Authorization", "Bearer "+c.apiKey)
+	req.Header.Set("User-Agent", c.userAgent)
+	if r.create {
+		req.Header.Set(api.HeaderIdempotencyKey, rand.Text())
+	}
+
+	resp, err := c.transmit(req, r)
+	if err != nil {
+		if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+			return nil, fmt.Errorf("%w; set %s to the appliance's CA certificate", err, EnvCAFile)
+		}
+		return nil, err
+	}
+	if resp.StatusCode >= http.StatusMultipleChoices {
+		defer resp.Body.Close()
+		return nil, c.responseError(resp)
+	}
+	return resp, nil
+}
+
+func (c *Client) transmit(req *http.Request, r request) (*http.Response, error) {
+	if r.stream != nil {
+		req.Header.Set("Content-Type", "application/octet-stream")
+		req.Header.Set("Expect", "100-continue")
+		return c.retrying.HTTPClient.Do(req)
+	}
+	retryable := &retryablehttp.Request{Request: req}
+	body := r.bytes
+	if r.json != nil {
+		var err error
+		if body, err = json.Marshal(r.json); err != nil {
+			return nil, err
+		}
+		req.Header.Set("Content-Type", "application/json")
+	} else if body != nil {
+		req.Header.Set("Content-Type", "application/octet-stream")
+	}
+	if body != nil {
+		if err := retryable.SetBody(body); err != nil {
+			return nil, err
+		}
+	}
+	return c.retrying.Do(retryable)
+}
+
+func (c *Client) responseError(resp *http.Response) error {
+	raw, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20)) // a cut body is reported below as it is
+	var body api.ErrorBody
+	if resp.Header.Get(api.HeaderInstallation) != "" && json.Unmarshal(raw, &body) == nil && body.Error != nil {
+		return body.Error
+	}
+	return fmt.Errorf("%s answered %s, and not as an Ingle appliance does: %.200q", c.base, resp.Status, raw)
+}
+
+// do sends a request whose response has no body.
+func (c *Client) do(ctx context.Context, r request) error {
+	resp, err := c.send(ctx, r)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	return c.checkOrigin(resp)
+}
+
+// open sends a request and returns the body of its response.
+func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
+	resp, err := c.send(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.checkOrigin(resp); err != nil {
+		return nil, errors.Join(err, resp.Body.Close())
+	}
+	return resp.Body, nil
+}
+
+// checkOrigin keeps another server's success from passing for the appliance's.
+func (c *Client) checkOrigin(resp *http.Response) error {
+	if resp.Header.Get(api.HeaderInstallation) == "" {
+		return c.responseError(resp)
+	}
+	return nil
+}
+
+func call[T any](ctx context.Context, c *Client, r request) (*T, error) {
+	body, err := c.open(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	out := new(T)
+	if err := json.NewDecoder(body).Decode(out); err != nil {
+		return nil, fmt.Errorf("read the answer to %s %s: %w", r.method, r.path, err)
+	}
+	return out, nil
+}
+
+// list follows a list's cursors to its end.
+func list[T any](ctx context.Context, c *Client, path string, filter url.Values) ([]T, error) {
+	query := url.Values{"limit": {strconv.Itoa(api.MaxPageSize)}}
+	maps.Copy(query, filter)
+	all := []T{}
+	for {
+		page, err := call[api.Page[T]](ctx, c, request{method: http.MethodGet, path: path, query: query})
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, page.Items...)
+		if page.NextCursor == "" {
+			return all, nil
+		}
+		query.Set("cursor", page.NextCursor)
+	}
+}
+
+// await polls an object, a long poll at a time, until done accepts it.
+func await[T any](ctx context.Context, c *Client, path string, done func(*T) bool) (*T, error) {
+	for {
+		got, err := call[T](ctx, c, request{method: http.MethodGet, path: path, query: url.Values{"wait": {"2"}}})
+		if err != nil || done(got) {
+			return got, err
+		}
+	}
+}
+
+// params builds a query from name and value pairs, leaving out empty values.
+func params(pairs ...string) url.Values {
+	query := url.Values{}
+	for i := 0; i+1 < len(pairs); i += 2 {
+		if pairs[i+1] != "" {
+			query.Set(pairs[i], pairs[i+1])
+		}
+	}
+	return query
+}
