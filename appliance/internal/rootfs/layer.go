@@ -57,7 +57,7 @@ func (t *tree) addLayer(ctx context.Context, f *os.File) error {
 		}
 		h, err := r.Next()
 		switch {
-		case errors.Is(err, io.EOF) && position() >= start+tarBlock:
+		case errors.Is(err, io.EOF) && isEndMarker(f, start):
 			return nil
 		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 			// A file cut between two entries lacks only the end marker.
@@ -88,6 +88,12 @@ func (t *tree) addLayer(ctx context.Context, f *os.File) error {
 		}
 		start = end + padding(end)
 	}
+}
+
+func isEndMarker(f *os.File, offset int64) bool {
+	var block [tarBlock]byte
+	_, err := f.ReadAt(block[:], offset)
+	return err == nil && block == zeroBlock
 }
 
 func drain(ctx context.Context, r io.Reader) error {
