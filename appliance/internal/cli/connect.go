@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ingle-sh/ingle/appliance/client"
+)
+
+// connection holds the flags that override the environment's way to an
+// appliance. None takes the key itself, since other users can read a
+// process's arguments.
+type connection struct {
+	endpoint, apiKeyFile, caFile string
+}
+
+func (c *connection) addFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&c.endpoint, "endpoint", "", "`URL` of the appliance (default $"+client.EnvEndpoint+")")
+	flags.StringVar(&c.apiKeyFile, "api-key-file", "", "`FILE` that holds the API key (default: the key in $"+client.EnvAPIKey+")")
+	flags.StringVar(&c.caFile, "ca-file", "", "`FILE` of PEM certificates to trust (default $"+client.EnvCAFile+")")
+}
+
+func (a *app) config() (client.Config, error) {
+	cfg := client.ConfigFromEnv()
+	cfg.UserAgent = "ingle-cli/" + a.version
+	cfg.Endpoint = cmp.Or(a.connection.endpoint, cfg.Endpoint)
+	cfg.CAFile = cmp.Or(a.connection.caFile, cfg.CAFile)
+	if file := a.connection.apiKeyFile; file != "" {
+		key, err := os.ReadFile(file)
+		if err != nil {
+			return cfg, fmt.Errorf("read API key: %w", err)
+		}
+		if cfg.APIKey = strings.TrimSpace(string(key)); cfg.APIKey == "" {
+			return cfg, fmt.Errorf("API key file %s is empty", file)
+		}
+	}
+	return cfg, nil
+}
+
+func (a *app) connect() (*client.Client, error) {
+	cfg, err := a.config()
+	if err != nil {
+		return nil, err
+	}
+	return client.New(cfg)
+}
+
+// clientFunc is the work of a command that talks to an appliance.
+type clientFunc func(ctx context.Context, c *client.Client, args []string) error
+
+// withClient gives cmd the connection flags and makes it run work.
+func (a *app) withClient(cmd *cobra.Command, work clientFunc) *cobra.Command {
+	a.connection.addFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, err := a.connect()
+		if err != nil {
+			return err
+		}
+		return work(cmd.Context(), c, args)
+	}
+	return cmd
+}

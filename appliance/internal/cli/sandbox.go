@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/client"
+)
+
+func (a *app) sandboxCommand() *cobra.Command {
+	return group("sandbox", "sandboxes", "Create and manage sandboxes",
+		a.sandboxCreateCommand(),
+		a.sandboxListCommand(),
+		objectCommand(a, "get", "Describe a sandbox, without waking it", (*client.Client).GetSandbox, sandboxDetails),
+		a.sandboxUpdateCommand(),
+		objectCommand(a, "pause", "Save a sandbox's memory and stop running it", (*client.Client).PauseSandbox, sandboxRow),
+		objectCommand(a, "resume", "Continue a paused sandbox, or boot a stopped one", (*client.Client).ResumeSandbox, sandboxRow),
+		objectCommand(a, "restart", "End a sandbox's processes and boot it from its disk", (*client.Client).RestartSandbox, sandboxRow),
+		a.deleteCommand("sandbox", "Delete sandboxes and their disks", (*client.Client).DeleteSandbox),
+		a.networkCommand(),
+	)
+}
+
+// addSandboxFlags adds the flags that create and update share.
+func addSandboxFlags(cmd *cobra.Command, spec *api.SandboxSpec) {
+	flags := cmd.Flags()
+	flags.Var(listFlag(&spec.EgressPolicies), "egress-policy", "allow what the egress policy `NAME` allows (repeatable)")
+	flags.Var(pairFlag(&spec.Secrets), "secret", "put a stand-in for a secret in a variable, as `VAR=NAME` (repeatable)")
+	flags.Var(pairFlag(&spec.Env), "env", "set a variable, as `VAR=VALUE` (repeatable)")
+	flags.Var(pairFlag(&spec.Metadata), "metadata", "set a label, as `KEY=VALUE` (repeatable)")
+	addSizeFlags(cmd, &spec.Size)
+}
+
+func (a *app) sandboxCreateCommand() *cobra.Command {
+	cmd := a.withJSON(&cobra.Command{
+		Use:   "create [NAME]",
+		Short: "Create a sandbox",
+		Long:  "Create a sandbox and wait until it runs. Without NAME, one is made up. The size\ndefaults to the template's.",
+		Example: "  ingle sandbox create agent --template code-interpreter --memory-mib 2048 \\\n" +
+			"    --egress-policy github-read --secret GITHUB_TOKEN=github",
+		Args: argCount(0, 1),
+	})
+	var spec api.SandboxSpec
+	cmd.Flags().StringVar(&spec.Template, "template", "", "start from the template `NAME` (default base)")
+	addSandboxFlags(cmd, &spec)
+	noWait := cmd.Flags().Bool("no-wait", false, "return while the sandbox is still being created")
+	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		if len(args) == 1 {
+			spec.Name = args[0]
+		}
+		sb, err := c.CreateSandbox(ctx, spec)
+		if err == nil && !*noWait {
+			sb, err = a.awaitSandbox(ctx, c, sb)
+		}
+		if err != nil {
+			return err
+		}
+		return a.print(sb, sandboxRow(*sb))
+	})
+}
+
+func (a *app) awaitSandbox(ctx context.Context, c *client.Client, created *api.Sandbox) (*api.Sandbox, error) {
+	a.notef("Creating sandbox %s", created.Name)
+	sb, err := c.WaitSandbox(ctx, created.ID, a.stages())
+	switch {
+	case err != nil && sb != nil:
+		err = fmt.Errorf("%w\nRemove it with: ingle sandbox delete %s", err, sb.Name)
+	case err != nil && ctx.Err() != nil:
+		a.notef("The create carries on. Check on it with: ingle sandbox get %s", created.Name)
+	}
+	return sb, err
+}
+
+func (a *app) sandboxListCommand() *cobra.Command {
+	cmd := a.withJSON(&cobra.Command{Use: "list", Short: "List sandboxes", Args: argCount(0, 0)})
+	var filter api.SandboxFilter
+	flags := cmd.Flags()
+	flags.StringVar((*string)(&filter.State), "state", "", "only those in `STATE`, such as running or paused")
+	flags.StringVar(&filter.Template, "template", "", "only those of the template `NAME`")
+	flags.StringVar(&filter.NamePrefix, "name-prefix", "", "only those whose name starts with `PREFIX`")
+	flags.Var(pairFlag(&filter.Metadata), "metadata", "only those with the label `KEY=VALUE` (repeatable)")
+	return a.withClient(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
+		sandboxes, err := c.ListSandboxes(ctx, filter)
+		if err != nil {
+			return err
+		}
+		hint := "No sandboxes yet. Create one with: ingle sandbox create NAME"
+		if filter.State != "" || filter.Template != "" || filter.NamePrefix != "" || filter.Metadata != nil {
+			hint = "No sandbox matches. See them all with: ingle sandbox list"
+		}
+		return a.printList(sandboxes, sandboxTable(sandboxes...), hint)
+	})
+}
+
+func sandboxTable(sandboxes ...api.Sandbox) table {
+	t := table{{"NAME", "STATE", "TEMPLATE", "VCPU", "MEMORY", "DISK", "AGE"}}
+	for _, sb := range sandboxes {
+		t.row(sb.Name, string(sb.State), sb.Template, formatCount(sb.VCPU), formatMiB(sb.MemoryMiB), formatMiB(sb.DiskMiB),
+			formatAge(time.Since(sb.CreatedAt)))
+	}
+	return t
+}
+
+// sandboxRow shows one sandbox after a change, with the status message that
+// says, for one, that a resume lost its memory.
+func sandboxRow(sb api.Sandbox) table {
+	t := sandboxTable(sb)
+	if sb.StatusMessage != "" {
+		t[0], t[1] = append(t[0], "STATUS"), append(t[1], sb.StatusMessage)
+	}
+	return t
+}
+
+func sandboxDetails(sb api.Sandbox) table {
+	policies, secrets := slices.Clone(sb.EgressPolicies), maps.Clone(sb.Secrets)
+	const revoked = " (deleted; grants nothing)"
+	for i := range policies {
+		if i < len(sb.EgressBindings) && sb.EgressBindings[i].Revoked {
+			policies[i] += revoked
+		}
+	}
+	for name := range secrets {
+		if sb.SecretBindings[name].Revoked {
+			secrets[name] += revoked
+		}
+	}
+
+	var t table
+	t.field("Name", sb.Name)
+	t.field("ID", sb.ID)
+	t.field("State", string(sb.State))
+	t.field("Status", strings.Split(sb.StatusMessage, "\n")...)
+	t.field("Template", sb.Template)
+	t.field("Template version", formatCount(sb.TemplateVersion))
+	t.size(sb.Size)
+	t.field("Egress policies", policies...)
+	t.field("Secrets", formatPairs(secrets)...)
+	t.field("Env", formatPairs(sb.Env)...)
+	t.field("Metadata", formatPairs(sb.Metadata)...)
+	t.field("Created", formatTime(sb.CreatedAt))
+	t.field("Updated", formatTime(sb.UpdatedAt))
+	return t
+}
+
+func (t *table) size(size api.Size) {
+	t.field("vCPUs", formatCount(size.VCPU))
+	t.field("Memory", formatMiB(size.MemoryMiB))
+	t.field("Disk", formatMiB(size.DiskMiB))
+}

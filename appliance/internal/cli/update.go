@@ -1,0 +1,187 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/client"
+)
+
+// sandboxEdit is a change to single entries of a sandbox. The API replaces
+// lists and maps whole, so an edit is applied to the sandbox as it was read.
+type sandboxEdit struct {
+	set                                                  api.SandboxSpec
+	unsetPolicies, unsetSecrets, unsetEnv, unsetMetadata []string
+}
+
+func (a *app) sandboxUpdateCommand() *cobra.Command {
+	cmd := a.withJSON(&cobra.Command{
+		Use:   "update NAME",
+		Short: "Change a sandbox",
+		Long: "Change a sandbox. Entries that no flag names stay as they are. A new size restarts\n" +
+			"a running sandbox and stops a paused one; both keep the disk, which can only grow.",
+		Example: "  ingle sandbox update agent --env TEAM=payments --unset-secret GITHUB_TOKEN",
+		Args:    argCount(1, 1),
+	})
+	var edit sandboxEdit
+	flags := cmd.Flags()
+	flags.StringVar(&edit.set.Name, "name", "", "rename the sandbox to `NAME`")
+	addSandboxFlags(cmd, &edit.set)
+	flags.Var(listFlag(&edit.unsetPolicies), "unset-egress-policy", "remove the egress policy `NAME` (repeatable)")
+	flags.Var(listFlag(&edit.unsetSecrets), "unset-secret", "remove the secret in the variable `VAR` (repeatable)")
+	flags.Var(listFlag(&edit.unsetEnv), "unset-env", "remove the variable `VAR` (repeatable)")
+	flags.Var(listFlag(&edit.unsetMetadata), "unset-metadata", "remove the label `KEY` (repeatable)")
+	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		sb, err := c.GetSandbox(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		names, err := edit.currentNames(ctx, c)
+		if err != nil {
+			return err
+		}
+		update, err := edit.apply(sb, names)
+		if err != nil {
+			return err
+		}
+		if update == (api.SandboxUpdate{}) {
+			return usagef("nothing to change; give at least one flag, such as --env or --memory-mib")
+		}
+		if sb, err = c.UpdateSandbox(ctx, sb.ID, update); err != nil {
+			return err
+		}
+		return a.print(sb, sandboxDetails(*sb))
+	})
+}
+
+func (e *sandboxEdit) editsPolicies() bool { return len(e.set.EgressPolicies)+len(e.unsetPolicies) > 0 }
+func (e *sandboxEdit) editsSecrets() bool  { return len(e.set.Secrets)+len(e.unsetSecrets) > 0 }
+
+// currentNames maps IDs to names, for the kinds of object that the edit touches.
+func (e *sandboxEdit) currentNames(ctx context.Context, c *client.Client) (map[string]string, error) {
+	names := map[string]string{}
+	if e.editsPolicies() {
+		policies, err := c.ListEgressPolicies(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, policy := range policies {
+			names[policy.ID] = policy.Name
+		}
+	}
+	if e.editsSecrets() {
+		secrets, err := c.ListSecrets(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, secret := range secrets {
+			names[secret.ID] = secret.Name
+		}
+	}
+	return names, nil
+}
+
+// apply returns the update that makes the edit. names is from currentNames.
+func (e *sandboxEdit) apply(sb *api.Sandbox, names map[string]string) (update api.SandboxUpdate, err error) {
+	update.Name = ifSet(e.set.Name)
+	update.VCPU, update.MemoryMiB, update.DiskMiB = ifSet(e.set.VCPU), ifSet(e.set.MemoryMiB), ifSet(e.set.DiskMiB)
+	if update.Env, err = editMap("variable", sb.Env, e.set.Env, e.unsetEnv); err != nil {
+		return update, err
+	}
+	if update.Metadata, err = editMap("label", sb.Metadata, e.set.Metadata, e.unsetMetadata); err != nil {
+		return update, err
+	}
+	if update.Secrets, err = e.secrets(sb, names); err != nil {
+		return update, err
+	}
+	update.EgressPolicies, err = e.policies(sb, names)
+	return update, err
+}
+
+func (e *sandboxEdit) secrets(sb *api.Sandbox, names map[string]string) (*map[string]string, error) {
+	secrets, err := editMap("secret in the variable", sb.Secrets, e.set.Secrets, e.unsetSecrets)
+	if secrets == nil {
+		return nil, err
+	}
+	for variable, ref := range *secrets {
+		if _, named := e.set.Secrets[variable]; named {
+			continue
+		}
+		if ref, ok := keptRef(ref, sb.SecretBindings[variable], names); ok {
+			(*secrets)[variable] = ref
+		} else {
+			delete(*secrets, variable)
+		}
+	}
+	return secrets, nil
+}
+
+func (e *sandboxEdit) policies(sb *api.Sandbox, names map[string]string) (*[]string, error) {
+	if !e.editsPolicies() {
+		return nil, nil
+	}
+	policies := []string{}
+	var known, keptAliases []string
+	for i, binding := range sb.EgressBindings[:min(len(sb.EgressBindings), len(sb.EgressPolicies))] {
+		aliases := []string{binding.ID, names[binding.ID], sb.EgressPolicies[i]}
+		known = append(known, aliases...)
+		unset := slices.ContainsFunc(e.unsetPolicies, func(ref string) bool { return slices.Contains(aliases, ref) })
+		if ref, ok := keptRef(sb.EgressPolicies[i], binding, names); ok && !unset {
+			policies = append(policies, ref)
+			keptAliases = append(keptAliases, binding.ID, names[binding.ID])
+		}
+	}
+	for _, ref := range e.unsetPolicies {
+		if !slices.Contains(known, ref) {
+			return nil, fmt.Errorf("the sandbox has no egress policy %q", ref)
+		}
+	}
+	for _, ref := range e.set.EgressPolicies {
+		if !slices.Contains(keptAliases, ref) && !slices.Contains(policies, ref) {
+			policies = append(policies, ref)
+		}
+	}
+	return &policies, nil
+}
+
+// keptRef returns the reference that keeps a binding as it is. The name that
+// was first sent may since have passed to another object, which sending it
+// again would bind unasked. A deleted object has no such reference.
+func keptRef(ref string, binding api.Binding, names map[string]string) (string, bool) {
+	name, exists := names[binding.ID]
+	if api.IsID(ref) {
+		return ref, exists
+	}
+	return name, exists
+}
+
+// editMap returns current with the changes made, or nil if there are none.
+// Unsetting a missing key is an error, so that a typo cannot leave access in place.
+func editMap(what string, current, set map[string]string, unset []string) (*map[string]string, error) {
+	if len(set)+len(unset) == 0 {
+		return nil, nil
+	}
+	edited := map[string]string{}
+	maps.Copy(edited, current)
+	for _, key := range unset {
+		if _, ok := current[key]; !ok {
+			return nil, fmt.Errorf("the sandbox has no %s %q", what, key)
+		}
+		delete(edited, key)
+	}
+	maps.Copy(edited, set)
+	return &edited, nil
+}
+
+func ifSet[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}
