@@ -1,0 +1,114 @@
+package egress
+
+import (
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// Guard decides which addresses the broker may dial, whatever the rules say
+// about names. It is safe for concurrent use.
+type Guard struct {
+	hosts    []Pattern
+	networks []netip.Prefix
+	ownPorts []uint16
+	ownAddrs func() ([]netip.Addr, error)
+}
+
+// NewGuard returns a guard. consents are the operator's --allow-private
+// values: each a name, "*.domain", an address or a CIDR. ownPorts are the
+// ports that the appliance listens on.
+func NewGuard(consents []string, ownPorts []uint16) (*Guard, error) {
+	g := &Guard{ownPorts: slices.Clone(ownPorts), ownAddrs: interfaceAddrs}
+	for _, text := range consents {
+		if network, ok := parseNetwork(strings.TrimSpace(text)); ok {
+			g.networks = append(g.networks, network)
+			continue
+		}
+		host, err := ParsePattern("", text)
+		if err != nil {
+			return nil, fmt.Errorf("--allow-private %q: write a name, *.domain, an address, or a CIDR such as 10.0.0.0/8, with no scheme or port", text)
+		}
+		g.hosts = append(g.hosts, host)
+	}
+	return g, nil
+}
+
+func parseNetwork(text string) (netip.Prefix, bool) {
+	if addr, err := netip.ParseAddr(text); err == nil {
+		addr = addr.Unmap()
+		return netip.PrefixFrom(addr, addr.BitLen()), true
+	}
+	network, err := netip.ParsePrefix(text)
+	if err != nil {
+		return netip.Prefix{}, false
+	}
+	if network.Addr().Is4In6() && network.Bits() >= 96 {
+		network = netip.PrefixFrom(network.Addr().Unmap(), network.Bits()-96)
+	}
+	return network, true
+}
+
+// Check returns nil if dest, which host resolved to, may be dialled. host is
+// in normal form. Where consent would lift a refusal, the error names the flag.
+func (g *Guard) Check(host string, dest netip.AddrPort) error {
+	if !dest.IsValid() {
+		return fmt.Errorf("%s resolves to no valid address", host)
+	}
+	// Interfaces come and go, so they are listed anew each time.
+	own, err := g.ownAddrs()
+	if err != nil {
+		return fmt.Errorf("list the appliance's own addresses: %w", err)
+	}
+	addr := dest.Addr().Unmap().WithZone("")
+	forms := []netip.Addr{addr}
+	if inner, ok := embeddedIPv4(addr); ok {
+		forms = append(forms, inner)
+	}
+
+	for _, form := range forms {
+		kind := kindOf(forbidden, form)
+		if slices.Contains(own, form) && slices.Contains(g.ownPorts, dest.Port()) {
+			kind = fmt.Sprintf("where the appliance itself listens on port %d", dest.Port())
+		}
+		if kind != "" {
+			return fmt.Errorf("%s resolves to %s, %s; no sandbox can reach that, and no flag changes it", host, addr, kind)
+		}
+	}
+	if g.consents(host, forms) {
+		return nil
+	}
+	for _, form := range forms {
+		kind := kindOf(private, form)
+		if slices.Contains(own, form) {
+			kind = "an address of the appliance's host"
+		}
+		if kind != "" {
+			return fmt.Errorf("%s resolves to %s, %s; the operator can allow it by starting the appliance with --allow-private %s", host, addr, kind, host)
+		}
+	}
+	return nil
+}
+
+func (g *Guard) consents(host string, forms []netip.Addr) bool {
+	return slices.ContainsFunc(g.hosts, func(p Pattern) bool { return p.Matches(host) }) ||
+		slices.ContainsFunc(g.networks, func(n netip.Prefix) bool { return slices.ContainsFunc(forms, n.Contains) })
+}
+
+func interfaceAddrs() ([]netip.Addr, error) {
+	assigned, err := net.InterfaceAddrs()
+	if err != nil {
+		return nil, err
+	}
+	var addrs []netip.Addr
+	for _, a := range assigned {
+		if network, ok := a.(*net.IPNet); ok {
+			if addr, ok := netip.AddrFromSlice(network.IP); ok {
+				addrs = append(addrs, addr.Unmap())
+			}
+		}
+	}
+	return addrs, nil
+}

@@ -1,0 +1,131 @@
+package egress
+
+import (
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+)
+
+const (
+	maxPrefixBytes = 1024
+	// maxDecodings is how many layers of percent-encoding are looked through.
+	// A path with more is taken to be hiding something.
+	maxDecodings = 4
+)
+
+var (
+	escapePattern = regexp.MustCompile(`%[0-9a-fA-F]{2}|%[uU][0-9a-fA-F]{4}`)
+
+	// lookalikes are what some servers take for a slash or a dot, directly or
+	// after Unicode normalisation.
+	lookalikes = strings.NewReplacer(
+		`\`, "/", "\uff0f", "/", "\uff3c", "/", "\ufe68", "/", "\u2215", "/", "\u2216", "/",
+		"\uff0e", ".", "\ufe52", ".", "\u2024", ".", "\u2025", "..", "\ufe30", "..",
+	)
+)
+
+// pathPrefix is the decoded segments that a path must start with. With none,
+// it covers every path.
+type pathPrefix []string
+
+func parsePrefix(field, text string) (pathPrefix, error) {
+	if len(text) > maxPrefixBytes {
+		return nil, api.Invalid(field, "is %d bytes long; use at most %d", len(text), maxPrefixBytes)
+	}
+	text = strings.TrimSpace(text)
+	switch {
+	case text == "":
+		return nil, api.Invalid(field, `is empty; write a path such as "/repos/acme"`)
+	case strings.Contains(text, "://"):
+		return nil, api.Invalid(field, `is a URL; write only its path, such as "/repos/acme"`)
+	case strings.ContainsAny(text, "?#"):
+		return nil, api.Invalid(field, "has a query or a fragment, which rules do not match; end it before the '?' or '#'")
+	case text[0] != '/':
+		return nil, api.Invalid(field, "%q does not start with '/'; write %q", text, "/"+text)
+	case strings.Contains(text, "*"):
+		return nil, api.Invalid(field, "%q has a '*', but a prefix already covers all below it; remove the '*', or write %%2A for the character itself", text)
+	case strings.Contains(text, "//"):
+		return nil, api.Invalid(field, "%q has an empty segment; remove the doubled '/'", text)
+	case strings.ContainsFunc(text, unicode.IsControl):
+		return nil, api.Invalid(field, "%q has a control character; remove it", text)
+	case text == "/":
+		return pathPrefix{}, nil
+	}
+	var prefix pathPrefix
+	for segment := range strings.SplitSeq(strings.TrimSuffix(text[1:], "/"), "/") {
+		decoded, err := url.PathUnescape(segment)
+		if err != nil {
+			return nil, api.Invalid(field, "%q has a '%%' that starts no escape; write %%25 for the character itself", text)
+		}
+		prefix = append(prefix, decoded)
+	}
+	if mayClimb(text) {
+		return nil, api.Invalid(field, "%q has a '.' or '..' segment, or an encoding that could hide one; write the path that it stands for", text)
+	}
+	return prefix, nil
+}
+
+// covers reports whether a path, escaped as it is sent, lies under the prefix
+// however the upstream reads it.
+//
+// Servers disagree on whether an encoded slash or a backslash divides segments.
+// Only a plain slash divides them here, so the leading segments are the
+// prefix's own in either reading, and what follows can leave only by climbing.
+func (p pathPrefix) covers(path string) bool {
+	if len(p) == 0 {
+		return true
+	}
+	rest, ok := strings.CutPrefix(path, "/")
+	if !ok {
+		return false
+	}
+	for _, want := range p {
+		var segment string
+		segment, rest, _ = strings.Cut(rest, "/")
+		if got, err := url.PathUnescape(segment); err != nil || got != want {
+			return false
+		}
+	}
+	return !mayClimb(path)
+}
+
+// mayClimb reports whether any server could find a dot segment in the path.
+func mayClimb(path string) bool {
+	for i := 0; escapePattern.MatchString(path); i++ {
+		if i == maxDecodings {
+			return true
+		}
+		path = escapePattern.ReplaceAllStringFunc(path, decodeEscape)
+	}
+	// Overlong UTF-8 can spell a dot or a slash.
+	if !utf8.ValidString(path) {
+		return true
+	}
+	for segment := range strings.SplitSeq(lookalikes.Replace(path), "/") {
+		if end := strings.IndexAny(segment, ";?#\x00"); end >= 0 {
+			segment = segment[:end]
+		}
+		named := strings.ContainsFunc(segment, func(r rune) bool {
+			return r != '.' && !unicode.IsSpace(r) && !unicode.IsControl(r)
+		})
+		if !named && strings.Contains(segment, ".") {
+			return true
+		}
+	}
+	return false
+}
+
+// decodeEscape decodes one match of escapePattern.
+func decodeEscape(escape string) string {
+	digits := strings.TrimLeft(escape, "%uU")
+	code, _ := strconv.ParseUint(digits, 16, 16) // the pattern admits only hex digits
+	if len(digits) == 2 {
+		return string([]byte{byte(code)})
+	}
+	return string(rune(code))
+}
