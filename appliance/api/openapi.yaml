@@ -1,0 +1,1353 @@
+openapi: 3.0.3
+info:
+  title: Ingle
+  version: "1"
+  description: |
+    The HTTP API of an Ingle appliance: microVM sandboxes, and the templates, secrets and egress
+    policies that they use.
+
+    A declared field comes back exactly as it was sent. A reference to another object takes a name
+    or an ID and is bound to the ID. In a PATCH, a field that is left out stays as it is, and a list
+    or map replaces the old one whole. Unknown JSON fields and query parameters are refused with 400.
+
+    Every response has the headers `Ingle-Installation` and `X-Request-Id`. The appliance counts
+    the length of a string in bytes.
+servers:
+  - url: /
+security:
+  - apiKey: []
+tags:
+  - {name: appliance, description: The appliance itself.}
+  - {name: sandboxes, description: Long-lived microVMs.}
+  - {name: commands, description: Programs run in a sandbox. Starting one wakes the sandbox.}
+  - {name: files, description: A sandbox's files. Every call wakes the sandbox.}
+  - {name: templates, description: The images that sandboxes start from.}
+  - {name: secrets, description: Credentials that a sandbox can use but not read.}
+  - {name: egress, description: What a sandbox may reach.}
+
+paths:
+  /health:
+    get:
+      operationId: getHealth
+      tags: [appliance]
+      summary: Describe the appliance
+      security: []
+      responses:
+        "200":
+          description: The appliance's health.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/openapi.yaml:
+    get:
+      operationId: getOpenAPI
+      tags: [appliance]
+      summary: Get this document
+      security: []
+      responses:
+        "200":
+          description: The OpenAPI document.
+          content: {application/yaml: {schema: {type: string, format: binary}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes:
+    get:
+      operationId: listSandboxes
+      tags: [sandboxes]
+      summary: List sandboxes by name
+      description: Every filter that is given must match.
+      parameters:
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/Cursor"}
+        - name: state
+          in: query
+          description: Only sandboxes in this state.
+          schema: {$ref: "#/components/schemas/SandboxState"}
+        - name: template
+          in: query
+          description: Only sandboxes of the template with this name or ID.
+          schema: {type: string}
+        - name: name_prefix
+          in: query
+          description: Only sandboxes whose name starts with this.
+          schema: {type: string}
+        - name: metadata
+          in: query
+          description: >-
+            Only sandboxes with this metadata. Each entry is a parameter of its own,
+            `metadata.KEY=VALUE`; there is no parameter called `metadata`.
+          style: form
+          explode: true
+          schema: {type: object, additionalProperties: {type: string}, example: {metadata.owner: platform}}
+      responses:
+        "200":
+          description: One page of sandboxes.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SandboxPage"}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createSandbox
+      tags: [sandboxes]
+      summary: Create a sandbox
+      description: >-
+        Records the sandbox and answers while it is still `creating`, unless `wait` is given. It
+        then becomes `running` or `failed`.
+      parameters:
+        - {$ref: "#/components/parameters/IdempotencyKey"}
+        - {$ref: "#/components/parameters/Wait"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SandboxSpec"}}}
+      responses:
+        "201": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+    get:
+      operationId: getSandbox
+      tags: [sandboxes]
+      summary: Get a sandbox without waking it
+      parameters:
+        - {$ref: "#/components/parameters/Wait"}
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: updateSandbox
+      tags: [sandboxes]
+      summary: Change a sandbox
+      description: >-
+        Answers once the change is in force. A new size restarts a running guest and stops a paused
+        one; both keep the disk, which can only grow.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SandboxUpdate"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteSandbox
+      tags: [sandboxes]
+      summary: Delete a sandbox and its disk
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/pause:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+    post:
+      operationId: pauseSandbox
+      tags: [sandboxes]
+      summary: Save a sandbox's memory and end its VMM process
+      description: Pausing a sandbox that is not running changes nothing.
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/resume:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+    post:
+      operationId: resumeSandbox
+      tags: [sandboxes]
+      summary: Continue a paused sandbox or boot a stopped one
+      description: Resuming a sandbox that is running changes nothing.
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/restart:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+    post:
+      operationId: restartSandbox
+      tags: [sandboxes]
+      summary: End a sandbox's processes and boot it from its disk
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/network:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+    get:
+      operationId: listNetworkEvents
+      tags: [sandboxes]
+      summary: Read a sandbox's network log, newest first
+      parameters:
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/Cursor"}
+      responses:
+        "200":
+          description: One page of the log.
+          content: {application/json: {schema: {$ref: "#/components/schemas/NetworkEventPage"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/exec:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+    post:
+      operationId: exec
+      tags: [commands]
+      summary: Run a command to its end
+      description: An exit code other than zero is not an error of the request.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ExecRequest"}}}
+      responses:
+        "200":
+          description: How the command ended, and its output.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ExecResult"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/exec/stream:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+    post:
+      operationId: execStream
+      tags: [commands]
+      summary: Run a command and stream its output
+      description: The command is killed if the caller goes away before it ends.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/StreamRequest"}}}
+      responses:
+        "200":
+          description: >-
+            One event on each line. The first is `start` and the last is `exit` or `error`. A
+            `keepalive` comes every 15 seconds.
+          content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/StreamEvent"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/commands/{command}/stdin:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+      - {$ref: "#/components/parameters/Command"}
+    post:
+      operationId: writeStdin
+      tags: [commands]
+      summary: Write to a command's input
+      description: >-
+        The command must have been started with `open_stdin`. Answers 409 `conflict` when its input
+        is closed.
+      parameters:
+        - name: offset
+          in: query
+          description: >-
+            Where in the command's input the body starts. Bytes that were already accepted are
+            skipped, so a retry is safe. Without it, the body is appended.
+          schema: {type: integer, format: int64, minimum: 0}
+        - name: close
+          in: query
+          description: Close the input after the body.
+          schema: {type: boolean, default: false}
+      requestBody:
+        description: The bytes to write, at most 1 MiB.
+        content: {application/octet-stream: {schema: {type: string, format: binary}}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/commands/{command}/signal:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+      - {$ref: "#/components/parameters/Command"}
+    post:
+      operationId: signalCommand
+      tags: [commands]
+      summary: Send a signal to a command's process group
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SignalRequest"}}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/files:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+      - {$ref: "#/components/parameters/Path"}
+    get:
+      operationId: readFile
+      tags: [files]
+      summary: Read a file
+      responses:
+        "200":
+          description: The file's content. A failure midway aborts the connection.
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: writeFile
+      tags: [files]
+      summary: Replace a file, whole or not at all
+      description: Makes missing parent directories. The file is on disk when the answer comes.
+      parameters:
+        - name: mode
+          in: query
+          description: Without it, an existing file keeps its mode and a new one gets 0644.
+          schema: {$ref: "#/components/schemas/Mode"}
+      requestBody:
+        description: The file's content, at most 64 GiB.
+        content: {application/octet-stream: {schema: {type: string, format: binary}}}
+      responses:
+        "200": {$ref: "#/components/responses/FileInfo"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteFile
+      tags: [files]
+      summary: Remove a file, a symlink or a directory
+      parameters:
+        - name: recursive
+          in: query
+          description: Remove a directory even if it is not empty.
+          schema: {type: boolean, default: false}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/files/stat:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+      - {$ref: "#/components/parameters/Path"}
+    get:
+      operationId: statFile
+      tags: [files]
+      summary: Describe a file, following symlinks
+      responses:
+        "200": {$ref: "#/components/responses/FileInfo"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/directories:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+      - {$ref: "#/components/parameters/Path"}
+    get:
+      operationId: listDirectory
+      tags: [files]
+      summary: List a directory's entries by name
+      parameters:
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/Cursor"}
+      responses:
+        "200":
+          description: One page of entries.
+          content: {application/json: {schema: {$ref: "#/components/schemas/FileInfoPage"}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: makeDirectory
+      tags: [files]
+      summary: Make a directory and its parents, unless they exist
+      parameters:
+        - name: mode
+          in: query
+          description: Defaults to 0755.
+          schema: {$ref: "#/components/schemas/Mode"}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/directories/zip:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+      - {$ref: "#/components/parameters/Path"}
+    get:
+      operationId: zipDirectory
+      tags: [files]
+      summary: Read a directory as a zip archive
+      description: >-
+        Entries are relative to the directory. The guest writes the archive, so its names and
+        symlinks are not to be trusted.
+      responses:
+        "200":
+          description: The archive. A failure midway aborts the connection.
+          content: {application/zip: {schema: {type: string, format: binary}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/symlinks:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+      - {$ref: "#/components/parameters/Path"}
+    put:
+      operationId: makeSymlink
+      tags: [files]
+      summary: Make a symlink, replacing a file or symlink
+      parameters:
+        - name: target
+          in: query
+          required: true
+          description: Where the symlink points.
+          schema: {type: string, minLength: 1}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/templates:
+    get:
+      operationId: listTemplates
+      tags: [templates]
+      summary: List the team's templates and the built-in ones by name
+      parameters:
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/Cursor"}
+      responses:
+        "200":
+          description: One page of templates.
+          content: {application/json: {schema: {$ref: "#/components/schemas/TemplatePage"}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createTemplate
+      tags: [templates]
+      summary: Create a template and start its first build
+      parameters:
+        - {$ref: "#/components/parameters/IdempotencyKey"}
+        - {$ref: "#/components/parameters/Wait"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/TemplateSpec"}}}
+      responses:
+        "201": {$ref: "#/components/responses/Template"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/templates/{ref}:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+    get:
+      operationId: getTemplate
+      tags: [templates]
+      summary: Get a template
+      parameters:
+        - {$ref: "#/components/parameters/Wait"}
+      responses:
+        "200": {$ref: "#/components/responses/Template"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: updateTemplate
+      tags: [templates]
+      summary: Replace a template's spec
+      description: >-
+        Unless only the name or the archive's label changed, this starts a build, which supersedes a
+        running one.
+      parameters:
+        - {$ref: "#/components/parameters/Wait"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/TemplateSpec"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Template"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteTemplate
+      tags: [templates]
+      summary: Delete a template
+      description: Its sandboxes keep their version of it.
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/templates/{ref}/rebuild:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+    post:
+      operationId: rebuildTemplate
+      tags: [templates]
+      summary: Start a build from the current spec, unless one is running
+      parameters:
+        - {$ref: "#/components/parameters/Wait"}
+      responses:
+        "200": {$ref: "#/components/responses/Template"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/templates/{ref}/builds/{version}/log:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+      - {$ref: "#/components/parameters/Version"}
+    get:
+      operationId: getBuildLog
+      tags: [templates]
+      summary: Read what a build has printed so far
+      responses:
+        "200":
+          description: The log.
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/archives/{sha256}:
+    parameters:
+      - {$ref: "#/components/parameters/SHA256"}
+    get:
+      operationId: getArchive
+      tags: [templates]
+      summary: Describe an uploaded archive
+      responses:
+        "200": {$ref: "#/components/responses/Archive"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: putArchive
+      tags: [templates]
+      summary: Upload an image archive or root tarball
+      requestBody:
+        description: The archive, at most 16 GiB. Its SHA-256 must be the one in the path.
+        content: {application/octet-stream: {schema: {type: string, format: binary}}}
+      responses:
+        "200": {$ref: "#/components/responses/Archive"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/secrets:
+    get:
+      operationId: listSecrets
+      tags: [secrets]
+      summary: List secrets by name
+      parameters:
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/Cursor"}
+      responses:
+        "200":
+          description: One page of secrets.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SecretPage"}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createSecret
+      tags: [secrets]
+      summary: Create a secret
+      parameters:
+        - {$ref: "#/components/parameters/IdempotencyKey"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SecretCreate"}}}
+      responses:
+        "201": {$ref: "#/components/responses/Secret"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/secrets/{ref}:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+    get:
+      operationId: getSecret
+      tags: [secrets]
+      summary: Get a secret
+      responses:
+        "200": {$ref: "#/components/responses/Secret"}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: updateSecret
+      tags: [secrets]
+      summary: Change a secret
+      description: Bound sandboxes see the change on their next request.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SecretUpdate"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Secret"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteSecret
+      tags: [secrets]
+      summary: Delete a secret
+      description: Sandboxes bound to it lose what it granted.
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/egress-policies:
+    get:
+      operationId: listEgressPolicies
+      tags: [egress]
+      summary: List egress policies by name
+      parameters:
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/Cursor"}
+      responses:
+        "200":
+          description: One page of egress policies.
+          content: {application/json: {schema: {$ref: "#/components/schemas/EgressPolicyPage"}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createEgressPolicy
+      tags: [egress]
+      summary: Create an egress policy
+      parameters:
+        - {$ref: "#/components/parameters/IdempotencyKey"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/EgressPolicySpec"}}}
+      responses:
+        "201": {$ref: "#/components/responses/EgressPolicy"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/egress-policies/{ref}:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+    get:
+      operationId: getEgressPolicy
+      tags: [egress]
+      summary: Get an egress policy
+      responses:
+        "200": {$ref: "#/components/responses/EgressPolicy"}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: updateEgressPolicy
+      tags: [egress]
+      summary: Change an egress policy
+      description: Bound sandboxes see the change at once.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/EgressPolicyUpdate"}}}
+      responses:
+        "200": {$ref: "#/components/responses/EgressPolicy"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteEgressPolicy
+      tags: [egress]
+      summary: Delete an egress policy
+      description: Sandboxes bound to it lose what it granted.
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  securitySchemes:
+    apiKey:
+      type: http
+      scheme: bearer
+      description: "`Authorization: Bearer KEY`"
+
+  parameters:
+    Ref:
+      name: ref
+      in: path
+      required: true
+      description: A name or an ID.
+      schema: {type: string}
+    Command:
+      name: command
+      in: path
+      required: true
+      description: The `command_id` of a stream's `start` event.
+      schema: {type: string}
+    Version:
+      name: version
+      in: path
+      required: true
+      description: The version that the build makes.
+      schema: {type: integer, minimum: 1}
+    SHA256:
+      name: sha256
+      in: path
+      required: true
+      schema: {$ref: "#/components/schemas/SHA256"}
+    Path:
+      name: path
+      in: query
+      required: true
+      description: A path in the sandbox. A relative one starts at its working directory.
+      schema: {type: string, minLength: 1}
+    Limit:
+      name: limit
+      in: query
+      description: The most items in a page.
+      schema: {type: integer, minimum: 1, maximum: 1000, default: 100}
+    Cursor:
+      name: cursor
+      in: query
+      description: The `next_cursor` of the page before.
+      schema: {type: string}
+    Wait:
+      name: wait
+      in: query
+      description: >-
+        Hold the answer for up to this many seconds, until the sandbox is settled or the template
+        has no running build. Running out of time is not an error.
+      schema: {type: integer, minimum: 0, maximum: 60, default: 0}
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: >-
+        Makes the create safe to repeat. For 24 hours, the same key and body answer 201 with the
+        object that the first request made. The same key with another body, or one whose object has
+        been deleted, answers 409 `conflict`.
+      schema: {type: string, maxLength: 255}
+
+  responses:
+    Done:
+      description: Done.
+    Error:
+      description: A refusal or a failure. The status follows from the code.
+      content: {application/json: {schema: {$ref: "#/components/schemas/ErrorBody"}}}
+    Sandbox:
+      description: The sandbox.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Sandbox"}}}
+    FileInfo:
+      description: The file, as the guest reports it.
+      content: {application/json: {schema: {$ref: "#/components/schemas/FileInfo"}}}
+    Template:
+      description: The template.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Template"}}}
+    Archive:
+      description: The archive.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Archive"}}}
+    Secret:
+      description: The secret, without its value.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Secret"}}}
+    EgressPolicy:
+      description: The egress policy.
+      content: {application/json: {schema: {$ref: "#/components/schemas/EgressPolicy"}}}
+
+  # Objects repeat the properties that they share, because allOf cannot extend a schema that has
+  # additionalProperties: false.
+  schemas:
+    ID:
+      description: An ID. No name looks like one.
+      type: string
+      pattern: "^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$"
+
+    Name:
+      description: Unique in the team among objects of one kind.
+      type: string
+      maxLength: 63
+      pattern: "^[A-Za-z0-9][A-Za-z0-9._-]*$"
+
+    NextCursor:
+      description: The `cursor` of the next page. The last page has none.
+      type: string
+
+    SHA256:
+      description: A SHA-256 in hex.
+      type: string
+      pattern: "^[0-9a-f]{64}$"
+
+    Mode:
+      description: Permission bits in octal.
+      type: string
+      pattern: "^[0-7]{3,4}$"
+      example: "0644"
+
+    Env:
+      description: Environment variables, at most 128 KiB of names and values together.
+      type: object
+      maxProperties: 256
+      additionalProperties: {type: string}
+
+    Metadata:
+      description: Labels for filtering. A key is 1 to 256 bytes long.
+      type: object
+      maxProperties: 64
+      additionalProperties: {type: string, maxLength: 2048}
+
+    PolicyRefs:
+      description: Names or IDs of egress policies.
+      type: array
+      maxItems: 32
+      items: {type: string}
+
+    SecretRefs:
+      description: >-
+        Maps an environment variable to the name or ID of a secret. The variable holds a stand-in.
+      type: object
+      maxProperties: 64
+      additionalProperties: {type: string}
+
+    VCPU:
+      description: Virtual CPUs.
+      type: integer
+      minimum: 1
+      maximum: 32
+
+    MemoryMiB:
+      description: Memory in MiB.
+      type: integer
+      minimum: 256
+      maximum: 65536
+
+    DiskMiB:
+      description: Disk in MiB.
+      type: integer
+      minimum: 512
+      maximum: 1048576
+
+    ErrorBody:
+      description: The body of every response with a status of 400 or above.
+      type: object
+      additionalProperties: false
+      required: [error]
+      properties:
+        error: {$ref: "#/components/schemas/Error"}
+
+    Error:
+      type: object
+      additionalProperties: false
+      required: [code, message]
+      properties:
+        code:
+          description: Codes are stable; messages are not.
+          type: string
+          enum:
+            - invalid
+            - unauthorized
+            - not_found
+            - file_not_found
+            - command_not_found
+            - route_not_found
+            - method_not_allowed
+            - name_taken
+            - conflict
+            - too_large
+            - internal
+            - guest_failed
+            - unavailable
+            - disk_full
+        message:
+          description: The cause and, where there is one, the fix.
+          type: string
+        field:
+          description: The input at fault, written like `allow[0].host` or `env["PATH"]`.
+          type: string
+        installation_id:
+          description: The installation that answered.
+          type: string
+
+    Health:
+      type: object
+      additionalProperties: false
+      required: [status, version, installation_id, vmm]
+      properties:
+        status: {type: string}
+        version: {type: string}
+        installation_id: {type: string}
+        vmm: {$ref: "#/components/schemas/VMM"}
+        warnings: {type: array, items: {type: string}}
+
+    VMM:
+      description: The virtual machine monitor that the appliance drives.
+      type: object
+      additionalProperties: false
+      required: [name, version, emulated]
+      properties:
+        name: {type: string, enum: [firecracker, qemu]}
+        version: {type: string}
+        emulated:
+          description: True under software emulation, which is not a security boundary.
+          type: boolean
+
+    SandboxState:
+      description: >-
+        The settled states are `running`, `paused` (memory and disk are saved), `stopped` (only the
+        disk is kept) and `failed` (the create did not finish; it can only be deleted).
+      type: string
+      enum: [creating, running, pausing, paused, resuming, restarting, stopped, failed, deleting]
+
+    SandboxSpec:
+      description: >-
+        The name is the guest's hostname; one is made up when it is left out. The size defaults to
+        the template's.
+      type: object
+      additionalProperties: false
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        template:
+          description: The name or ID of a template.
+          type: string
+          default: base
+        egress_policies: {$ref: "#/components/schemas/PolicyRefs"}
+        secrets: {$ref: "#/components/schemas/SecretRefs"}
+        env: {$ref: "#/components/schemas/Env"}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        vcpu: {$ref: "#/components/schemas/VCPU"}
+        memory_mib: {$ref: "#/components/schemas/MemoryMiB"}
+        disk_mib: {$ref: "#/components/schemas/DiskMiB"}
+
+    SandboxUpdate:
+      type: object
+      additionalProperties: false
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        template:
+          description: Can only be another way to refer to the same template.
+          type: string
+        egress_policies: {$ref: "#/components/schemas/PolicyRefs"}
+        secrets: {$ref: "#/components/schemas/SecretRefs"}
+        env: {$ref: "#/components/schemas/Env"}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        vcpu: {$ref: "#/components/schemas/VCPU"}
+        memory_mib: {$ref: "#/components/schemas/MemoryMiB"}
+        disk_mib: {$ref: "#/components/schemas/DiskMiB"}
+
+    Sandbox:
+      description: A sandbox's spec, with defaults filled in, and its status.
+      type: object
+      additionalProperties: false
+      required: [id, name, template, vcpu, memory_mib, disk_mib, state, template_id, template_version, created_at, updated_at]
+      properties:
+        id: {$ref: "#/components/schemas/ID"}
+        name: {$ref: "#/components/schemas/Name"}
+        template: {type: string}
+        egress_policies: {$ref: "#/components/schemas/PolicyRefs"}
+        secrets: {$ref: "#/components/schemas/SecretRefs"}
+        env: {$ref: "#/components/schemas/Env"}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        vcpu: {$ref: "#/components/schemas/VCPU"}
+        memory_mib: {$ref: "#/components/schemas/MemoryMiB"}
+        disk_mib: {$ref: "#/components/schemas/DiskMiB"}
+        state: {$ref: "#/components/schemas/SandboxState"}
+        status_message:
+          description: >-
+            The progress of a create, or why the sandbox failed, stopped or lost its memory.
+          type: string
+        template_id: {$ref: "#/components/schemas/ID"}
+        template_version:
+          description: Zero while the template's first build runs.
+          type: integer
+          minimum: 0
+        egress_bindings:
+          description: One entry for each of `egress_policies`, in order.
+          type: array
+          items: {$ref: "#/components/schemas/Binding"}
+        secret_bindings:
+          description: Has the keys of `secrets`.
+          type: object
+          additionalProperties: {$ref: "#/components/schemas/Binding"}
+        created_at: {type: string, format: date-time}
+        updated_at: {type: string, format: date-time}
+
+    SandboxPage:
+      type: object
+      additionalProperties: false
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Sandbox"}}
+        next_cursor: {$ref: "#/components/schemas/NextCursor"}
+
+    Binding:
+      description: The object that a reference was bound to.
+      type: object
+      additionalProperties: false
+      required: [id]
+      properties:
+        id: {$ref: "#/components/schemas/ID"}
+        revoked:
+          description: >-
+            True once the object is deleted. It then grants nothing, and an update that sends the
+            reference again binds it anew.
+          type: boolean
+
+    NetworkEvent:
+      description: Never holds a secret's value, a header or a query string.
+      type: object
+      additionalProperties: false
+      required: [id, time, kind, verdict, host]
+      properties:
+        id: {type: integer, format: int64}
+        time: {type: string, format: date-time}
+        kind:
+          description: A refused lookup, a TCP connection, or an HTTP request that the broker read.
+          type: string
+          enum: [dns, connection, request]
+        verdict:
+          description: A `failed` one was allowed, but the upstream could not be reached or trusted.
+          type: string
+          enum: [allowed, denied, failed]
+        reason:
+          description: Explains a verdict other than `allowed`.
+          type: string
+        host:
+          description: The name asked for, or the address when there was no name.
+          type: string
+        port: {type: integer}
+        method: {type: string}
+        path: {type: string}
+        status: {type: integer}
+        policy_id:
+          description: The policy whose rule allowed it.
+          type: string
+        secret_ids:
+          description: The secrets that the broker put into the request.
+          type: array
+          items: {type: string}
+        bytes_sent: {type: integer, format: int64}
+        bytes_received: {type: integer, format: int64}
+        duration_ms: {type: integer, format: int64}
+
+    NetworkEventPage:
+      type: object
+      additionalProperties: false
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/NetworkEvent"}}
+        next_cursor: {$ref: "#/components/schemas/NextCursor"}
+
+    ShellCommand:
+      description: Run by `/bin/sh -c`.
+      type: string
+      maxLength: 122880
+
+    Args:
+      description: A program and its arguments, run with no shell.
+      type: array
+      items: {type: string, maxLength: 122880}
+
+    TimeoutSeconds:
+      description: >-
+        Kills the command's process group after this much running time. Zero means no limit.
+      type: integer
+      minimum: 0
+      maximum: 31536000
+
+    ExitCode:
+      description: >-
+        Follows the shell: 124 after a timeout, 126 or 127 when the program could not be run, 128
+        plus the number of a fatal signal.
+      type: integer
+
+    ExecRequest:
+      description: >-
+        Exactly one of `command` and `args` is set. `env` adds to the sandbox's environment and wins
+        over it. `working_dir` and `user` default to the template's.
+      type: object
+      additionalProperties: false
+      properties:
+        command: {$ref: "#/components/schemas/ShellCommand"}
+        args: {$ref: "#/components/schemas/Args"}
+        env: {$ref: "#/components/schemas/Env"}
+        working_dir: {type: string}
+        user: {type: string}
+        timeout_seconds: {$ref: "#/components/schemas/TimeoutSeconds"}
+        stdin: {type: string}
+        encoding:
+          description: >-
+            Applies to `stdin` and to the result. With `utf8`, invalid bytes in the output become
+            U+FFFD.
+          type: string
+          enum: [utf8, base64]
+          default: utf8
+
+    ExecResult:
+      type: object
+      additionalProperties: false
+      required: [exit_code, stdout, stderr]
+      properties:
+        exit_code: {$ref: "#/components/schemas/ExitCode"}
+        timed_out: {type: boolean}
+        stdout: {type: string}
+        stderr: {type: string}
+        truncated:
+          description: True when output beyond 8 MiB on either stream was dropped.
+          type: boolean
+
+    StreamRequest:
+      description: >-
+        Exactly one of `command` and `args` is set. `env` adds to the sandbox's environment and wins
+        over it. `working_dir` and `user` default to the template's.
+      type: object
+      additionalProperties: false
+      properties:
+        command: {$ref: "#/components/schemas/ShellCommand"}
+        args: {$ref: "#/components/schemas/Args"}
+        env: {$ref: "#/components/schemas/Env"}
+        working_dir: {type: string}
+        user: {type: string}
+        timeout_seconds: {$ref: "#/components/schemas/TimeoutSeconds"}
+        open_stdin:
+          description: Keeps the command's input open for writes. Otherwise it is empty.
+          type: boolean
+
+    StreamEvent:
+      description: A reader skips types that it does not know.
+      type: object
+      additionalProperties: false
+      required: [type]
+      properties:
+        type: {type: string, enum: [start, stdout, stderr, keepalive, exit, error]}
+        command_id:
+          description: Set on `start`.
+          type: string
+        data:
+          description: Set on `stdout` and `stderr`, in base64.
+          type: string
+          format: byte
+        exit: {$ref: "#/components/schemas/Exit"}
+        error: {$ref: "#/components/schemas/Error"}
+
+    Exit:
+      type: object
+      additionalProperties: false
+      required: [exit_code]
+      properties:
+        exit_code: {$ref: "#/components/schemas/ExitCode"}
+        timed_out: {type: boolean}
+
+    SignalRequest:
+      type: object
+      additionalProperties: false
+      required: [signal]
+      properties:
+        signal: {type: string, example: SIGTERM}
+
+    FileInfo:
+      type: object
+      additionalProperties: false
+      required: [name, type, size, mode, modified_at]
+      properties:
+        name: {type: string}
+        type: {type: string, enum: [file, directory, symlink, other]}
+        size: {type: integer, format: int64}
+        mode: {$ref: "#/components/schemas/Mode"}
+        modified_at: {type: string, format: date-time}
+        target:
+          description: Where a symlink points.
+          type: string
+
+    FileInfoPage:
+      type: object
+      additionalProperties: false
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/FileInfo"}}
+        next_cursor: {$ref: "#/components/schemas/NextCursor"}
+
+    BuildState:
+      description: Only a built-in template that nothing has used yet is `pending`.
+      type: string
+      enum: [pending, building, ready, failed]
+
+    Steps:
+      type: array
+      maxItems: 100
+      items: {$ref: "#/components/schemas/Step"}
+
+    Step:
+      description: >-
+        Exactly one field is set. `env`, `workdir` and `user` hold for later steps and become the
+        defaults of sandboxes. `workdir` and `user` are created if they do not exist.
+      type: object
+      additionalProperties: false
+      properties:
+        run: {$ref: "#/components/schemas/ShellCommand"}
+        env: {$ref: "#/components/schemas/Env"}
+        workdir: {type: string}
+        user: {type: string}
+
+    PersistentPaths:
+      description: >-
+        Kept on a sandbox's own disk, apart from the root image. The default is the parent's, or
+        /workspace and /home.
+      type: array
+      maxItems: 16
+      items: {type: string}
+
+    TemplateSpec:
+      description: >-
+        Exactly one of `from_template`, `from_image` and `from_archive` is set. `egress_policies`
+        say what the steps may reach; sandboxes do not inherit them. The size is that of the build
+        and the default of sandboxes; it defaults to the parent's.
+      type: object
+      additionalProperties: false
+      required: [name]
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        from_template:
+          description: The name or ID of a template.
+          type: string
+        from_image:
+          description: An OCI reference.
+          type: string
+        from_archive:
+          description: A label for the upload that `archive_sha256` names.
+          type: string
+        archive_sha256: {$ref: "#/components/schemas/SHA256"}
+        steps: {$ref: "#/components/schemas/Steps"}
+        egress_policies: {$ref: "#/components/schemas/PolicyRefs"}
+        persistent_paths: {$ref: "#/components/schemas/PersistentPaths"}
+        vcpu: {$ref: "#/components/schemas/VCPU"}
+        memory_mib: {$ref: "#/components/schemas/MemoryMiB"}
+        disk_mib: {$ref: "#/components/schemas/DiskMiB"}
+
+    Template:
+      description: >-
+        A template's spec and status. Once a build has succeeded, the state is `ready` and the spec
+        is that of `version`: an update takes effect, the name aside, only when its build succeeds.
+      type: object
+      additionalProperties: false
+      required: [id, name, state, version, created_at, updated_at]
+      properties:
+        id: {$ref: "#/components/schemas/ID"}
+        name: {$ref: "#/components/schemas/Name"}
+        from_template: {type: string}
+        from_image: {type: string}
+        from_archive: {type: string}
+        archive_sha256: {$ref: "#/components/schemas/SHA256"}
+        steps: {$ref: "#/components/schemas/Steps"}
+        egress_policies: {$ref: "#/components/schemas/PolicyRefs"}
+        persistent_paths: {$ref: "#/components/schemas/PersistentPaths"}
+        vcpu: {$ref: "#/components/schemas/VCPU"}
+        memory_mib: {$ref: "#/components/schemas/MemoryMiB"}
+        disk_mib: {$ref: "#/components/schemas/DiskMiB"}
+        builtin:
+          description: A built-in template belongs to no team and cannot be changed.
+          type: boolean
+        state: {$ref: "#/components/schemas/BuildState"}
+        version:
+          description: The newest good build, which new sandboxes get; zero if none.
+          type: integer
+          minimum: 0
+        latest_build: {$ref: "#/components/schemas/Build"}
+        created_at: {type: string, format: date-time}
+        updated_at: {type: string, format: date-time}
+
+    TemplatePage:
+      type: object
+      additionalProperties: false
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Template"}}
+        next_cursor: {$ref: "#/components/schemas/NextCursor"}
+
+    Build:
+      description: One attempt to make a version of a template.
+      type: object
+      additionalProperties: false
+      required: [version, state, started_at]
+      properties:
+        version: {type: integer, minimum: 1}
+        state: {$ref: "#/components/schemas/BuildState"}
+        status_message:
+          description: Progress, or the cause of a failure with the end of the failed step's output.
+          type: string
+        started_at: {type: string, format: date-time}
+        finished_at: {type: string, format: date-time}
+
+    Archive:
+      type: object
+      additionalProperties: false
+      required: [sha256, size]
+      properties:
+        sha256: {$ref: "#/components/schemas/SHA256"}
+        size: {type: integer, format: int64}
+
+    SecretHosts:
+      description: The only places that the value is sent, as names or `*.domain`.
+      type: array
+      maxItems: 16
+      items: {type: string}
+
+    SecretValue:
+      description: The credential. It is never returned.
+      type: string
+      format: password
+      minLength: 1
+      maxLength: 8192
+
+    SecretAuth:
+      description: >-
+        Where in a request the value goes: `bearer` is `Authorization: Bearer VALUE`, and `api-key`
+        is `HEADER: PREFIXVALUE`. Only `api-key` takes a header, which it needs, and a prefix.
+      type: object
+      additionalProperties: false
+      required: [type]
+      properties:
+        type: {type: string, enum: [bearer, api-key]}
+        header: {type: string}
+        prefix: {type: string}
+
+    SecretCreate:
+      type: object
+      additionalProperties: false
+      required: [name, hosts, auth, value]
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        hosts: {$ref: "#/components/schemas/SecretHosts"}
+        auth: {$ref: "#/components/schemas/SecretAuth"}
+        value: {$ref: "#/components/schemas/SecretValue"}
+
+    SecretUpdate:
+      type: object
+      additionalProperties: false
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        hosts: {$ref: "#/components/schemas/SecretHosts"}
+        auth: {$ref: "#/components/schemas/SecretAuth"}
+        value: {$ref: "#/components/schemas/SecretValue"}
+
+    Secret:
+      type: object
+      additionalProperties: false
+      required: [id, name, hosts, auth, revision, created_at, updated_at]
+      properties:
+        id: {$ref: "#/components/schemas/ID"}
+        name: {$ref: "#/components/schemas/Name"}
+        hosts: {$ref: "#/components/schemas/SecretHosts"}
+        auth: {$ref: "#/components/schemas/SecretAuth"}
+        revision:
+          description: Starts at 1 and rises each time the value changes.
+          type: integer
+          minimum: 1
+        created_at: {type: string, format: date-time}
+        updated_at: {type: string, format: date-time}
+
+    SecretPage:
+      type: object
+      additionalProperties: false
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Secret"}}
+        next_cursor: {$ref: "#/components/schemas/NextCursor"}
+
+    EgressRules:
+      type: array
+      maxItems: 512
+      items: {$ref: "#/components/schemas/EgressRule"}
+
+    EgressRule:
+      description: >-
+        Allows connections to a host. A rule with `methods` or `path_prefixes` allows only the HTTP
+        requests that match.
+      type: object
+      additionalProperties: false
+      required: [host]
+      properties:
+        host:
+          description: A name, or `*.domain` for every name below a domain.
+          type: string
+        ports:
+          description: Defaults to 80 and 443.
+          type: array
+          items: {type: integer, minimum: 1, maximum: 65535}
+        methods: {type: array, items: {type: string}}
+        path_prefixes:
+          description: They match whole segments, so `/a` covers `/a/b` but not `/ab`.
+          type: array
+          items: {type: string}
+
+    EgressPolicySpec:
+      type: object
+      additionalProperties: false
+      required: [name]
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        allow: {$ref: "#/components/schemas/EgressRules"}
+
+    EgressPolicyUpdate:
+      type: object
+      additionalProperties: false
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        allow: {$ref: "#/components/schemas/EgressRules"}
+
+    EgressPolicy:
+      type: object
+      additionalProperties: false
+      required: [id, name, created_at, updated_at]
+      properties:
+        id: {$ref: "#/components/schemas/ID"}
+        name: {$ref: "#/components/schemas/Name"}
+        allow: {$ref: "#/components/schemas/EgressRules"}
+        created_at: {type: string, format: date-time}
+        updated_at: {type: string, format: date-time}
+
+    EgressPolicyPage:
+      type: object
+      additionalProperties: false
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/EgressPolicy"}}
+        next_cursor: {$ref: "#/components/schemas/NextCursor"}

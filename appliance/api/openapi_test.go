@@ -1,0 +1,259 @@
+package api_test
+
+import (
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/getkin/kin-openapi/openapi3"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+)
+
+// wireTypes gives the Go type of each object schema.
+var wireTypes = map[string]any{
+	"Archive": api.Archive{}, "Binding": api.Binding{}, "Build": api.Build{},
+	"EgressPolicy": api.EgressPolicy{}, "EgressPolicyPage": api.Page[api.EgressPolicy]{},
+	"EgressPolicySpec": api.EgressPolicySpec{}, "EgressPolicyUpdate": api.EgressPolicyUpdate{}, "EgressRule": api.EgressRule{},
+	"Error": api.Error{}, "ErrorBody": api.ErrorBody{},
+	"ExecRequest": api.ExecRequest{}, "ExecResult": api.ExecResult{}, "Exit": api.Exit{},
+	"FileInfo": api.FileInfo{}, "FileInfoPage": api.Page[api.FileInfo]{},
+	"Health": api.Health{}, "VMM": api.VMM{},
+	"NetworkEvent": api.NetworkEvent{}, "NetworkEventPage": api.Page[api.NetworkEvent]{},
+	"Sandbox": api.Sandbox{}, "SandboxPage": api.Page[api.Sandbox]{}, "SandboxSpec": api.SandboxSpec{}, "SandboxUpdate": api.SandboxUpdate{},
+	"Secret": api.Secret{}, "SecretPage": api.Page[api.Secret]{}, "SecretAuth": api.SecretAuth{},
+	"SecretCreate": api.SecretCreate{}, "SecretUpdate": api.SecretUpdate{},
+	"SignalRequest": api.SignalRequest{}, "StreamEvent": api.StreamEvent{}, "StreamRequest": api.StreamRequest{},
+	"Step": api.Step{}, "Template": api.Template{}, "TemplatePage": api.Page[api.Template]{}, "TemplateSpec": api.TemplateSpec{},
+}
+
+// alwaysSet lists the omitempty fields that the appliance demands or fills in.
+var alwaysSet = map[string][]string{
+	"EgressRule":   {"host"},
+	"Sandbox":      {"name", "template", "vcpu", "memory_mib", "disk_mib"},
+	"Secret":       {"hosts", "auth"},
+	"SecretCreate": {"hosts", "auth"},
+}
+
+func loadDocument(t *testing.T) *openapi3.T {
+	t.Helper()
+	doc, err := openapi3.NewLoader().LoadFromData(api.OpenAPI)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := doc.Validate(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	return doc
+}
+
+func TestOpenAPIOperations(t *testing.T) {
+	for path, item := range loadDocument(t).Paths.Map() {
+		for method, op := range item.Operations() {
+			route := method + " " + path
+			if op.OperationID == "" || op.Summary == "" {
+				t.Errorf("%s lacks an operationId or a summary", route)
+			}
+			if fallback := op.Responses.Default(); fallback == nil || fallback.Ref != "#/components/responses/Error" {
+				t.Errorf("%s lacks the default error response", route)
+			}
+			if op.Responses.Len() != 2 {
+				t.Errorf("%s has %d responses, want one success and the default", route, op.Responses.Len())
+			}
+			public := op.Security != nil && len(*op.Security) == 0
+			if want := path == "/health" || path == "/v1/openapi.yaml"; public != want {
+				t.Errorf("%s: needs no key = %t, want %t", route, public, want)
+			}
+		}
+	}
+}
+
+func TestOpenAPISchemasMatchTypes(t *testing.T) {
+	schemas := loadDocument(t).Components.Schemas
+	for name, schema := range schemas {
+		if _, ok := wireTypes[name]; !ok && len(schema.Value.Properties) > 0 {
+			t.Errorf("schema %s has no Go type", name)
+		}
+	}
+	for name, value := range wireTypes {
+		t.Run(name, func(t *testing.T) {
+			if schemas[name] == nil {
+				t.Fatal("the document has no such schema")
+			}
+			checkObject(t, schemas[name].Value, reflect.TypeOf(value), alwaysSet[name])
+		})
+	}
+}
+
+func checkObject(t *testing.T, schema *openapi3.Schema, typ reflect.Type, alwaysSet []string) {
+	if open := schema.AdditionalProperties.Has; open == nil || *open {
+		t.Error("additionalProperties is not false")
+	}
+	var names []string
+	required := slices.Clone(alwaysSet)
+	for _, field := range jsonFields(typ) {
+		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
+		names = append(names, name)
+		if options == "" {
+			required = append(required, name)
+		}
+		if property := schema.Properties[name]; property != nil {
+			if got, want := schemaShape(property), typeShape(field.Type); got != want {
+				t.Errorf("%s is %s in the document and %s in Go", name, got, want)
+			}
+		}
+	}
+	sameSet(t, "properties", slices.Collect(maps.Keys(schema.Properties)), names)
+	sameSet(t, "required", schema.Required, required)
+}
+
+// jsonFields flattens embedded structs, as encoding/json does.
+func jsonFields(typ reflect.Type) []reflect.StructField {
+	var fields []reflect.StructField
+	for field := range typ.Fields() {
+		if field.Anonymous {
+			fields = append(fields, jsonFields(field.Type)...)
+		} else {
+			fields = append(fields, field)
+		}
+	}
+	return fields
+}
+
+// schemaShape and typeShape describe a JSON value in the same notation.
+func schemaShape(ref *openapi3.SchemaRef) string {
+	switch s := ref.Value; {
+	case len(s.Properties) > 0:
+		return fmt.Sprintf("%T", wireTypes[strings.TrimPrefix(ref.Ref, "#/components/schemas/")])
+	case s.Type.Is("array"):
+		return "list of " + schemaShape(s.Items)
+	case s.Type.Is("object"):
+		return "map of " + schemaShape(s.AdditionalProperties.Schema)
+	case s.Format != "" && s.Format != "password":
+		return s.Format
+	default:
+		return strings.Join(s.Type.Slice(), ",")
+	}
+}
+
+func typeShape(typ reflect.Type) string {
+	switch typ {
+	case reflect.TypeFor[time.Time]():
+		return "date-time"
+	case reflect.TypeFor[[]byte]():
+		return "byte"
+	}
+	switch typ.Kind() {
+	case reflect.Pointer:
+		return typeShape(typ.Elem())
+	case reflect.Struct:
+		return typ.String()
+	case reflect.Slice:
+		return "list of " + typeShape(typ.Elem())
+	case reflect.Map:
+		return "map of " + typeShape(typ.Elem())
+	case reflect.Int:
+		return "integer"
+	case reflect.Bool:
+		return "boolean"
+	default:
+		return typ.Kind().String()
+	}
+}
+
+func TestOpenAPIEnumsMatchConstants(t *testing.T) {
+	schemas := loadDocument(t).Components.Schemas
+	for _, tc := range []struct{ schema, property, file, prefix string }{
+		{"Error", "code", "error.go", "Code"},
+		{"Sandbox", "state", "sandbox.go", "Sandbox"},
+		{"Template", "state", "template.go", "Build"},
+		{"ExecRequest", "encoding", "exec.go", "Encoding"},
+		{"StreamEvent", "type", "exec.go", "Event"},
+		{"FileInfo", "type", "file.go", "File"},
+		{"SecretAuth", "type", "secret.go", "Auth"},
+		{"NetworkEvent", "kind", "egress.go", "Network"},
+		{"NetworkEvent", "verdict", "egress.go", "Verdict"},
+	} {
+		var enum []string
+		for _, value := range schemas[tc.schema].Value.Properties[tc.property].Value.Enum {
+			enum = append(enum, fmt.Sprint(value))
+		}
+		sameSet(t, tc.schema+"."+tc.property, enum, stringConstants(t, tc.file, tc.prefix))
+	}
+}
+
+// stringConstants reads the source, since reflection cannot list constants.
+func stringConstants(t *testing.T, file, prefix string) []string {
+	t.Helper()
+	parsed, err := parser.ParseFile(token.NewFileSet(), file, nil, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var values []string
+	for node := range ast.Preorder(parsed) {
+		spec, ok := node.(*ast.ValueSpec)
+		if !ok || len(spec.Values) != 1 || !strings.HasPrefix(spec.Names[0].Name, prefix) {
+			continue
+		}
+		if literal, ok := spec.Values[0].(*ast.BasicLit); ok && literal.Kind == token.STRING {
+			value, err := strconv.Unquote(literal.Value)
+			if err != nil {
+				t.Fatal(err)
+			}
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
+func TestOpenAPILimitsMatchConstants(t *testing.T) {
+	components := loadDocument(t).Components
+	schema := func(name string) *openapi3.Schema { return components.Schemas[name].Value }
+	parameter := func(name string) *openapi3.Schema { return components.Parameters[name].Value.Schema.Value }
+	for name, pair := range map[string][2]int{
+		"name":             {int(*schema("Name").MaxLength), api.MaxNameLength},
+		"idempotency key":  {int(*parameter("IdempotencyKey").MaxLength), api.MaxIdempotencyKeyLength},
+		"wait":             {int(*parameter("Wait").Max), api.MaxWaitSeconds},
+		"page":             {int(*parameter("Limit").Max), api.MaxPageSize},
+		"default page":     {int(parameter("Limit").Default.(float64)), api.DefaultPageSize},
+		"least vcpu":       {int(*schema("VCPU").Min), api.MinVCPU},
+		"most vcpu":        {int(*schema("VCPU").Max), api.MaxVCPU},
+		"least memory":     {int(*schema("MemoryMiB").Min), api.MinMemoryMiB},
+		"most memory":      {int(*schema("MemoryMiB").Max), api.MaxMemoryMiB},
+		"least disk":       {int(*schema("DiskMiB").Min), api.MinDiskMiB},
+		"most disk":        {int(*schema("DiskMiB").Max), api.MaxDiskMiB},
+		"variables":        {int(*schema("Env").MaxProps), api.MaxEnvVars},
+		"metadata keys":    {int(*schema("Metadata").MaxProps), api.MaxMetadataKeys},
+		"metadata value":   {int(*schema("Metadata").AdditionalProperties.Schema.Value.MaxLength), api.MaxMetadataValueBytes},
+		"command":          {int(*schema("ShellCommand").MaxLength), api.MaxCommandBytes},
+		"argument":         {int(*schema("Args").Items.Value.MaxLength), api.MaxCommandBytes},
+		"timeout":          {int(*schema("TimeoutSeconds").Max), api.MaxTimeoutSeconds},
+		"bound secrets":    {int(*schema("SecretRefs").MaxProps), api.MaxBoundSecrets},
+		"bound policies":   {int(*schema("PolicyRefs").MaxItems), api.MaxBoundPolicies},
+		"rules":            {int(*schema("EgressRules").MaxItems), api.MaxRules},
+		"secret hosts":     {int(*schema("SecretHosts").MaxItems), api.MaxSecretHosts},
+		"secret value":     {int(*schema("SecretValue").MaxLength), api.MaxSecretBytes},
+		"steps":            {int(*schema("Steps").MaxItems), api.MaxSteps},
+		"persistent paths": {int(*schema("PersistentPaths").MaxItems), api.MaxPersistentPaths},
+	} {
+		if pair[0] != pair[1] {
+			t.Errorf("%s: the document says %d and Go says %d", name, pair[0], pair[1])
+		}
+	}
+}
+
+func sameSet(t *testing.T, what string, document, code []string) {
+	t.Helper()
+	document, code = slices.Sorted(slices.Values(document)), slices.Sorted(slices.Values(code))
+	if !slices.Equal(document, code) {
+		t.Errorf("%s: the document has %v and Go has %v", what, document, code)
+	}
+}
