@@ -1,0 +1,78 @@
+// Package check applies the API's rules to a configuration, so that bad input
+// fails in the plan. Unknown values pass; the appliance checks everything again.
+package check
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/setvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+)
+
+const summary = "Invalid Attribute Value"
+
+// Name checks an object's name.
+func Name() []validator.String { return []validator.String{name{"must be a valid name"}} }
+
+// NotEmpty refuses "", which the API would take for unset.
+func NotEmpty() []validator.String { return []validator.String{stringvalidator.LengthAtLeast(1)} }
+
+// Strings checks a set of strings, none of them null or empty.
+func Strings(more ...validator.Set) []validator.Set {
+	return append(more, setvalidator.NoNullValues(), setvalidator.ValueStringsAre(NotEmpty()...))
+}
+
+// Env checks a map whose keys are environment variables.
+func Env(more ...validator.Map) []validator.Map {
+	return append(more, mapvalidator.NoNullValues(), entries{"must be valid environment variables", api.CheckEnv})
+}
+
+// Metadata checks a sandbox's metadata.
+func Metadata() []validator.Map {
+	rule := func(_ string, metadata map[string]string) error { return api.CheckMetadata(metadata) }
+	return []validator.Map{mapvalidator.NoNullValues(), entries{"must be valid metadata", rule}}
+}
+
+// Between checks a number against inclusive bounds.
+func Between(lo, hi int64) []validator.Int64 {
+	return []validator.Int64{int64validator.Between(lo, hi)}
+}
+
+type description string
+
+func (d description) Description(context.Context) string         { return string(d) }
+func (d description) MarkdownDescription(context.Context) string { return string(d) }
+
+type name struct{ description }
+
+func (name) ValidateString(_ context.Context, req validator.StringRequest, resp *validator.StringResponse) {
+	if req.ConfigValue.IsNull() || req.ConfigValue.IsUnknown() {
+		return
+	}
+	if err := api.CheckName(req.ConfigValue.ValueString()); err != nil {
+		resp.Diagnostics.AddAttributeError(req.Path, summary, err.Error())
+	}
+}
+
+type entries struct {
+	description
+	rule func(field string, entries map[string]string) error
+}
+
+// ValidateMap counts an unknown value as empty, so that its key is still checked.
+func (e entries) ValidateMap(_ context.Context, req validator.MapRequest, resp *validator.MapResponse) {
+	known := map[string]string{}
+	for key, value := range req.ConfigValue.Elements() {
+		text, _ := value.(types.String)
+		known[key] = text.ValueString()
+	}
+	if err := e.rule(req.Path.String(), known); err != nil {
+		resp.Diagnostics.AddAttributeError(req.Path, summary, err.Error())
+	}
+}

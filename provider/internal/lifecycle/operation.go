@@ -1,0 +1,104 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
+	"github.com/hashicorp/terraform-plugin-log/tflog"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/client"
+	"github.com/ingle-sh/ingle/provider/internal/connection"
+)
+
+// installationKey is where private state keeps the ID of the installation
+// that a resource was created or imported on.
+const installationKey = "installation_id"
+
+// Operation is one request from Terraform about one resource.
+type Operation struct {
+	Client *client.Client
+	// Config is the only place that holds write-only values. Create and Update have it.
+	Config      tfsdk.Config
+	Private     Private
+	Diagnostics *diag.Diagnostics
+
+	kind       Kind
+	verb       verb
+	object     Common
+	connection *connection.Connection
+	home       string // the resource's installation
+}
+
+// run calls work within the operation's timeout, once it is clear that the
+// resource's own installation is the one that answers.
+func (op *Operation) run(ctx context.Context, work func(context.Context) error) error {
+	setting, limit := op.timeout(ctx)
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+
+	err := op.open(ctx)
+	if err == nil {
+		err = work(ctx)
+	}
+	switch {
+	case err == nil || ctx.Err() == nil:
+		return err
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return fmt.Errorf("gave up after %s, though the appliance may carry on; timeouts.%s allows more time: %w", limit, setting, err)
+	default:
+		return fmt.Errorf("interrupted, though the appliance may carry on: %w", err)
+	}
+}
+
+// timeout returns which of the timeouts applies, and its value.
+func (op *Operation) timeout(ctx context.Context) (verb, time.Duration) {
+	setting, get := op.verb, op.object.Timeouts.Read
+	switch op.verb {
+	case creating:
+		get = op.object.Timeouts.Create
+	case updating:
+		get = op.object.Timeouts.Update
+	case deleting:
+		get = op.object.Timeouts.Delete
+	default:
+		setting = reading
+	}
+	limit, diags := get(ctx, op.kind.defaultTimeout(setting))
+	op.Diagnostics.Append(diags...)
+	return setting, limit
+}
+
+func (op *Operation) open(ctx context.Context) error {
+	op.home = Recall[string](ctx, op.Private, installationKey, op.Diagnostics)
+	c, answering, err := op.connection.Open(ctx, op.Diagnostics)
+	if err != nil {
+		return err
+	}
+	if op.verb == creating || op.verb == importing {
+		op.home = answering
+		Remember(ctx, op.Private, installationKey, answering, op.Diagnostics)
+	}
+	if answering != op.home {
+		return strangerError{answering}
+	}
+	op.Client = c
+	return nil
+}
+
+// gone reports whether err is the resource's own installation saying that the
+// object does not exist. The installation is checked again here because what
+// stands behind an endpoint can change from one request to the next.
+func (op *Operation) gone(err error) bool {
+	e, ok := errors.AsType[*api.Error](err)
+	return ok && e.Code == api.CodeNotFound && op.home != "" && e.InstallationID == op.home
+}
+
+// Progress returns a function that logs the status messages of a wait.
+func Progress(ctx context.Context) func(string) {
+	return func(message string) { tflog.Info(ctx, message) }
+}

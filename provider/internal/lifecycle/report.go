@@ -1,0 +1,109 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/path"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/client"
+)
+
+// strangerError means that an installation other than the resource's answered.
+type strangerError struct {
+	installation string
+}
+
+func (e strangerError) Error() string { return "installation " + e.installation + " answered" }
+
+// report turns an error, if there is one, into a diagnostic that says what to
+// do next, on the attribute at fault where there is one.
+func (op *Operation) report(ctx context.Context, err error) {
+	if err == nil {
+		return
+	}
+	name := cmp.Or(op.object.Name.ValueString(), op.object.ID.ValueString())
+	summary := fmt.Sprintf("Cannot %s %s %q", op.verb, op.kind.Noun, name)
+
+	stranger, isStranger := errors.AsType[strangerError](err)
+	e, isRefusal := errors.AsType[*api.Error](err)
+	switch {
+	case isStranger:
+		op.Diagnostics.AddError(summary, op.explainStranger(stranger.installation))
+	case !isRefusal:
+		op.Diagnostics.AddError(summary, err.Error())
+	case e.Code == api.CodeNotFound && e.InstallationID != op.home:
+		op.Diagnostics.AddError(summary, op.explainStranger(e.InstallationID))
+	case e.Code == api.CodeNameTaken:
+		op.Diagnostics.AddAttributeError(path.Root("name"), summary, e.Message+op.importHint(name))
+	case e.Code == api.CodeUnauthorized:
+		op.Diagnostics.AddError(summary, fmt.Sprintf("%s\n\nCheck the provider's api_key, or %s.", err, client.EnvAPIKey))
+	default:
+		if at := op.kind.locate(ctx, e.Field); len(at.Steps()) > 0 {
+			op.Diagnostics.AddAttributeError(at, summary, fmt.Sprintf("%s: %s", at, e.Message))
+		} else {
+			op.Diagnostics.AddError(summary, err.Error())
+		}
+	}
+}
+
+func (op *Operation) explainStranger(answering string) string {
+	return fmt.Sprintf("A different Ingle installation answered: the %[1]s belongs to installation %[2]s, "+
+		"and the endpoint leads to %[3]s. That says nothing about whether the %[1]s still exists, so it stays in the state.\n\n"+
+		"Check the provider's endpoint, or %[4]s. If the old installation is gone for good, "+
+		"forget the resource with `terraform state rm`, then import it or create it again.",
+		op.kind.Noun, cmp.Or(op.home, "(not recorded)"), cmp.Or(answering, "one that gave no ID"), client.EnvEndpoint)
+}
+
+func (op *Operation) importHint(name string) string {
+	if op.verb != creating {
+		return ""
+	}
+	return fmt.Sprintf("\n\nTo manage the existing %s, which an interrupted apply may have made, "+
+		"import it, with this resource's address:\n\n  terraform import %s.NAME %s", op.kind.Noun, op.kind.Type, name)
+}
+
+// fieldStep matches the first step of an api.Error's Field: a name, an index or a quoted key.
+var fieldStep = regexp.MustCompile(`^(?:\.?(\w+)|\[(\d+)\]|\[("(?:[^"\\]|\\.)*")\])`)
+
+// locate returns the longest start of an API field that is a path in the
+// schema. It stops at a set, whose members have no index.
+func (k Kind) locate(ctx context.Context, field string) path.Path {
+	field = cmp.Or(k.Aliases[field], field)
+	at, within := path.Empty(), k.schema(ctx).Type()
+	for {
+		step := fieldStep.FindStringSubmatch(field)
+		if step == nil {
+			return at
+		}
+		next, inner := descend(at, within, step[1], step[2], step[3])
+		if inner == nil {
+			return at
+		}
+		at, within, field = next, inner, field[len(step[0]):]
+	}
+}
+
+// descend takes one step into a type. It returns a nil type if the step does not fit.
+func descend(at path.Path, within attr.Type, name, index, quotedKey string) (path.Path, attr.Type) {
+	switch within := within.(type) {
+	case types.ObjectType:
+		return at.AtName(name), within.AttrTypes[name]
+	case types.ListType:
+		if i, err := strconv.Atoi(index); err == nil {
+			return at.AtListIndex(i), within.ElemType
+		}
+	case types.MapType:
+		if key, err := strconv.Unquote(quotedKey); err == nil {
+			return at.AtMapKey(key), within.ElemType
+		}
+	}
+	return at, nil
+}

@@ -1,0 +1,122 @@
+package sandbox
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/provider/internal/convert"
+	"github.com/ingle-sh/ingle/provider/internal/lifecycle"
+	"github.com/ingle-sh/ingle/provider/internal/size"
+)
+
+// revokedSuffix marks, in the state, a reference whose object was deleted. No
+// name or ID can end in it, so the plan shows a change whether the
+// configuration keeps the reference, to be bound again, or drops it.
+const revokedSuffix = " (revoked)"
+
+type model struct {
+	lifecycle.Common
+	size.Size
+	Template        types.String      `tfsdk:"template"`
+	EgressPolicies  []string          `tfsdk:"egress_policies"`
+	Secrets         map[string]string `tfsdk:"secrets"`
+	Env             map[string]string `tfsdk:"env"`
+	Metadata        map[string]string `tfsdk:"metadata"`
+	State           types.String      `tfsdk:"state"`
+	TemplateID      types.String      `tfsdk:"template_id"`
+	TemplateVersion types.Int64       `tfsdk:"template_version"`
+}
+
+// toAPI leaves out revoked references, which ignore_changes can carry from
+// the state into a plan. No list or map is nil, which an update would take
+// for "no change".
+func (m *model) toAPI() api.SandboxSpec {
+	secrets := cloned(m.Secrets)
+	maps.DeleteFunc(secrets, func(_, ref string) bool { return isRevoked(ref) })
+	return api.SandboxSpec{
+		Name:           m.Name.ValueString(),
+		Template:       m.Template.ValueString(),
+		EgressPolicies: slices.DeleteFunc(append([]string{}, m.EgressPolicies...), isRevoked),
+		Secrets:        secrets,
+		Env:            cloned(m.Env),
+		Metadata:       cloned(m.Metadata),
+		Size:           m.ToAPI(),
+	}
+}
+
+// changesFrom returns only what differs from state, so that an update touches
+// nothing that the plan did not show.
+func (m *model) changesFrom(state *model) api.SandboxUpdate {
+	spec := m.toAPI()
+	return api.SandboxUpdate{
+		Name:           unless(m.Name.Equal(state.Name), spec.Name),
+		Template:       unless(m.Template.Equal(state.Template), spec.Template),
+		EgressPolicies: unless(slices.Equal(convert.Distinct(m.EgressPolicies), convert.Distinct(state.EgressPolicies)), spec.EgressPolicies),
+		Secrets:        unless(maps.Equal(m.Secrets, state.Secrets), spec.Secrets),
+		Env:            unless(maps.Equal(m.Env, state.Env), spec.Env),
+		Metadata:       unless(maps.Equal(m.Metadata, state.Metadata), spec.Metadata),
+		VCPU:           unless(m.VCPU.Equal(state.VCPU), spec.VCPU),
+		MemoryMiB:      unless(m.MemoryMiB.Equal(state.MemoryMiB), spec.MemoryMiB),
+		DiskMiB:        unless(m.DiskMiB.Equal(state.DiskMiB), spec.DiskMiB),
+	}
+}
+
+func (m *model) fromAPI(sb *api.Sandbox) {
+	policies := slices.Clone(sb.EgressPolicies)
+	for i := range min(len(policies), len(sb.EgressBindings)) {
+		policies[i] = marked(policies[i], sb.EgressBindings[i])
+	}
+	secrets := map[string]string{}
+	for variable, ref := range sb.Secrets {
+		secrets[variable] = marked(ref, sb.SecretBindings[variable])
+	}
+
+	m.ID = types.StringValue(sb.ID)
+	m.Name = types.StringValue(sb.Name)
+	m.Size = size.FromAPI(sb.Size)
+	m.Template = types.StringValue(sb.Template)
+	m.EgressPolicies = convert.Set(m.EgressPolicies, policies)
+	m.Secrets = convert.Map(m.Secrets, secrets)
+	m.Env = convert.Map(m.Env, sb.Env)
+	m.Metadata = convert.Map(m.Metadata, sb.Metadata)
+	m.State = types.StringValue(string(sb.State))
+	m.TemplateID = types.StringValue(sb.TemplateID)
+	m.TemplateVersion = types.Int64Value(int64(sb.TemplateVersion))
+}
+
+// fill completes a plan from the appliance's answer.
+func (m *model) fill(sb *api.Sandbox) {
+	var got model
+	got.fromAPI(sb)
+	convert.Fill(&m.ID, got.ID)
+	convert.Fill(&m.VCPU, got.VCPU)
+	convert.Fill(&m.MemoryMiB, got.MemoryMiB)
+	convert.Fill(&m.DiskMiB, got.DiskMiB)
+	convert.Fill(&m.State, got.State)
+	convert.Fill(&m.TemplateID, got.TemplateID)
+	convert.Fill(&m.TemplateVersion, got.TemplateVersion)
+}
+
+func marked(ref string, binding api.Binding) string {
+	if binding.Revoked {
+		return ref + revokedSuffix
+	}
+	return ref
+}
+
+func isRevoked(ref string) bool { return strings.HasSuffix(ref, revokedSuffix) }
+
+func cloned(entries map[string]string) map[string]string {
+	return maps.Collect(maps.All(entries))
+}
+
+func unless[T any](unchanged bool, value T) *T {
+	if unchanged {
+		return nil
+	}
+	return &value
+}

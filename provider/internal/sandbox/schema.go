@@ -1,0 +1,95 @@
+package sandbox
+
+import (
+	"maps"
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/setvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/int64planmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringdefault"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/provider/internal/check"
+	"github.com/ingle-sh/ingle/provider/internal/lifecycle"
+	"github.com/ingle-sh/ingle/provider/internal/size"
+)
+
+func kind() lifecycle.Kind {
+	all := arguments()
+	maps.Copy(all, status())
+	for name, attribute := range size.Attributes("Starts as the template's when unset, and stays as it is when removed. A change restarts the guest and keeps the disk, which can only grow.") {
+		attribute.Computed = true
+		attribute.PlanModifiers = []planmodifier.Int64{int64planmodifier.UseStateForUnknown()}
+		all[name] = attribute
+	}
+	return lifecycle.Kind{
+		Type:        "ingle_sandbox",
+		Noun:        "sandbox",
+		Description: "A long-lived microVM with its own disk, in which an agent's commands run.",
+		Attributes:  all,
+		// A create may have to build a built-in template first.
+		CreateTimeout: 30 * time.Minute,
+		UpdateTimeout: 10 * time.Minute,
+	}
+}
+
+func arguments() map[string]schema.Attribute {
+	return map[string]schema.Attribute{
+		"template": schema.StringAttribute{
+			Optional: true,
+			Computed: true,
+			Default:  stringdefault.StaticString("base"),
+			MarkdownDescription: "The name or ID of the template to start from. Defaults to `base`. " +
+				"A different template replaces the sandbox and discards its disk; another way to refer to the same one does not.",
+			Validators: check.NotEmpty(),
+		},
+		"egress_policies": schema.SetAttribute{
+			Optional:            true,
+			ElementType:         types.StringType,
+			MarkdownDescription: "The names or IDs of the policies that say what the sandbox may reach.",
+			Validators:          check.Strings(setvalidator.SizeAtMost(api.MaxBoundPolicies)),
+		},
+		"secrets": schema.MapAttribute{
+			Optional:            true,
+			ElementType:         types.StringType,
+			MarkdownDescription: "Maps an environment variable to the name or ID of a secret. The variable holds a stand-in, never the value.",
+			Validators:          check.Env(mapvalidator.SizeAtMost(api.MaxBoundSecrets), mapvalidator.ValueStringsAre(check.NotEmpty()...)),
+		},
+		"env": schema.MapAttribute{
+			Optional:            true,
+			ElementType:         types.StringType,
+			MarkdownDescription: "Environment variables for commands. The guest and the state hold them in the clear, so put credentials in `secrets`.",
+			Validators:          check.Env(),
+		},
+		"metadata": schema.MapAttribute{
+			Optional:            true,
+			ElementType:         types.StringType,
+			MarkdownDescription: "Labels by which sandboxes can be listed.",
+			Validators:          check.Metadata(),
+		},
+	}
+}
+
+func status() map[string]schema.Attribute {
+	return map[string]schema.Attribute{
+		"state": schema.StringAttribute{
+			Computed:            true,
+			MarkdownDescription: "The state at the last refresh, such as `running`, `paused` or `stopped`. It is observed, not managed: a pause is not drift.",
+		},
+		"template_id": schema.StringAttribute{
+			Computed:            true,
+			MarkdownDescription: "The ID of the template that `template` was bound to.",
+			PlanModifiers:       []planmodifier.String{stringplanmodifier.UseStateForUnknown()},
+		},
+		"template_version": schema.Int64Attribute{
+			Computed:            true,
+			MarkdownDescription: "The version of the template that the sandbox runs. A rebuild of the template does not change it.",
+			PlanModifiers:       []planmodifier.Int64{int64planmodifier.UseStateForUnknown()},
+		},
+	}
+}

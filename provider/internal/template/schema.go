@@ -1,0 +1,87 @@
+package template
+
+import (
+	"time"
+
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/setvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/provider/internal/check"
+	"github.com/ingle-sh/ingle/provider/internal/lifecycle"
+	"github.com/ingle-sh/ingle/provider/internal/size"
+)
+
+func kind() lifecycle.Kind {
+	return lifecycle.Kind{
+		Type:          "ingle_template",
+		Noun:          "template",
+		Description:   "A root image, built and booted once, from which sandboxes start.",
+		Attributes:    attributes(),
+		Aliases:       map[string]string{"archive_sha256": "from_archive"},
+		CreateTimeout: time.Hour,
+		UpdateTimeout: time.Hour,
+	}
+}
+
+func attributes() map[string]schema.Attribute {
+	const oneSource = " Set exactly one of `from_template`, `from_image` and `from_archive`."
+	all := map[string]schema.Attribute{
+		"from_template": text("The name or ID of the template to build on, such as the built-in `base` or `code-interpreter`." + oneSource),
+		"from_image":    text("An OCI image reference, which the appliance pulls." + oneSource),
+		"from_archive":  text("The path of an image archive or root tarball on the machine that runs Terraform." + oneSource),
+		"archive_sha256": schema.StringAttribute{
+			Computed:            true,
+			MarkdownDescription: "The SHA-256 of the file at `from_archive`, in hex, taken during the plan. A new hash makes a new version.",
+		},
+		"steps": schema.ListNestedAttribute{
+			Optional:            true,
+			MarkdownDescription: "The steps of the build, in order. Each sets exactly one of its attributes.",
+			NestedObject:        schema.NestedAttributeObject{Attributes: stepAttributes(), Validators: []validator.Object{oneAction{}}},
+			Validators:          []validator.List{listvalidator.NoNullValues(), listvalidator.SizeAtMost(api.MaxSteps)},
+		},
+		"egress_policies": schema.SetAttribute{
+			Optional:            true,
+			ElementType:         types.StringType,
+			MarkdownDescription: "The names or IDs of the policies that say what the steps may reach. Sandboxes do not inherit them.",
+			Validators:          check.Strings(setvalidator.SizeAtMost(api.MaxBoundPolicies)),
+		},
+		"persistent_paths": schema.SetAttribute{
+			Optional:    true,
+			ElementType: types.StringType,
+			MarkdownDescription: "Directories that are kept on a sandbox's own disk, apart from the root image. " +
+				"Unset or empty means the parent template's, or `/workspace` and `/home`.",
+			Validators: check.Strings(setvalidator.SizeAtMost(api.MaxPersistentPaths)),
+		},
+		"version": schema.Int64Attribute{
+			Computed:            true,
+			MarkdownDescription: "The newest good build, which new sandboxes get.",
+		},
+	}
+	for name, attribute := range size.Attributes("Used for the build, and the default of sandboxes. Unset means the parent template's, or the appliance's default.") {
+		all[name] = attribute
+	}
+	return all
+}
+
+func stepAttributes() map[string]schema.Attribute {
+	return map[string]schema.Attribute{
+		"run":     text("A command for `/bin/sh -c`, run inside a microVM."),
+		"workdir": text("The working directory of later steps and of sandboxes. Created if it does not exist."),
+		"user":    text("The user of later steps and of sandboxes. Created if it does not exist."),
+		"env": schema.MapAttribute{
+			Optional:            true,
+			ElementType:         types.StringType,
+			MarkdownDescription: "Environment variables for later steps and for sandboxes.",
+			Validators:          check.Env(mapvalidator.SizeAtLeast(1)),
+		},
+	}
+}
+
+func text(description string) schema.StringAttribute {
+	return schema.StringAttribute{Optional: true, MarkdownDescription: description, Validators: check.NotEmpty()}
+}
