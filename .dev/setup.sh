@@ -1,0 +1,102 @@
+#!/usr/bin/env bash
+# Installs what the make targets need, and says what it installs.
+# Usage: setup.sh NEED...    (the needs are the functions named need_* below)
+set -euo pipefail
+
+: "${INGLE_CACHE:?run this through make}"
+LINT_VERSION=v2.12.2
+TERRAFORM_VERSION=1.15.5
+DEBIAN_KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
+
+say() { echo "setup: $*" >&2; }
+die() { say "$@"; exit 1; }
+have() { if [[ $1 == /* ]]; then [[ -e $1 ]]; else command -v "$1" >/dev/null; fi; }
+as_root() { if [[ $EUID == 0 ]]; then "$@"; else sudo "$@"; fi; }
+
+# packages PROGRAM_OR_FILE=PACKAGE... installs the packages of what is missing.
+packages() {
+	local pair missing=() names=()
+	for pair; do
+		have "${pair%=*}" || { missing+=("${pair%=*}"); names+=("${pair#*=}"); }
+	done
+	((${#missing[@]})) || return 0
+	have apt-get || die "missing: ${missing[*]}. Install them and try again; Debian has them in: ${names[*]}"
+	say "installing with apt-get: ${names[*]}"
+	as_root apt-get update -qq
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${names[@]}" >/dev/null
+}
+
+need_mmdebstrap() {
+	packages mmdebstrap=mmdebstrap "$DEBIAN_KEYRING=debian-archive-keyring"
+}
+
+# unpack PACKAGE DIR unpacks a Debian 12 package and runs none of its scripts.
+# apt checks it against the archive's signed index.
+unpack() {
+	[[ -d $2 ]] && return
+	need_mmdebstrap
+	say "fetching $1 from Debian into $2"
+	rm -rf "$2.partial"
+	mkdir -p "$INGLE_CACHE"
+	mmdebstrap --quiet --mode=chrootless --variant=extract --architectures=amd64 --keyring="$DEBIAN_KEYRING" \
+		--include="$1" bookworm "$2.partial" ${DEBIAN_MIRROR:+"$DEBIAN_MIRROR"}
+	mv "$2.partial" "$2"
+}
+
+need_kernel() {
+	packages depmod=kmod mke2fs=e2fsprogs
+	unpack linux-image-6.12-cloud-amd64 "$INGLE_CACHE/kernel"
+}
+
+need_host() {
+	packages qemu-system-x86_64=qemu-system-x86 mke2fs=e2fsprogs
+	need_mmdebstrap
+}
+
+need_terraform() {
+	local cli version
+	for cli in terraform tofu; do
+		have "$cli" || continue
+		version=$(CHECKPOINT_DISABLE=1 "$cli" version 2>/dev/null | sed -nE 's/^(Terraform|OpenTofu) v([0-9.]+).*/\2/p')
+		printf '1.11\n%s\n' "$version" | sort -C -V && return
+		say "$(command -v "$cli") is version $version, and Ingle needs 1.11 or later"
+		break
+	done
+	mkdir -p "$INGLE_CACHE/bin"
+	if have micromamba; then
+		say "installing Terraform $TERRAFORM_VERSION from conda-forge into $INGLE_CACHE/bin"
+		micromamba create -q -y -p "$INGLE_CACHE/terraform" -c conda-forge "terraform=$TERRAFORM_VERSION"
+		ln -sf "$INGLE_CACHE/terraform/bin/terraform" "$INGLE_CACHE/bin/terraform"
+	else
+		say "installing Terraform $TERRAFORM_VERSION, signature checked, from HashiCorp into $INGLE_CACHE/bin"
+		go tool hc-install install -version "$TERRAFORM_VERSION" -path "$INGLE_CACHE/bin" terraform
+	fi
+}
+
+need_linter() {
+	if have golangci-lint && golangci-lint version 2>&1 | grep -qE 'version v?2\.'; then return; fi
+	say "installing golangci-lint $LINT_VERSION into $INGLE_CACHE/bin"
+	GOBIN="$INGLE_CACHE/bin" go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$LINT_VERSION"
+}
+
+# The roots that tests boot, and the programs that their servers run.
+need_fixtures() {
+	packages gcc=gcc /usr/include/stdio.h=libc6-dev git=git debugfs=e2fsprogs
+	unpack busybox-static "$INGLE_CACHE/busybox"
+	local root=$INGLE_CACHE/builtin/code-interpreter.tar
+	if [[ ! -e $root ]] || ! cmp -s templates/code-interpreter.json "$root.json"; then
+		need_mmdebstrap
+		say "building the code-interpreter root from Debian into $root"
+		mkdir -p "$INGLE_CACHE/builtin"
+		as_root bin/ingle builtin export code-interpreter "$root" ${DEBIAN_MIRROR:+--debian-mirror "$DEBIAN_MIRROR"}
+		cp templates/code-interpreter.json "$root.json"
+	fi
+}
+
+need_firecracker() {
+	have firecracker && have jailer && return
+	say "installing the pinned Firecracker release into $INGLE_CACHE/bin"
+	bin/ingle firecracker install --bin-dir "$INGLE_CACHE/bin"
+}
+
+for need; do "need_$need"; done

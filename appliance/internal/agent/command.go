@@ -1,0 +1,160 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/ingle-sh/ingle/guest/protocol"
+)
+
+// Source returns the client of a guest. While the guest is paused it waits,
+// and once the guest's processes are lost it fails.
+type Source func(context.Context) (*Client, error)
+
+// Source returns a Source for a guest that will not be paused.
+func (c *Client) Source() Source {
+	return func(context.Context) (*Client, error) {
+		if c.open.Err() != nil {
+			return nil, ErrInterrupted
+		}
+		return c, nil
+	}
+}
+
+// Command is a command in a guest. Its methods carry on across lost
+// connections and pauses, and nothing is done twice.
+type Command struct {
+	ID     string
+	Source Source
+}
+
+func (c Command) path() string { return "/commands/" + url.PathEscape(c.ID) }
+
+func (c Command) retry(ctx context.Context, call func(*Client) error) error {
+	for failures := 0; ; {
+		client, err := c.Source(ctx)
+		if err != nil {
+			return err
+		}
+		err = call(client)
+		if !errors.Is(err, ErrInterrupted) {
+			failures++
+		}
+		if !errors.Is(err, ErrUnreachable) || failures == 3 || ctx.Err() != nil {
+			return err
+		}
+	}
+}
+
+// Start starts the command.
+func (c Command) Start(ctx context.Context, spec protocol.Command) error {
+	return c.retry(ctx, func(client *Client) error { return client.call(ctx, http.MethodPut, c.path(), nil, spec, nil) })
+}
+
+// Wait copies the command's output until it ends.
+func (c Command) Wait(ctx context.Context, stdout, stderr io.Writer) (protocol.Exit, error) {
+	var exit protocol.Exit
+	for offset := 0; ; {
+		var batch []byte
+		err := c.retry(ctx, func(client *Client) (err error) {
+			batch, err = client.output(ctx, c.path(), offset)
+			return err
+		})
+		if err != nil {
+			return exit, err
+		}
+		offset += len(batch)
+		frames, err := protocol.ParseFrames(batch)
+		if err != nil {
+			return exit, nonsense(err)
+		}
+		for _, frame := range frames {
+			switch frame.Kind {
+			case protocol.FrameStdout:
+				_, err = stdout.Write(frame.Payload)
+			case protocol.FrameStderr:
+				_, err = stderr.Write(frame.Payload)
+			case protocol.FrameExit:
+				if err := json.Unmarshal(frame.Payload, &exit); err != nil {
+					return exit, nonsense(err)
+				}
+				exit.Code &= 0xff
+				return exit, nil
+			}
+			if err != nil {
+				return exit, err
+			}
+		}
+	}
+}
+
+func (c *Client) output(ctx context.Context, path string, offset int) ([]byte, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, callTimeout, ErrUnreachable)
+	defer cancel()
+	body, err := c.stream(ctx, http.MethodGet, path+"/output", url.Values{"offset": {strconv.Itoa(offset)}}, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	return readAll(body, protocol.MaxBatchBytes)
+}
+
+// Input is a piece of a command's standard input.
+type Input struct {
+	// Offset is where Data belongs in the input. A negative one appends, and
+	// the write then cannot be repeated after a lost connection.
+	Offset int64
+	Data   []byte
+	Close  bool
+}
+
+// Write writes to the command's input, waiting for it to read.
+func (c Command) Write(ctx context.Context, in Input) error {
+	query := url.Values{"offset": {strconv.FormatInt(in.Offset, 10)}, "close": {strconv.FormatBool(in.Close)}}
+	write := func(client *Client) error {
+		return client.exchange(ctx, http.MethodPost, c.path()+"/stdin", query, bytes.NewReader(in.Data), nil)
+	}
+	if in.Offset < 0 {
+		return c.once(ctx, write)
+	}
+	return c.retry(ctx, write)
+}
+
+// Signal signals the command's process group.
+func (c Command) Signal(ctx context.Context, name string) error {
+	return c.once(ctx, func(client *Client) error {
+		return client.call(ctx, http.MethodPost, c.path()+"/signal", url.Values{"name": {name}}, nil, nil)
+	})
+}
+
+func (c Command) once(ctx context.Context, call func(*Client) error) error {
+	client, err := c.Source(ctx)
+	if err != nil {
+		return err
+	}
+	return call(client)
+}
+
+// Remove makes the guest forget the command, killing it if it still runs.
+func (c Command) Remove(ctx context.Context) error {
+	return c.retry(ctx, func(client *Client) error { return client.call(ctx, http.MethodDelete, c.path(), nil, nil, nil) })
+}
+
+// Run runs a command to its end, with both its outputs going to one writer.
+func (c *Client) Run(ctx context.Context, spec protocol.Command, output io.Writer) (protocol.Exit, error) {
+	command := Command{ID: NewKey(), Source: c.Source()}
+	if err := command.Start(ctx, spec); err != nil {
+		return protocol.Exit{}, err
+	}
+	exit, err := command.Wait(ctx, output, output)
+	if err != nil {
+		return exit, err
+	}
+	return exit, command.Remove(ctx)
+}

@@ -1,0 +1,90 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/guest/protocol"
+)
+
+// ReadFile streams a file.
+func (c *Client) ReadFile(ctx context.Context, path string) (io.ReadCloser, error) {
+	return c.stream(ctx, http.MethodGet, "/files", url.Values{"path": {path}}, nil)
+}
+
+// ZipDirectory streams a directory as a zip archive.
+func (c *Client) ZipDirectory(ctx context.Context, path string) (io.ReadCloser, error) {
+	return c.stream(ctx, http.MethodGet, "/directories/zip", url.Values{"path": {path}}, nil)
+}
+
+// WriteFile replaces a file. mode is octal, or empty for the default.
+func (c *Client) WriteFile(ctx context.Context, path, mode string, content io.Reader) (api.FileInfo, error) {
+	var info protocol.FileInfo
+	err := c.exchange(ctx, http.MethodPut, "/files", url.Values{"path": {path}, "mode": {mode}}, io.NopCloser(content), &info)
+	return describe(info), err
+}
+
+// StatFile describes a file.
+func (c *Client) StatFile(ctx context.Context, path string) (api.FileInfo, error) {
+	var info protocol.FileInfo
+	err := c.call(ctx, http.MethodGet, "/files/stat", url.Values{"path": {path}}, nil, &info)
+	return describe(info), err
+}
+
+// DeleteFile removes a file, a symlink or an empty directory.
+func (c *Client) DeleteFile(ctx context.Context, path string) error {
+	return c.call(ctx, http.MethodDelete, "/files", url.Values{"path": {path}}, nil, nil)
+}
+
+// DeleteTree removes a path and all below it.
+func (c *Client) DeleteTree(ctx context.Context, path string) error {
+	return c.exchange(ctx, http.MethodDelete, "/files", url.Values{"path": {path}, "recursive": {"true"}}, nil, nil)
+}
+
+// ListDirectory describes up to limit entries whose names sort after a name.
+func (c *Client) ListDirectory(ctx context.Context, path, after string, limit int) ([]api.FileInfo, error) {
+	var entries []protocol.FileInfo
+	query := url.Values{"path": {path}, "after": {after}, "limit": {strconv.Itoa(limit)}}
+	if err := c.call(ctx, http.MethodGet, "/directories", query, nil, &entries); err != nil {
+		return nil, err
+	}
+	if len(entries) > limit {
+		return nil, nonsense(errors.New("it has more entries than were asked for"))
+	}
+	described := make([]api.FileInfo, len(entries))
+	for i, entry := range entries {
+		described[i] = describe(entry)
+	}
+	return described, nil
+}
+
+// MakeDirectory makes a directory and its parents.
+func (c *Client) MakeDirectory(ctx context.Context, path, mode string) error {
+	return c.call(ctx, http.MethodPut, "/directories", url.Values{"path": {path}, "mode": {mode}}, nil, nil)
+}
+
+// MakeSymlink makes a symlink.
+func (c *Client) MakeSymlink(ctx context.Context, path, target string) error {
+	return c.call(ctx, http.MethodPut, "/symlinks", url.Values{"path": {path}, "target": {target}}, nil, nil)
+}
+
+func describe(info protocol.FileInfo) api.FileInfo {
+	kind, ok := map[uint32]string{
+		syscall.S_IFREG: api.FileRegular, syscall.S_IFDIR: api.FileDirectory, syscall.S_IFLNK: api.FileSymlink,
+	}[info.Mode&syscall.S_IFMT]
+	if !ok {
+		kind = api.FileOther
+	}
+	return api.FileInfo{
+		Name: info.Name, Type: kind, Size: max(info.Size, 0), Mode: fmt.Sprintf("%04o", info.Mode&0o7777),
+		ModifiedAt: info.Modified.Truncate(time.Microsecond), Target: info.Target,
+	}
+}

@@ -1,0 +1,142 @@
+package firecracker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/ingle-sh/ingle/appliance/internal/network"
+	"github.com/ingle-sh/ingle/appliance/internal/sparse"
+	"github.com/ingle-sh/ingle/appliance/internal/vmm"
+	"github.com/ingle-sh/ingle/guest/protocol"
+)
+
+const (
+	kernelArgs    = " reboot=k i8042.noaux i8042.nomux i8042.dumbkbd swiotlb=noforce"
+	maxStateBytes = 16 << 20
+)
+
+type vm struct {
+	jail    string
+	process *vmm.Process
+	api     client
+}
+
+func newVM(jail string, process *vmm.Process) *vm {
+	return &vm{jail: jail, process: process, api: newClient(jail)}
+}
+
+func (v *vm) Process() *vmm.Process { return v.process }
+
+// prepare takes a new process to the point where Run starts its vCPUs.
+func (v *vm) prepare(ctx context.Context, spec vmm.Spec) error {
+	if err := v.awaitAPI(ctx); err != nil {
+		return err
+	}
+	if spec.Restore != nil {
+		return v.load(ctx)
+	}
+	for _, step := range []struct {
+		path string
+		body any
+	}{
+		{"/machine-config", machineConfig{VCPUCount: spec.VCPU, MemSizeMiB: spec.MemoryMiB, TrackDirtyPages: true}},
+		{"/boot-source", bootSource{KernelImagePath: kernelFile, InitrdPath: initrdFile, BootArgs: spec.KernelArgs + kernelArgs}},
+		{"/drives/root", drive{ID: "root", Path: rootFile, ReadOnly: true}},
+		{"/drives/modules", drive{ID: "modules", Path: modulesFile, ReadOnly: true}},
+		// Without Writeback, a guest's fsync never reaches the host's disk.
+		{"/drives/disk", drive{ID: "disk", Path: diskFile, CacheType: "Writeback"}},
+		{"/network-interfaces/eth0", networkInterface{ID: "eth0", HostDevName: network.TapName, GuestMAC: protocol.GuestMAC}},
+	} {
+		if err := v.api.call(ctx, http.MethodPut, step.path, step.body, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v *vm) awaitAPI(ctx context.Context) error {
+	ctx, cancel := v.process.Bound(ctx)
+	defer cancel()
+	for wait := time.Millisecond; ; wait = min(wait+wait/2, 50*time.Millisecond) {
+		if conn, err := vmm.DialIn(ctx, v.jail, socketFile); err == nil {
+			return conn.Close()
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("start Firecracker: %w", context.Cause(ctx))
+		case <-time.After(wait):
+		}
+	}
+}
+
+func (v *vm) load(ctx context.Context) error {
+	err := v.api.call(ctx, http.MethodPut, "/snapshot/load", snapshotLoad{
+		SnapshotPath:    loadStateFile,
+		MemBackend:      memoryBackend{Type: "File", Path: loadMemoryFile},
+		TrackDirtyPages: true,
+	}, nil)
+	if fault, ok := errors.AsType[*fault](err); ok && !fault.lackedResources() {
+		return fmt.Errorf("%w: %w", vmm.ErrRejected, err)
+	}
+	return err
+}
+
+func (v *vm) Run(ctx context.Context) error {
+	var instance instanceInfo
+	if err := v.api.call(ctx, http.MethodGet, "/", nil, &instance); err != nil {
+		return err
+	}
+	switch instance.State {
+	case stateRunning:
+		return nil
+	case stateNotStarted:
+		return v.api.call(ctx, http.MethodPut, "/actions", action{Type: "InstanceStart"}, nil)
+	}
+	return v.api.call(ctx, http.MethodPatch, "/vm", vmState{State: "Resumed"}, nil)
+}
+
+func (v *vm) Freeze(ctx context.Context) error {
+	return v.api.call(ctx, http.MethodPatch, "/vm", vmState{State: "Paused"}, nil)
+}
+
+// Save leaves the diff in the jail. Firecracker forgets which pages were dirty
+// at each snapshot, but adds to an existing diff, which so covers every change
+// since the start.
+func (v *vm) Save(ctx context.Context, state io.Writer, memory io.WriterAt) error {
+	err := v.api.call(ctx, http.MethodPut, "/snapshot/create",
+		snapshotCreate{Type: "Diff", SnapshotPath: saveStateFile, MemFilePath: saveMemoryFile}, nil)
+	if err != nil {
+		return err
+	}
+	saved, err := v.openOutput(saveStateFile, maxStateBytes)
+	if err != nil {
+		return err
+	}
+	defer saved.Close()
+	if _, err := io.Copy(state, io.LimitReader(saved, maxStateBytes)); err != nil {
+		return err
+	}
+	diff, err := v.openOutput(saveMemoryFile, int64(v.process.MemoryMiB)<<20)
+	if err != nil {
+		return err
+	}
+	defer diff.Close()
+	return sparse.Overlay(memory, diff)
+}
+
+// openOutput opens a file that the jailed process claims to have written.
+func (v *vm) openOutput(name string, limit int64) (*os.File, error) {
+	f, err := vmm.OpenIn(v.jail, name, os.O_RDONLY)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > limit {
+		return nil, errors.Join(fmt.Errorf("%s is not a regular file of at most %d bytes", f.Name(), limit), err, f.Close())
+	}
+	return f, nil
+}

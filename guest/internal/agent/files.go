@@ -1,0 +1,77 @@
+package agent
+
+import (
+	"io"
+	"net/http"
+	"path/filepath"
+
+	"github.com/ingle-sh/ingle/guest/internal/files"
+	"github.com/ingle-sh/ingle/guest/internal/identity"
+)
+
+// resolve makes a path absolute, starting from the working directory.
+func (a *agent) resolve(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join("/", a.defaults().WorkingDir, path)
+}
+
+func (a *agent) path(r *http.Request) string { return a.resolve(query(r, "path")) }
+
+// owner is the default user or, if that has been removed, root.
+func (a *agent) owner() files.Owner {
+	account, err := identity.LookupAccount(a.defaults().User)
+	if err != nil {
+		return files.Owner{}
+	}
+	return files.Owner{UID: int(account.UID), GID: int(account.GID)}
+}
+
+func mode(r *http.Request) int { return int(number(r, "mode", 8)) }
+
+func (a *agent) readFile(r *http.Request) (any, error) {
+	return stream(func(w io.Writer) error {
+		f, err := files.Open(a.path(r))
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		_, err = io.Copy(w, struct{ io.Reader }{f})
+		return err
+	}), nil
+}
+
+func (a *agent) writeFile(r *http.Request) (any, error) {
+	if err := files.Write(a.path(r), mode(r), a.owner(), r.Body); err != nil {
+		return nil, err
+	}
+	return a.statFile(r)
+}
+
+func (a *agent) deleteFile(r *http.Request) (any, error) {
+	if query(r, "recursive") == "true" {
+		return nil, files.DeleteTree(a.path(r))
+	}
+	return nil, files.Delete(a.path(r))
+}
+
+func (a *agent) statFile(r *http.Request) (any, error) {
+	return files.Stat(a.path(r))
+}
+
+func (a *agent) listDirectory(r *http.Request) (any, error) {
+	return files.List(a.path(r), query(r, "after"), int(number(r, "limit", 10)))
+}
+
+func (a *agent) makeDirectory(r *http.Request) (any, error) {
+	return nil, files.MakeDir(a.path(r), mode(r), a.owner())
+}
+
+func (a *agent) zipDirectory(r *http.Request) (any, error) {
+	return stream(func(w io.Writer) error { return files.Zip(w, a.path(r)) }), nil
+}
+
+func (a *agent) makeSymlink(r *http.Request) (any, error) {
+	return nil, files.Symlink(a.path(r), query(r, "target"), a.owner())
+}

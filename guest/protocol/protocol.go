@@ -1,0 +1,115 @@
+// Package protocol is what the appliance and the agent in a guest agree on.
+//
+// The agent serves HTTP on AgentPort. An agent lives as long as its guest's
+// memory, so the appliance must keep speaking every Version that was released.
+// Every call can be repeated after a lost connection without a second effect,
+// signals aside.
+//
+//	PUT    /identity                    Identity -> Hello
+//	PUT    /clock                       time.Time
+//	POST   /sync                        flush the disk
+//	POST   /halt                        end all processes, then flush the disk
+//	GET    /layer                       a build's changes, as an OCI layer
+//	PUT    /commands/ID                 Command
+//	GET    /commands/ID/output?offset   frames; waits for some, and drops those before offset
+//	POST   /commands/ID/stdin?offset&close
+//	POST   /commands/ID/signal?name
+//	DELETE /commands/ID                 kill it if it runs, and forget it
+//	GET    /files?path
+//	PUT    /files?path&mode             -> FileInfo
+//	DELETE /files?path&recursive
+//	GET    /files/stat?path             -> FileInfo
+//	GET    /directories?path&after&limit -> []FileInfo
+//	PUT    /directories?path&mode
+//	GET    /directories/zip?path
+//	PUT    /symlinks?path&target
+package protocol
+
+import "time"
+
+// Version is the version of this protocol.
+const Version = 1
+
+// HeaderKey carries the keys that the caller holds, one per header line. One
+// of them must be the agent's. An agent that has just booted has no key and
+// accepts only an Identity.
+const HeaderKey = "Ingle-Key"
+
+// Identity makes a booted or restored guest into one sandbox.
+type Identity struct {
+	// Key replaces the agent's key. A new key closes all other connections.
+	Key     string    `json:"key"`
+	Time    time.Time `json:"time"`
+	Entropy []byte    `json:"entropy"`
+
+	Hostname  string `json:"hostname"`
+	MachineID string `json:"machine_id,omitempty"`
+	// Trust holds the PEM certificates to trust besides the image's own.
+	Trust []string `json:"trust,omitempty"`
+	Defaults
+}
+
+// Defaults hold for every command and file call that does not say otherwise.
+type Defaults struct {
+	Env map[string]string `json:"env,omitempty"`
+	// User is a name or number, with an optional ":group". Empty means root.
+	User       string `json:"user,omitempty"`
+	WorkingDir string `json:"working_dir,omitempty"`
+}
+
+// Hello answers an Identity.
+type Hello struct {
+	Version int `json:"version"`
+	// Warning says which part of the identity could not be written to disk.
+	Warning string `json:"warning,omitempty"`
+}
+
+// Command starts a program in a session of its own.
+type Command struct {
+	Args []string `json:"args"`
+	Defaults
+	// Timeout counts only the time that the guest runs. Zero means none.
+	Timeout   time.Duration `json:"timeout,omitempty"`
+	OpenStdin bool          `json:"open_stdin,omitempty"`
+}
+
+// Exit is the payload of a command's last frame.
+type Exit struct {
+	Code     int  `json:"code"`
+	TimedOut bool `json:"timed_out,omitempty"`
+}
+
+// FileInfo describes a file.
+type FileInfo struct {
+	Name string `json:"name"`
+	// Mode is st_mode: the type and the permission bits.
+	Mode     uint32    `json:"mode"`
+	Size     int64     `json:"size"`
+	Modified time.Time `json:"modified"`
+	Target   string    `json:"target,omitempty"`
+}
+
+// The codes of Error.
+const (
+	CodeInvalid      = "invalid"
+	CodeUnauthorized = "unauthorized"
+	CodeNoFile       = "no_file"
+	CodeNoCommand    = "no_command"
+	CodeClosed       = "closed"
+	CodeDiskFull     = "disk_full"
+	CodeFailed       = "failed"
+)
+
+// Error is the body of a response whose status is not 200.
+type Error struct {
+	Code    string `json:"code"`
+	Field   string `json:"field,omitempty"`
+	Message string `json:"message"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Invalid returns an Error about one field of a request.
+func Invalid(field, message string) error {
+	return &Error{Code: CodeInvalid, Field: field, Message: message}
+}
