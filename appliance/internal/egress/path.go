@@ -81,7 +81,7 @@ func (p pathPrefix) covers(path string) bool {
 		return true
 	}
 	rest, ok := strings.CutPrefix(path, "/")
-	if !ok {
+	if _, err := url.PathUnescape(path); !ok || err != nil {
 		return false
 	}
 	for _, want := range p {

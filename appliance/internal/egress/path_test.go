@@ -1,0 +1,120 @@
+package egress
+
+import (
+	"net/url"
+	"path"
+	"strings"
+	"testing"
+)
+
+var pathCases = []struct {
+	prefix, path string
+	want         bool
+}{
+	{"/a", "/a", true},
+	{"/a", "/a/", true},
+	{"/a/", "/a", true},
+	{" /a/b ", "/a/b/c//d", true},
+	{"/a", "/%61/b", true},
+	{"/a", "/a/.git/x..y/v1...v2;p=1", true},
+	{"/a", "/a/100%25", true},
+	{"/é", "/%C3%A9/x", true},
+	{"/", "/@scope%2fname", true},
+	{"/npm", "/npm/@scope%2fname", true},
+	{"/@scope%2Fname", "/@scope%2fname/1.0.0", true},
+
+	{"/a", "/ab", false},
+	{"/a", "/A", false},
+	{"/a", "//a", false},
+	{"/a", "*", false},
+	{"/a", "/%61/%", false},
+	{"/a", "/a;x/b", false},
+	{"/a/b", "/a", false},
+	{"/a/b", "/a%2fb", false},
+	{"/@scope", "/@scope%2fname", false},
+	{"/a", "/b/../a", false},
+	{"/a", "/a/..", false},
+	{"/a", "/a/./b", false},
+	{"/a", "/a/../b", false},
+	{"/a", "/a/%2e%2E/b", false},
+	{"/a", "/a/.%2e/b", false},
+	{"/a", "/a/..%2fb", false},
+	{"/a", "/a/x%2f..%2f..%2fb", false},
+	{"/a", "/a/..%5cb", false},
+	{"/a", `/a/..\b`, false},
+	{"/a", "/a/..;/b", false},
+	{"/a", "/a/..%3bx=1/b", false},
+	{"/a", "/a/..%3f", false},
+	{"/a", "/a/..%00x/b", false},
+	{"/a", "/a/..%20/b", false},
+	{"/a", "/a/.%09./b", false},
+	{"/a", "/a/%252e%252e/b", false},
+	{"/a", "/a/%25%32%65%25%32%65/b", false},
+	{"/a", "/a/%25252525252e%25252525252e/b", false},
+	{"/a", "/a/%25u002e%25u002e/b", false},
+	{"/a", "/a/%c0%ae%c0%ae/b", false},
+	{"/a", "/a/%ef%bc%8e%ef%bc%8e/b", false},
+}
+
+func TestPrefixCovers(t *testing.T) {
+	for _, tc := range pathCases {
+		prefix, err := parsePrefix("prefix", tc.prefix)
+		if err != nil || prefix.covers(tc.path) != tc.want {
+			t.Errorf("%q covers %q: want %v (error %v)", tc.prefix, tc.path, tc.want, err)
+		}
+	}
+}
+
+// FuzzPrefixCovers reads each covered path as several kinds of server would.
+func FuzzPrefixCovers(f *testing.F) {
+	for _, tc := range pathCases {
+		f.Add(tc.path)
+	}
+	steps := []func(string) string{
+		func(p string) string {
+			if decoded, err := url.PathUnescape(p); err == nil {
+				return decoded
+			}
+			return p
+		},
+		func(p string) string { return strings.ReplaceAll(p, `\`, "/") },
+		func(p string) string {
+			segments := strings.Split(p, "/")
+			for i := range segments {
+				segments[i], _, _ = strings.Cut(segments[i], ";")
+			}
+			return strings.Join(segments, "/")
+		},
+	}
+	f.Fuzz(func(t *testing.T, sent string) {
+		if !(pathPrefix{"a"}).covers(sent) {
+			return
+		}
+		for _, server := range [][]int{{0}, {0, 0}, {0, 1}, {2, 0}, {0, 2}, {0, 0, 1, 2}} {
+			read := sent
+			for _, step := range server {
+				read = steps[step](read)
+			}
+			if !strings.HasPrefix(path.Clean(read)+"/", "/a/") {
+				t.Errorf("/a covers %q, which a server can read as %q", sent, path.Clean(read))
+			}
+		}
+	})
+}
+
+func FuzzSuggestPrefix(f *testing.F) {
+	for _, seed := range []string{"/a/b", "/a//b", "/a*/b", "/" + strings.Repeat("abc/", 100)} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, target string) {
+		u, err := url.ParseRequestURI(target)
+		if err != nil || mayClimb(u.EscapedPath()) {
+			return
+		}
+		if text := suggestPrefix(u.EscapedPath()); text != "" {
+			if prefix, err := parsePrefix("prefix", text); err != nil || !prefix.covers(u.EscapedPath()) {
+				t.Errorf("the suggestion %q does not cover %q (error %v)", text, u.EscapedPath(), err)
+			}
+		}
+	})
+}
