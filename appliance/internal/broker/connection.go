@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"sync"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/egress"
@@ -142,20 +143,18 @@ func (c *connection) awaitOpening(ctx context.Context, rule egress.Rule) (greete
 
 	// Whichever side is heard from first ends the wait for the other.
 	c.limitReads(limits.handshake)
-	greeting := make(chan error)
-	go func() {
-		err := up.await()
-		if err == nil {
+	var listening sync.WaitGroup
+	listening.Go(func() {
+		if up.await() == nil {
 			c.limitReads(0)
 		}
-		greeting <- err
-	}()
+	})
 	_ = c.await() // the outcome is in c.ahead
 	up.limitReads(0)
-	err := <-greeting
+	listening.Wait()
 	c.unlimitReads()
 	up.unlimitReads()
-	if err != nil {
+	if len(up.ahead) == 0 {
 		hangUp(up)
 		return nil, nil
 	}

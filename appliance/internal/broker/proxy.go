@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"slices"
-	"syscall"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 )
@@ -40,6 +39,9 @@ func (c *connection) proxy(x *exchange) *refusal {
 		}
 		redact = newRedactor(append(p.used, p.bound...))
 		askForPlainResponse(out.Header)
+		// A careless server sends a body after HEAD, and net/http logs stray
+		// bytes that it finds on a connection kept alive.
+		out.Close = out.Method == http.MethodHead
 	}
 	x.entry.set(func(e *api.NetworkEvent) { e.PolicyID, e.SecretIDs = p.policyID, p.secretIDs() })
 
@@ -154,7 +156,7 @@ func (x *exchange) stream(body io.Reader) *refusal {
 	for {
 		if control.Flush() != nil {
 			x.aborted = true
-			return nil
+			break
 		}
 		n, err := body.Read(buf)
 		if n > 0 {
@@ -194,7 +196,7 @@ func (x *exchange) upstreamFailure(err error) *refusal {
 	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
 		return refuse(causeUpstream, "%s did not answer in time", host)
 	}
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return refuse(causeUpstream, "%s closed the connection before its response was complete", host)
 	}
 	return refuse(causeUpstream, "%s did not send a complete and valid HTTP response", host)

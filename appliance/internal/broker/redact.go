@@ -118,7 +118,7 @@ func (r *redactingReader) Read(p []byte) (int, error) {
 		r.held = append(r.held, p[:n]...)
 		r.ready.Reset()
 		out, held := r.redactor.scan(r.ready.AvailableBuffer(), r.held)
-		if r.err == io.EOF {
+		if errors.Is(r.err, io.EOF) {
 			out = r.redactor.whole(out, held)
 		}
 		r.ready.Write(out)

@@ -73,6 +73,7 @@ func (x *exchange) outbound(ctx context.Context) (*http.Request, *refusal) {
 	out := (&http.Request{
 		Method: in.Method, URL: target, Host: authority, Header: endToEnd(in.Header),
 		ContentLength: in.ContentLength, Trailer: in.Trailer,
+		ProtoMajor: 1, ProtoMinor: 1, // or the transport ignores "Expect: 100-continue"
 	}).WithContext(ctx)
 
 	if _, ok := out.Header["User-Agent"]; !ok {

@@ -1,0 +1,281 @@
+package broker
+
+import (
+	"bufio"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+)
+
+func impatient(b *Broker, _ *Guest) { b.limits.silence = 20 * time.Millisecond }
+
+func resolvingTo(addrs ...string) option {
+	return func(b *Broker, _ *Guest) {
+		b.cfg.Resolve = func(context.Context, string) (parsed []netip.Addr, _ error) {
+			for _, addr := range addrs {
+				parsed = append(parsed, netip.MustParseAddr(addr))
+			}
+			return parsed, nil
+		}
+	}
+}
+
+// rawRequest sends text as it is, and reads one response.
+func rawRequest(t *testing.T, conn net.Conn, text string) reply {
+	t.Helper()
+	fmt.Fprint(conn, text)
+	res, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	if err != nil {
+		t.Fatalf("%q: %v", text, err)
+	}
+	defer res.Body.Close()
+	return reply{res, string(must(io.ReadAll(res.Body)))}
+}
+
+func TestTunnelCarriesAnyProtocolAndHalfCloses(t *testing.T) {
+	for _, port := range []uint16{22, 80, 443} {
+		t.Run(fmt.Sprint(port), func(t *testing.T) {
+			r := newRig(t, allow(anyUse), impatient)
+			r.serveTCP(port, func(c *net.TCPConn) {
+				fmt.Fprint(c, "hello\n")
+				all, _ := io.ReadAll(c)
+				fmt.Fprintf(c, "got %s", all)
+			})
+			conn := r.connect("git.test", port)
+			expect(t, conn, "hello\n")
+			fmt.Fprint(conn, "abc")
+			if err := conn.CloseWrite(); err != nil {
+				t.Fatal(err)
+			}
+			if rest, err := io.ReadAll(conn); err != nil || string(rest) != "got abc" {
+				t.Errorf("got %q, %v", rest, err)
+			}
+			e := r.event(api.NetworkConnection, api.VerdictAllowed, "")
+			if e.Host != "git.test" || e.Port != int(port) || e.PolicyID != "policy" || e.BytesSent != 3 || e.BytesReceived != 13 || e.DurationMS == 0 {
+				t.Errorf("logged %+v", e)
+			}
+		})
+	}
+}
+
+func TestTunnelPassesOnAReset(t *testing.T) {
+	r := newRig(t, allow(anyUse))
+	r.serveTCP(22, func(c *net.TCPConn) {
+		_, _ = c.Read(make([]byte, 1))
+		_ = c.SetLinger(0)
+	})
+	conn := r.connect("git.test", 22)
+	fmt.Fprint(conn, "x")
+	checkBroken(t, conn)
+}
+
+func TestTLSIsTerminatedOnlyWhereItMustBe(t *testing.T) {
+	r := newRig(t, withSecret(allow(anyUse, api.EgressRule{Host: "ruled.example", Methods: []string{"GET"}}), realValue))
+	r.serveWeb(sayOK)
+	for url, issuer := range map[string]*CA{
+		"https://other.test":      r.upstreamCA,
+		"https://other.test:8443": r.upstreamCA,
+		"https://api.test":        r.broker.cfg.CA,
+		"https://api.test:8443":   r.broker.cfg.CA,
+		"https://ruled.example":   r.broker.cfg.CA,
+	} {
+		got := get(t, r.client("h2"), url)
+		got.check(t, "ok")
+		if err := got.TLS.PeerCertificates[0].CheckSignatureFrom(issuer.cert); err != nil {
+			t.Errorf("%s has the wrong issuer: %v", url, err)
+		}
+	}
+}
+
+func TestOtherProtocolsPassBesideASecretButNotUnderAnHTTPRule(t *testing.T) {
+	const banner = "SSH-2.0-client 1.0\r\n"
+	r := newRig(t, withSecret(allow(anyUse), realValue))
+	r.serveTCP(22, echoBytes)
+	conn := r.connect("api.test", 22)
+	fmt.Fprint(conn, banner)
+	expect(t, conn, banner)
+
+	r = newRig(t, allow(readOnly))
+	conn = r.connect("api.test", 443)
+	fmt.Fprint(conn, banner)
+	checkBroken(t, conn)
+	r.event(api.NetworkConnection, api.VerdictDenied, "allow only HTTP")
+	r.checkNothingLeft()
+}
+
+func TestAnAddressWithNoNameIsRefused(t *testing.T) {
+	for _, addr := range []string{"192.0.2.10", "198.19.0.77", "198.18.0.1"} {
+		r := newRig(t, allow(anyUse))
+		r.checkReset(netip.AddrPortFrom(netip.MustParseAddr(addr), 443))
+		if e := r.event(api.NetworkConnection, api.VerdictDenied, "connect by a name"); e.Host != addr || e.Port != 443 {
+			t.Errorf("logged %+v", e)
+		}
+		r.checkNothingLeft()
+	}
+}
+
+func TestAPortWithNoRuleIsRefused(t *testing.T) {
+	r := newRig(t, allow(readOnly))
+	const fix = `add { host = "api.test", ports = [8443] }`
+	for _, scheme := range []string{"http", "https"} {
+		get(t, r.client("h2"), scheme+"://api.test:8443/allowed").checkRefused(t, http.StatusForbidden, causeRule, fix)
+	}
+	r.event(api.NetworkConnection, api.VerdictDenied, fix)
+	conn := r.connect("api.test", 22)
+	fmt.Fprint(conn, "SSH-2.0-client\r\n")
+	checkBroken(t, conn)
+	r.checkNothingLeft()
+}
+
+func TestServerNameMustAgree(t *testing.T) {
+	for _, rule := range []api.EgressRule{anyUse, readOnly} {
+		for serverName, reason := range map[string]string{"other.test": `is "other.test"`, "": "names no server"} {
+			r := newRig(t, allow(rule))
+			conn := tls.Client(r.connect("api.test", 443), &tls.Config{ServerName: serverName, InsecureSkipVerify: true})
+			if conn.Handshake() == nil {
+				t.Errorf("the handshake for %q succeeded", serverName)
+			}
+			r.event(api.NetworkConnection, api.VerdictDenied, reason)
+			r.checkNothingLeft()
+		}
+	}
+}
+
+func TestWaitingDoesNotAvoidTheChecks(t *testing.T) {
+	r := newRig(t, allow(anyUse), impatient)
+	dialled, received := make(chan struct{}, 2), make(chan []byte, 2)
+	listen := func(c *net.TCPConn) {
+		dialled <- struct{}{}
+		all, _ := io.ReadAll(c)
+		received <- all
+	}
+	r.serveTCP(80, listen)
+	r.serveTCP(443, listen)
+
+	conn := r.connect("api.test", 443)
+	<-dialled
+	if tls.Client(conn, r.guestTLS("other.test")).Handshake() == nil {
+		t.Error("the handshake succeeded")
+	}
+	r.event(api.NetworkConnection, api.VerdictDenied, "SNI")
+
+	conn = r.connect("api.test", 80)
+	<-dialled
+	rawRequest(t, conn, "GET / HTTP/1.1\r\nHost: other.test\r\n\r\n").checkRefused(t, http.StatusForbidden, causeHost, "other.test")
+	if all := slices.Concat(<-received, <-received); len(all) > 0 {
+		t.Errorf("the upstream got %q", all)
+	}
+}
+
+func TestGuardedAddressesAreNotDialled(t *testing.T) {
+	for addr, text := range map[string]string{
+		"10.1.2.3":         "--allow-private api.test",
+		"127.0.0.1":        "loopback",
+		"::ffff:127.0.0.1": "loopback",
+	} {
+		for _, rule := range []api.EgressRule{anyUse, readOnly} {
+			r := newRig(t, allow(rule), resolvingTo(addr))
+			for _, url := range []string{"http://api.test/allowed", "https://api.test/allowed"} {
+				get(t, r.client("h2"), url).checkRefused(t, http.StatusForbidden, causeAddress, text)
+			}
+			r.event(api.NetworkRequest, api.VerdictDenied, text)
+			r.checkNothingLeft()
+		}
+	}
+}
+
+func TestEachPermittedAddressIsTried(t *testing.T) {
+	r := newRig(t, allow(anyUse), resolvingTo("10.1.2.3", "192.0.2.9", "192.0.2.10"))
+	r.serveWeb(sayOK)
+	get(t, r.client("h2"), "https://api.test").check(t, "ok")
+	if r.dials() != 2 {
+		t.Errorf("dialled %v", r.dialled)
+	}
+}
+
+func TestStaticHostsReplaceTheLookupButNotTheGuard(t *testing.T) {
+	r := newRig(t, allow(anyUse), func(b *Broker, _ *Guest) {
+		cfg := b.cfg
+		cfg.Hosts = map[string]netip.Addr{"API.test.": upstreamAddr, "inner.test": netip.MustParseAddr("10.1.2.3")}
+		b.cfg = must(New(cfg)).cfg
+	}, resolvingTo())
+	r.serveWeb(sayOK)
+	client := r.client("h2")
+	get(t, client, "https://api.test").check(t, "ok")
+	get(t, client, "https://inner.test").checkRefused(t, http.StatusForbidden, causeAddress, "--allow-private")
+	get(t, client, "https://other.test").checkRefused(t, http.StatusBadGateway, causeUpstream, "cannot resolve other.test")
+}
+
+func TestNewChecksItsConfig(t *testing.T) {
+	good := newRig(t, Grants{}).broker.cfg
+	for name, cfg := range map[string]Config{
+		"no guard":      {CA: good.CA},
+		"no CA":         {Guard: good.Guard},
+		"bad name":      {CA: good.CA, Guard: good.Guard, Hosts: map[string]netip.Addr{"a b": upstreamAddr}},
+		"two addresses": {CA: good.CA, Guard: good.Guard, Hosts: map[string]netip.Addr{"a": upstreamAddr, "A": upstreamAddr.Next()}},
+	} {
+		if _, err := New(cfg); err == nil {
+			t.Errorf("%s: accepted", name)
+		}
+	}
+}
+
+func TestAGuestThatDistrustsTheCAIsLogged(t *testing.T) {
+	r := newRig(t, allow(readOnly))
+	if tls.Client(r.connect("api.test", 443), &tls.Config{ServerName: "api.test", RootCAs: poolOf(r.upstreamCA)}).Handshake() == nil {
+		t.Error("the handshake succeeded")
+	}
+	r.event(api.NetworkConnection, api.VerdictDenied, "must trust")
+}
+
+// scripted is a connection that only yields bytes.
+type scripted struct {
+	net.Conn
+	from io.Reader
+}
+
+func (s scripted) Read(p []byte) (int, error) { return s.from.Read(p) }
+
+func clientHello(serverName string) []byte {
+	client, server := net.Pipe()
+	defer server.Close()
+	go func() { _ = tls.Client(client, &tls.Config{ServerName: serverName}).Handshake() }()
+	hello := make([]byte, 16<<10)
+	return hello[:must(server.Read(hello))]
+}
+
+func TestServerNameReadsAHelloSentByteByByte(t *testing.T) {
+	s := &socket{Conn: scripted{from: iotest.OneByteReader(strings.NewReader(string(clientHello("api.test"))))}}
+	if name, err := serverName(s); name != "api.test" || err != nil {
+		t.Errorf("got %q, %v", name, err)
+	}
+}
+
+func FuzzSniffingConsumesNothing(f *testing.F) {
+	f.Add(string(clientHello("api.test")) + "more")
+	f.Add("GET / HTTP/1.1\r\n")
+	f.Fuzz(func(t *testing.T, sent string) {
+		s := &socket{Conn: scripted{from: strings.NewReader(sent)}}
+		if s.await() != nil {
+			return
+		}
+		sniffed := sniff(s.ahead, 443)
+		if _, err := serverName(s); err == nil && sniffed != protocolTLS {
+			t.Error("a ClientHello was not taken for TLS")
+		}
+		if got := string(must(io.ReadAll(s))); got != sent {
+			t.Errorf("read back %q", got)
+		}
+	})
+}
