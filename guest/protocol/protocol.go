@@ -81,7 +81,8 @@ type Exit struct {
 
 // FileInfo describes a file.
 type FileInfo struct {
-	Name string `json:"name"`
+	// Name is bytes, since it need not be UTF-8.
+	Name []byte `json:"name"`
 	// Mode is st_mode: the type and the permission bits.
 	Mode     uint32    `json:"mode"`
 	Size     int64     `json:"size"`

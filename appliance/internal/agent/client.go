@@ -87,6 +87,9 @@ func (c *Client) Close() {
 	c.transport.CloseIdleConnections()
 }
 
+// Closed reports whether Close has been called.
+func (c *Client) Closed() bool { return c.open.Err() != nil }
+
 // response is the body of an answer, whose errors are ErrUnreachable.
 type response struct {
 	body    io.ReadCloser
@@ -116,7 +119,7 @@ func (c *Client) stream(caller context.Context, method, path string, query url.V
 		switch {
 		case caller.Err() != nil:
 			return context.Cause(caller)
-		case c.open.Err() != nil:
+		case c.Closed():
 			return ErrInterrupted
 		}
 		return fmt.Errorf("%w: %s", ErrUnreachable, untrusted.Head(err.Error(), 200))

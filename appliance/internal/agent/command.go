@@ -20,7 +20,7 @@ type Source func(context.Context) (*Client, error)
 // Source returns a Source for a guest that will not be paused.
 func (c *Client) Source() Source {
 	return func(context.Context) (*Client, error) {
-		if c.open.Err() != nil {
+		if c.Closed() {
 			return nil, ErrInterrupted
 		}
 		return c, nil

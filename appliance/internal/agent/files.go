@@ -84,7 +84,7 @@ func describe(info protocol.FileInfo) api.FileInfo {
 		kind = api.FileOther
 	}
 	return api.FileInfo{
-		Name: info.Name, Type: kind, Size: max(info.Size, 0), Mode: fmt.Sprintf("%04o", info.Mode&0o7777),
+		Name: string(info.Name), Type: kind, Size: max(info.Size, 0), Mode: fmt.Sprintf("%04o", info.Mode&0o7777),
 		ModifiedAt: info.Modified.Truncate(time.Microsecond), Target: info.Target,
 	}
 }

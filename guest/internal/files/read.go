@@ -52,7 +52,7 @@ func Stat(path string) (protocol.FileInfo, error) {
 
 func describe(path string, info fs.FileInfo) protocol.FileInfo {
 	described := protocol.FileInfo{
-		Name: info.Name(), Mode: info.Sys().(*syscall.Stat_t).Mode, Size: info.Size(), Modified: info.ModTime().UTC(),
+		Name: []byte(info.Name()), Mode: info.Sys().(*syscall.Stat_t).Mode, Size: info.Size(), Modified: info.ModTime().UTC(),
 	}
 	if info.Mode()&fs.ModeSymlink != 0 {
 		described.Target, _ = os.Readlink(path) // empty if it has just been removed

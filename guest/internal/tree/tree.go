@@ -67,7 +67,8 @@ func readXattrs(path string) (map[string]string, error) {
 		return nil, err
 	}
 	xattrs := map[string]string{}
-	for name := range strings.SplitSeq(strings.TrimSuffix(string(buf[:size]), "\x00"), "\x00") {
+	// The list can be empty after all: an overlay counts the names that it then hides.
+	for name := range strings.FieldsFuncSeq(string(buf[:size]), func(r rune) bool { return r == 0 }) {
 		n, err := unix.Lgetxattr(path, name, buf)
 		if err != nil {
 			return nil, err

@@ -145,7 +145,7 @@ func (d *Driver) args(dir string, spec vmm.Spec) []string {
 	args := []string{
 		"-name", spec.ID, "-S", "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
 		"-accel", "tcg,tb-size=256", "-cpu", "max", "-smp", strconv.Itoa(spec.VCPU), "-m", strconv.Itoa(spec.MemoryMiB),
-		"-machine", "microvm,acpi=on,rtc=on,memory-backend=ram",
+		"-machine", "microvm,acpi=on,rtc=on,suppress-vmdesc=on,memory-backend=ram",
 		"-object", fmt.Sprintf("memory-backend-file,id=ram,size=%dM,share=off,mem-path=%s", spec.MemoryMiB, option(filepath.Join(dir, memoryFile))),
 		"-global", "migration.send-configuration=off",
 		"-global", "virtio-mmio.force-legacy=false",
@@ -161,7 +161,7 @@ func (d *Driver) args(dir string, spec vmm.Spec) []string {
 		{"disk", spec.Disk, "cache=writeback,discard=unmap,werror=report"},
 	} {
 		args = append(args,
-			"-drive", fmt.Sprintf("id=%s,if=none,format=raw,file.locking=off,%s,file.filename=%s", drive.id, drive.options, option(drive.path)),
+			"-drive", fmt.Sprintf("id=%s,if=none,format=raw,auto-read-only=off,file.locking=off,%s,file.filename=%s", drive.id, drive.options, option(drive.path)),
 			"-device", "virtio-blk-device,drive="+drive.id)
 	}
 	if user := fmt.Sprintf("%d:%d", spec.UID, spec.UID); d.atLeast("9.1") {

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/ingle-sh/ingle/appliance/internal/daemon"
+	"github.com/ingle-sh/ingle/appliance/internal/doctor"
+	"github.com/ingle-sh/ingle/appliance/internal/vmm/firecracker"
+	"github.com/ingle-sh/ingle/appliance/internal/vmm/qemu"
+)
+
+func serveCommand() *cobra.Command {
+	opts := daemon.Options{Version: version}
+	var level slog.Level
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the appliance on this host",
+		Long:  "Run the appliance on this host. Stopping it leaves running sandboxes running; the next start adopts them.",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return daemon.Run(cmd.Context(), opts, daemon.NewLogger(cmd.ErrOrStderr(), level))
+		},
+	}
+	addSetupFlags(cmd, &opts.Setup)
+	flags := cmd.Flags()
+	flags.StringVar(&opts.Listen, "listen", "127.0.0.1:7070", "`address` of the API; any but loopback is served with TLS")
+	flags.StringVar(&opts.TLSCertFile, "tls-cert-file", "", "PEM certificate chain `file` (default: issued under ca.pem in the data directory)")
+	flags.StringVar(&opts.TLSKeyFile, "tls-key-file", "", "PEM key `file` of --tls-cert-file")
+	flags.StringSliceVar(&opts.TLSNames, "tls-name", nil, "further `name` or address for the certificate that the appliance issues itself")
+	flags.StringSliceVar(&opts.AllowPrivate, "allow-private", nil, "`host`, *.domain or CIDR at a private address that egress rules may reach")
+	flags.StringVar(&opts.UpstreamCAFile, "upstream-ca-file", "", "PEM `file` of CAs that the broker and guests trust besides the system's")
+	flags.StringSliceVar(&opts.UpstreamHosts, "upstream-host", nil, "fixed address for an upstream, as `NAME=ADDRESS`")
+	flags.StringVar(&opts.BuiltinDir, "builtin-dir", "", "`directory` with NAME.tar roots for the built-in templates")
+	flags.StringVar(&opts.BuiltinRegistry, "builtin-registry", "", "container `registry` to pull the built-in templates' images from")
+	addMirrorFlag(cmd, &opts.DebianMirror)
+	flags.TextVar(&level, "log-level", slog.LevelInfo, "least `level` to log: debug, info, warn or error")
+	return cmd
+}
+
+func addDataDirFlag(cmd *cobra.Command, dir *string) {
+	cmd.Flags().StringVar(dir, "data-dir", "/var/lib/ingle", "`directory` for the database, keys, templates and sandboxes")
+}
+
+func addMirrorFlag(cmd *cobra.Command, mirror *string) {
+	cmd.Flags().StringVar(mirror, "debian-mirror", "", "`URL` of the Debian mirror that built-in templates are built from (default: Debian's own)")
+}
+
+func addSetupFlags(cmd *cobra.Command, setup *doctor.Setup) {
+	addDataDirFlag(cmd, &setup.DataDir)
+	cmd.Flags().StringVar(&setup.GuestDir, "guest-dir", "", "`directory` with the guest kernel and initrd (default: beside this program)")
+	cmd.Flags().StringVar(&setup.VMM, "vmm", doctor.AutoVMM, "`name` of the VMM: firecracker, qemu (emulated), or auto to decide at the first start")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if !slices.Contains([]string{doctor.AutoVMM, firecracker.Name, qemu.Name}, setup.VMM) {
+			return fmt.Errorf("--vmm %q is not a VMM; use auto, firecracker or qemu", setup.VMM)
+		}
+		return nil
+	}
+}

@@ -1,0 +1,176 @@
+// Package daemon puts an appliance together and runs it.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/auth"
+	"github.com/ingle-sh/ingle/appliance/internal/doctor"
+	"github.com/ingle-sh/ingle/appliance/internal/egress"
+	"github.com/ingle-sh/ingle/appliance/internal/grant"
+	"github.com/ingle-sh/ingle/appliance/internal/image"
+	"github.com/ingle-sh/ingle/appliance/internal/machine"
+	"github.com/ingle-sh/ingle/appliance/internal/netlog"
+	"github.com/ingle-sh/ingle/appliance/internal/sandbox"
+	"github.com/ingle-sh/ingle/appliance/internal/secret"
+	"github.com/ingle-sh/ingle/appliance/internal/server"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
+	"github.com/ingle-sh/ingle/appliance/internal/template"
+)
+
+// shutdownGrace is how long requests get to finish once the appliance is told to stop.
+const shutdownGrace = 5 * time.Second
+
+// Options are the flags of `ingle serve`.
+type Options struct {
+	Version string
+	doctor.Setup
+
+	Listen                  string
+	TLSCertFile, TLSKeyFile string
+	TLSNames                []string
+
+	AllowPrivate   []string
+	UpstreamCAFile string
+	UpstreamHosts  []string
+
+	BuiltinDir, BuiltinRegistry, DebianMirror string
+}
+
+// Run serves until ctx ends. The sandboxes' VMs then run on, for the next Run to adopt.
+func Run(ctx context.Context, opts Options, log *slog.Logger) error {
+	if err := doctor.CheckRoot(); err != nil {
+		return err
+	}
+	dir, unlock, err := openDataDir(opts.DataDir)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	opts.DataDir = string(dir)
+	listener, endpoint, err := listen(opts, dir)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	db, err := store.Open(ctx, dir.database())
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+
+	config, stop, err := assemble(ctx, opts, db, listener.Addr().(*net.TCPAddr).AddrPort().Port(), log)
+	if err != nil {
+		return err
+	}
+	if has, err := db.HasKeys(ctx); err != nil || !has {
+		if err = errors.Join(err, auth.ResetKey(ctx, db, dir.apiKey())); err != nil {
+			stop()
+			return err
+		}
+		log.Info("wrote the first API key", "file", dir.apiKey())
+	}
+	for _, warning := range config.Health.Warnings {
+		log.Warn(warning)
+	}
+
+	httpServer := &http.Server{
+		Handler: server.New(config), ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 256 << 10,
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- httpServer.Serve(listener) }()
+	log.Info("serving", "endpoint", endpoint, "vmm", config.Health.VMM.Name, "vmm_version", config.Health.VMM.Version, "data_dir", dir)
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+		log.Info("stopping; running sandboxes carry on")
+	}
+
+	// What outlasts the grace is told why by stop, before its connection is closed.
+	shutDown(httpServer, shutdownGrace)
+	stop()
+	shutDown(httpServer, time.Second)
+	return errors.Join(err, httpServer.Close())
+}
+
+func shutDown(s *http.Server, grace time.Duration) {
+	ctx, cancel := context.WithTimeout(context.Background(), grace)
+	defer cancel()
+	_ = s.Shutdown(ctx) // fails when the grace runs out
+}
+
+// assemble makes the services, and brings the host in line with the database.
+func assemble(ctx context.Context, opts Options, db *store.Store, port uint16, log *slog.Logger) (c server.Config, stop func(), err error) {
+	dir := dataDir(opts.DataDir)
+	install, err := openInstallation(ctx, db, dir.masterKey())
+	if err != nil {
+		return c, nil, err
+	}
+	upstream, err := newUpstream(opts, install.ca, port, log)
+	if err != nil {
+		return c, nil, err
+	}
+	host := &machine.Host{Trust: upstream.trust}
+	warnings, err := prepareHost(ctx, host, opts.Setup, log)
+	if err != nil {
+		return c, nil, err
+	}
+
+	gate := &grant.Gate{Broker: upstream.broker, Log: log}
+	gate.Policies = &egress.Service{Store: db, Changed: gate.Refresh}
+	gate.Secrets = &secret.Service{Store: db, Keyring: install.keyring, Changed: gate.Refresh}
+	templates := template.New(template.Config{
+		Dir: dir.templates(), Store: db, Host: host, Gate: gate, Policies: gate.Policies, Log: log,
+		Builtins: image.Builtins{
+			Dir: opts.BuiltinDir, Registry: opts.BuiltinRegistry, Mirror: opts.DebianMirror, Pull: image.PullOptions{Transport: upstream.registries},
+		},
+	})
+	netLog := &netlog.Log{Store: db, Log: log}
+	sandboxes := sandbox.New(sandbox.Config{
+		Dir: dir.sandboxes(), HostID: install.hostID, Store: db, Host: host, Gate: gate,
+		Policies: gate.Policies, Secrets: gate.Secrets, Templates: templates, NetLog: netLog, Log: log,
+	})
+	stop = func() {
+		sandboxes.Close()
+		templates.Close()
+		netLog.Flush()
+	}
+	// Strays go before anything starts a VM, and builds before the creates that wait for them.
+	for _, step := range []func(context.Context) error{sandboxes.Adopt, templates.Recover, sandboxes.Recover} {
+		if err := step(ctx); err != nil {
+			stop()
+			return c, nil, fmt.Errorf("recover: %w", err)
+		}
+	}
+
+	info := host.Driver.Info()
+	return server.Config{
+		Health: api.Health{
+			Status: "ok", Version: opts.Version, InstallationID: install.id, Warnings: warnings,
+			VMM: api.VMM{Name: info.Name, Version: info.Version, Emulated: info.Emulated},
+		},
+		Store: db, Keyring: install.keyring, Sandboxes: sandboxes, Templates: templates, Secrets: gate.Secrets, Policies: gate.Policies, Log: log,
+	}, stop, nil
+}
+
+// ResetKey replaces the operator's API key, and returns the file that has the
+// new one. The appliance may be running.
+func ResetKey(ctx context.Context, path string) (string, error) {
+	dir := dataDir(path)
+	if err := dir.checkFormat(); err != nil {
+		return "", fmt.Errorf("%s is not an appliance's data directory: %w", path, err)
+	}
+	db, err := store.Open(ctx, dir.database())
+	if err != nil {
+		return "", err
+	}
+	defer db.Close()
+	return dir.apiKey(), auth.ResetKey(ctx, db, dir.apiKey())
+}

@@ -1,0 +1,90 @@
+package daemon
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ingle-sh/ingle/appliance/internal/atomicfile"
+)
+
+// dataFormat is the version of the data directory's layout.
+const dataFormat = "1"
+
+// dataDir names the files of an appliance.
+type dataDir string
+
+func (d dataDir) path(name string) string { return filepath.Join(string(d), name) }
+func (d dataDir) format() string          { return d.path("format") }
+func (d dataDir) database() string        { return d.path("ingle.db") }
+func (d dataDir) masterKey() string       { return d.path("master.key") }
+func (d dataDir) apiKey() string          { return d.path("api-key") }
+func (d dataDir) caCert() string          { return d.path("ca.pem") }
+func (d dataDir) caKey() string           { return d.path("ca.key") }
+func (d dataDir) vmmChoice() string       { return d.path("vmm") }
+func (d dataDir) guests() string          { return d.path("guests") }
+func (d dataDir) templates() string       { return d.path("templates") }
+func (d dataDir) sandboxes() string       { return d.path("sandboxes") }
+func (d dataDir) vms() string             { return d.path("vms") }
+
+// openDataDir creates a data directory if need be, and locks it against other appliances.
+func openDataDir(path string) (dir dataDir, unlock func(), err error) {
+	if path, err = filepath.Abs(path); err != nil {
+		return "", nil, err
+	}
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return "", nil, err
+	}
+	lock, err := os.Open(path)
+	if err != nil {
+		return "", nil, err
+	}
+	dir, unlock = dataDir(path), func() { _ = lock.Close() }
+	if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+		err = fmt.Errorf("another appliance is using %s; stop it, or choose a different --data-dir", path)
+	}
+	if err == nil {
+		err = dir.prepare()
+	}
+	if err != nil {
+		unlock()
+		return "", nil, err
+	}
+	return dir, unlock, nil
+}
+
+func (d dataDir) checkFormat() error {
+	format, err := os.ReadFile(d.format())
+	if got := strings.TrimSpace(string(format)); err == nil && got != dataFormat {
+		return fmt.Errorf("%s has layout %.20q, and this release knows %s; run a newer release", d, got, dataFormat)
+	}
+	return err
+}
+
+func (d dataDir) prepare() error {
+	subdirs := []string{d.guests(), d.templates(), d.sandboxes(), d.vms()}
+	err := d.checkFormat()
+	if errors.Is(err, fs.ErrNotExist) {
+		// The appliance removes what it does not know from these.
+		for _, sub := range subdirs {
+			if _, err := os.Lstat(sub); err == nil {
+				return fmt.Errorf("%s is not an appliance's data directory, yet holds %s; choose an empty --data-dir", d, filepath.Base(sub))
+			}
+		}
+		err = atomicfile.Write(d.format(), []byte(dataFormat+"\n"), 0o644)
+	}
+	if err != nil {
+		return err
+	}
+	for _, sub := range subdirs {
+		if err := errors.Join(os.MkdirAll(sub, 0o700), os.Chmod(sub, 0o700)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,70 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/google/uuid"
+
+	"github.com/ingle-sh/ingle/appliance/internal/broker"
+	"github.com/ingle-sh/ingle/appliance/internal/secret"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
+)
+
+const caKeyContext = "broker-ca"
+
+// installation is an appliance's identity and keys.
+type installation struct {
+	id, hostID string
+	keyring    *secret.Keyring
+	ca         *broker.CA
+}
+
+// openInstallation creates the installation at the first start. Later it
+// refuses a master key that is missing or is another's.
+func openInstallation(ctx context.Context, db *store.Store, keyFile string) (*installation, error) {
+	record, err := db.Installation(ctx)
+	if err != nil {
+		return nil, err
+	}
+	keyring, err := secret.OpenKeyring(keyFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		if record != nil {
+			return nil, fmt.Errorf("the master key %s is missing, and the database's secrets cannot be read without it; restore it from a backup", keyFile)
+		}
+		keyring, err = secret.CreateKeyring(keyFile)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if record == nil {
+		if record, err = createInstallation(ctx, db, keyring); err != nil {
+			return nil, err
+		}
+	}
+
+	i := &installation{id: record.ID, keyring: keyring}
+	caKey, err := keyring.Open(record.SealedCAKey, caKeyContext)
+	if err != nil {
+		return nil, fmt.Errorf("%s does not open this database: %w", keyFile, err)
+	}
+	if i.ca, err = broker.ParseCA([]byte(record.CACert), caKey); err != nil {
+		return nil, err
+	}
+	i.hostID, err = db.OnlyHost(ctx)
+	return i, err
+}
+
+func createInstallation(ctx context.Context, db *store.Store, keyring *secret.Keyring) (*store.Installation, error) {
+	ca, err := broker.NewCA()
+	if err != nil {
+		return nil, err
+	}
+	record := store.Installation{ID: uuid.NewString(), CACert: string(ca.CertPEM())}
+	if record.SealedCAKey, err = keyring.Seal(ca.KeyPEM(), caKeyContext); err != nil {
+		return nil, err
+	}
+	return &record, db.CreateInstallation(ctx, record)
+}

@@ -1,0 +1,178 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/agent"
+	"github.com/ingle-sh/ingle/appliance/internal/machine"
+	"github.com/ingle-sh/ingle/appliance/internal/snapshot"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
+)
+
+// pause saves the guest, and ends its VMM only once the save is durable.
+func (o *owner) pause(ctx context.Context) error {
+	if o.record.State != api.SandboxRunning {
+		return nil
+	}
+	if err := o.setState(ctx, api.SandboxPausing, ""); err != nil {
+		return err
+	}
+	o.setReady(false)
+	err := o.guest().machine.Stage(ctx)
+	if err == nil {
+		return o.publish(ctx)
+	}
+	settleErr := o.settle(ctx)
+	return errors.Join(fmt.Errorf("sandbox %s could not be paused, and is %s: %w", o.record.Name, o.record.State, err), settleErr)
+}
+
+func (o *owner) publish(ctx context.Context) error {
+	if err := o.detach(); err != nil {
+		return err
+	}
+	// From here on a crash leaves a paused sandbox, whichever name its state has.
+	if err := o.save(ctx, func(r *store.Sandbox) { r.MemorySaved = true }); err != nil {
+		return err
+	}
+	return o.finishPause(ctx)
+}
+
+func (o *owner) finishPause(ctx context.Context) error {
+	if o.home.Staged() {
+		if err := o.home.Publish(); err != nil {
+			return err
+		}
+	}
+	return o.setState(ctx, api.SandboxPaused, "")
+}
+
+// wake makes the sandbox run, with a guest that is ready for commands.
+func (o *owner) wake(ctx context.Context) error {
+	if o.record.State == api.SandboxRunning {
+		if o.peek(o.slot).ready {
+			return nil
+		}
+		return o.silent(o.identify(ctx, answerTimeout))
+	}
+	if err := o.setState(ctx, api.SandboxResuming, o.record.Message); err != nil {
+		return err
+	}
+	if !o.record.MemorySaved {
+		return o.recovering(ctx, o.boot(ctx, "booted from its disk after it stopped: "+o.record.Message))
+	}
+	return o.recovering(ctx, o.restore(ctx))
+}
+
+// recovering settles a sandbox whose start has failed, and explains the failure.
+func (o *owner) recovering(ctx context.Context, failure error) error {
+	switch {
+	case failure == nil:
+		return nil
+	case o.record.MemorySaved:
+		if errors.Is(failure, snapshot.ErrBadDisk) {
+			failure = api.Errorf(api.CodeConflict, "sandbox %s stays paused: %v; restart it to boot from the disk as it is", o.record.Name, failure)
+		}
+		return errors.Join(failure, o.detach(), o.setState(ctx, api.SandboxPaused, ""))
+	case o.alive() && errors.Is(failure, agent.ErrUnreachable):
+		// Its processes may be alive, and only their owner may give them up.
+		return errors.Join(o.silent(failure), o.setState(ctx, api.SandboxRunning, ""))
+	}
+	return errors.Join(
+		api.Errorf(api.CodeGuestFailed, "sandbox %s did not start, and its disk is kept: %v", o.record.Name, failure),
+		o.stop(ctx, failure.Error()))
+}
+
+// silent explains a running guest that does not answer.
+func (o *owner) silent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return api.Errorf(api.CodeGuestFailed, "sandbox %s is running, but %v\nA restart keeps its disk", o.record.Name, err)
+}
+
+// restore continues the saved guest or, if its memory is of no use, boots its disk.
+func (o *owner) restore(ctx context.Context) error {
+	m, err := o.Host.Restore(ctx, o.machineSpec())
+	if errors.Is(err, snapshot.ErrBadMemory) {
+		if err := o.save(ctx, func(r *store.Sandbox) { r.MemorySaved = false }); err != nil {
+			return err
+		}
+		return o.boot(ctx, "booted from its disk, without its processes: "+err.Error())
+	}
+	if err != nil {
+		return err
+	}
+	return o.run(ctx, m, answerTimeout, "")
+}
+
+// boot starts the sandbox from its disk. The record must claim no saved memory.
+func (o *owner) boot(ctx context.Context, message string) error {
+	o.forgetProcesses()
+	m, err := o.Host.Boot(ctx, o.machineSpec())
+	if err != nil {
+		return err
+	}
+	return o.run(ctx, m, machine.BootTimeout, message)
+}
+
+// run takes a machine whose vCPUs have not run to a running sandbox.
+func (o *owner) run(ctx context.Context, m *machine.Machine, patience time.Duration, message string) error {
+	if err := o.attach(ctx, m); err != nil {
+		return errors.Join(err, m.Stop())
+	}
+	// Once a vCPU has run, the saved memory no longer matches the disk.
+	err := o.save(ctx, func(r *store.Sandbox) { r.MemorySaved, r.AgentKeys, r.Epoch = false, m.Keys(), r.Epoch+1 })
+	if err != nil {
+		return err
+	}
+	if err := m.Run(ctx); err != nil {
+		return err
+	}
+	if err := o.identify(ctx, patience); err != nil {
+		return err
+	}
+	return o.setState(ctx, api.SandboxRunning, message)
+}
+
+func (o *owner) restart(ctx context.Context) error {
+	if err := o.setState(ctx, api.SandboxRestarting, ""); err != nil {
+		return err
+	}
+	return o.finishRestart(ctx)
+}
+
+func (o *owner) finishRestart(ctx context.Context) error {
+	o.forgetProcesses()
+	if o.alive() {
+		if err := o.guest().machine.Halt(ctx); err != nil {
+			o.Log.Warn("restarting a guest that did not flush its disk", "sandbox", o.record.Name, "cause", err)
+		}
+	}
+	if err := o.detach(); err != nil {
+		return err
+	}
+	return o.recovering(ctx, o.boot(ctx, ""))
+}
+
+func (o *owner) delete(ctx context.Context) error {
+	if err := o.setState(ctx, api.SandboxDeleting, ""); err != nil {
+		return err
+	}
+	o.forgetProcesses()
+	if err := o.detach(); err != nil {
+		return err
+	}
+	if err := o.home.Remove(); err != nil {
+		return err
+	}
+	if err := o.Store.Sandboxes.Delete(ctx, o.record.ID); err != nil {
+		return err
+	}
+	o.edit(o.slot, func(*slot) {})
+	o.Log.Info("sandbox deleted", "sandbox", o.record.Name, "id", o.record.ID)
+	return nil
+}

@@ -1,0 +1,188 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/broker"
+	"github.com/ingle-sh/ingle/appliance/internal/grant"
+	"github.com/ingle-sh/ingle/appliance/internal/machine"
+	"github.com/ingle-sh/ingle/appliance/internal/snapshot"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
+	"github.com/ingle-sh/ingle/guest/protocol"
+)
+
+// answerTimeout is how long a guest that has booted before gets to answer.
+const answerTimeout = time.Minute
+
+// owner is the right to change one sandbox.
+type owner struct {
+	*Service
+	slot   *slot
+	record *store.Sandbox
+	home   snapshot.Home
+}
+
+func (o *owner) guest() *guest { return o.peek(o.slot).guest }
+
+// alive reports whether the sandbox has a VMM that has not ended.
+func (o *owner) alive() bool {
+	g := o.guest()
+	if g == nil {
+		return false
+	}
+	select {
+	case <-g.machine.Process().Exited():
+		return false
+	default:
+		return true
+	}
+}
+
+func (o *owner) usable() error {
+	switch o.record.State {
+	case api.SandboxFailed:
+		return api.Errorf(api.CodeConflict, "sandbox %s was never created; delete it and create it again. The cause: %s", o.record.Name, o.record.Message)
+	case api.SandboxDeleting:
+		return api.Errorf(api.CodeConflict, "sandbox %s is being deleted; delete it again to finish", o.record.Name)
+	}
+	return nil
+}
+
+// save durably changes the record.
+func (o *owner) save(ctx context.Context, change func(*store.Sandbox)) error {
+	saved, err := o.Store.Sandboxes.Update(ctx, o.record.TeamID, o.record.ID, func(r *store.Sandbox) error {
+		change(r)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if saved.State != o.record.State && saved.State.Settled() {
+		o.Log.Info("sandbox "+string(saved.State), "sandbox", saved.Name, "id", saved.ID, "message", saved.Message)
+	}
+	o.record = saved
+	o.edit(o.slot, func(*slot) {})
+	return nil
+}
+
+func (o *owner) setState(ctx context.Context, state api.SandboxState, message string) error {
+	return o.save(ctx, func(r *store.Sandbox) {
+		r.State, r.Message = state, message
+		switch state {
+		case api.SandboxPaused:
+			r.MemorySaved, r.AgentKeys = true, nil
+		case api.SandboxStopped, api.SandboxFailed:
+			r.MemorySaved, r.AgentKeys = false, nil
+		case api.SandboxRestarting:
+			r.MemorySaved = false
+		}
+	})
+}
+
+func (o *owner) machineSpec() machine.Spec {
+	r := o.record
+	return machine.Spec{
+		ID: r.ID, Home: o.home, Size: r.Size, RootSHA256: r.Origin.RootSHA256, Boot: protocol.Boot{PersistentPaths: r.Origin.PersistentPaths},
+	}
+}
+
+func (o *owner) bindings() grant.Bindings {
+	bindings := grant.Bindings{TeamID: o.record.TeamID, Secrets: o.record.Secrets}
+	for _, policy := range o.record.Policies {
+		bindings.PolicyIDs = append(bindings.PolicyIDs, policy.ID)
+	}
+	return bindings
+}
+
+func identityOf(r *store.Sandbox) protocol.Identity {
+	id := protocol.Identity{Hostname: r.Name, MachineID: strings.ReplaceAll(r.ID, "-", ""), Defaults: r.Origin.Defaults}
+	id.Env = map[string]string{}
+	maps.Copy(id.Env, r.Origin.Defaults.Env)
+	maps.Copy(id.Env, r.Env)
+	for variable, binding := range r.Secrets {
+		id.Env[variable] = binding.StandIn
+	}
+	return id
+}
+
+// attach makes a machine the sandbox's guest, and connects it to the broker.
+func (o *owner) attach(ctx context.Context, m *machine.Machine) error {
+	team, id := o.record.TeamID, o.record.ID
+	names, err := o.Store.DNSNames(ctx, id)
+	if err != nil {
+		return err
+	}
+	link, err := o.Gate.Connect(ctx, m.Net, o.bindings(), broker.Guest{
+		Names: names,
+		SaveName: func(name string, address netip.Addr) error {
+			return o.Store.SaveDNSName(context.Background(), id, name, address)
+		},
+		Record: func(event api.NetworkEvent) { o.NetLog.Record(id, event) },
+	})
+	if err != nil {
+		return err
+	}
+	g := &guest{machine: m, link: link}
+	o.edit(o.slot, func(s *slot) { s.guest = g })
+	go o.Service.watch(team, id, g)
+	return nil
+}
+
+// watch notices a VMM that ends by itself. It ends with the VMM or the service.
+func (s *Service) watch(team, id string, g *guest) {
+	select {
+	case <-s.life.Done():
+		return
+	case <-g.machine.Process().Exited():
+	}
+	g.machine.Agent.Close()
+	// Taking ownership settles a sandbox whose VMM is gone.
+	_, err := s.own(s.life, team, id, func(context.Context, *owner) error { return nil })
+	if err != nil && s.life.Err() == nil && !api.HasCode(err, api.CodeNotFound) {
+		s.Log.Error("record the end of a VM", "id", id, "error", err)
+	}
+}
+
+// identify makes the guest ready for commands.
+func (o *owner) identify(ctx context.Context, patience time.Duration) error {
+	warning, err := o.guest().machine.Identify(ctx, identityOf(o.record), patience)
+	if warning != "" {
+		o.Log.Warn("a guest could not write its identity to disk", "sandbox", o.record.Name, "cause", warning)
+	}
+	o.setReady(err == nil)
+	return err
+}
+
+func (o *owner) setReady(ready bool) { o.edit(o.slot, func(s *slot) { s.ready = ready }) }
+
+// detach ends the sandbox's VMM, whether or not this process knows of one.
+func (o *owner) detach() error {
+	g := o.guest()
+	if g == nil {
+		return o.Host.Driver.Remove(o.record.ID)
+	}
+	o.edit(o.slot, func(s *slot) { s.guest, s.ready = nil, false })
+	err := g.machine.Stop()
+	g.link.Close()
+	return err
+}
+
+// forgetProcesses fails the commands that are being followed.
+func (o *owner) forgetProcesses() {
+	o.edit(o.slot, func(s *slot) { s.life, s.ready = s.life+1, false })
+}
+
+// stop leaves the sandbox with only its disk, and records why.
+func (o *owner) stop(ctx context.Context, cause string) error {
+	o.forgetProcesses()
+	if err := errors.Join(o.detach(), o.setState(ctx, api.SandboxStopped, cause)); err != nil {
+		return err
+	}
+	return o.home.DropMemory()
+}

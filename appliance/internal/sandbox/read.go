@@ -1,0 +1,123 @@
+package sandbox
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
+)
+
+// Get returns a sandbox without waking it.
+func (s *Service) Get(ctx context.Context, team, ref string) (api.Sandbox, error) {
+	r, err := s.Store.Sandboxes.Get(ctx, team, ref)
+	if err != nil {
+		return api.Sandbox{}, err
+	}
+	return s.view(ctx, r)
+}
+
+// Wait returns once a sandbox is settled or gone, or ctx has ended.
+func (s *Service) Wait(ctx context.Context, team, id string) {
+	slot, drop := s.hold(id)
+	defer drop()
+	for {
+		seen := s.peek(slot)
+		r, err := s.Store.Sandboxes.Get(ctx, team, id)
+		if err != nil || r.State.Settled() || s.awaitChange(ctx, seen) != nil {
+			return
+		}
+	}
+}
+
+// List returns a page of the sandboxes that match a filter.
+func (s *Service) List(ctx context.Context, team string, filter api.SandboxFilter, page store.Page) (api.Page[api.Sandbox], error) {
+	var none api.Page[api.Sandbox]
+	if filter.State != "" && !slices.Contains(api.SandboxStates(), filter.State) {
+		return none, api.Invalid("state", "%.40q is not a state; use one of %s", filter.State, api.SandboxStates())
+	}
+	// An ID needs no template, so that the sandboxes of a deleted one can be found.
+	if api.IsID(filter.Template) {
+		filter.Template = strings.ToLower(filter.Template)
+	} else if filter.Template != "" {
+		t, err := s.Store.Templates.Resolve(ctx, team, filter.Template, "template")
+		if err != nil {
+			return none, err
+		}
+		filter.Template = t.ID
+	}
+	found, next, err := s.Store.FilterSandboxes(ctx, team, filter, page)
+	if err != nil {
+		return none, err
+	}
+	view, err := s.viewer(ctx, team, found...)
+	if err != nil {
+		return none, err
+	}
+	return store.View(found, next, view), nil
+}
+
+// NetworkLog returns a page of a sandbox's network log.
+func (s *Service) NetworkLog(ctx context.Context, team, ref string, page store.Page) (api.Page[api.NetworkEvent], error) {
+	r, err := s.Store.Sandboxes.Get(ctx, team, ref)
+	if err != nil {
+		return api.Page[api.NetworkEvent]{}, err
+	}
+	return s.NetLog.Read(ctx, r.ID, page)
+}
+
+func (s *Service) view(ctx context.Context, r *store.Sandbox) (api.Sandbox, error) {
+	view, err := s.viewer(ctx, r.TeamID, r)
+	if err != nil {
+		return api.Sandbox{}, err
+	}
+	return view(r), nil
+}
+
+// viewer returns the way to describe records, having looked up which of their
+// bindings still hold.
+func (s *Service) viewer(ctx context.Context, team string, records ...*store.Sandbox) (func(*store.Sandbox) api.Sandbox, error) {
+	var policyIDs, secretIDs []string
+	for _, r := range records {
+		for _, binding := range r.Policies {
+			policyIDs = append(policyIDs, binding.ID)
+		}
+		for _, binding := range r.Secrets {
+			secretIDs = append(secretIDs, binding.ID)
+		}
+	}
+	policies, err := s.Store.Policies.Existing(ctx, team, policyIDs)
+	if err != nil {
+		return nil, err
+	}
+	secrets, err := s.Store.Secrets.Existing(ctx, team, secretIDs)
+	if err != nil {
+		return nil, err
+	}
+	return func(r *store.Sandbox) api.Sandbox {
+		v := api.Sandbox{
+			ID: r.ID, State: r.State, StatusMessage: s.status(r), TemplateID: r.TemplateID, TemplateVersion: r.Origin.Version,
+			SandboxSpec:    api.SandboxSpec{Name: r.Name, Template: r.Template, Env: r.Env, Metadata: r.Metadata, Size: r.Size, Secrets: map[string]string{}},
+			SecretBindings: map[string]api.Binding{}, CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt,
+		}
+		for _, binding := range r.Policies {
+			v.EgressPolicies = append(v.EgressPolicies, binding.Ref)
+			v.EgressBindings = append(v.EgressBindings, api.Binding{ID: binding.ID, Revoked: !policies[binding.ID]})
+		}
+		for variable, binding := range r.Secrets {
+			v.Secrets[variable] = binding.Ref
+			v.SecretBindings[variable] = api.Binding{ID: binding.ID, Revoked: !secrets[binding.ID]}
+		}
+		return v
+	}, nil
+}
+
+func (s *Service) status(r *store.Sandbox) string {
+	if r.State != api.SandboxCreating {
+		return r.Message
+	}
+	slot, drop := s.hold(r.ID)
+	defer drop()
+	return s.peek(slot).progress
+}

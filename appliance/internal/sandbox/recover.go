@@ -1,0 +1,131 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
+	"github.com/ingle-sh/ingle/appliance/internal/vmm"
+)
+
+// settleTimeout is how long a recovery waits for a guest's answer.
+const settleTimeout = 10 * time.Second
+
+// Adopt takes over the VMs that an earlier process left running, and removes
+// those that belong to no sandbox. It must come before anything starts a VM.
+func (s *Service) Adopt(ctx context.Context) error {
+	active, err := s.Store.ActiveSandboxes(ctx, s.HostID)
+	if err != nil {
+		return err
+	}
+	ids, err := s.Host.Driver.List()
+	if err != nil {
+		return err
+	}
+	for _, id := range ids {
+		i := slices.IndexFunc(active, func(r *store.Sandbox) bool { return r.ID == id })
+		if i >= 0 && worthAdopting(active[i]) {
+			err = s.adopt(ctx, active[i])
+		} else {
+			err = s.Host.Driver.Remove(id)
+		}
+		if err != nil {
+			return fmt.Errorf("take over VM %s: %w", id, err)
+		}
+	}
+	return nil
+}
+
+// worthAdopting reports whether a sandbox's VM may hold work. While the memory
+// counts as saved, no vCPU has run since the save.
+func worthAdopting(r *store.Sandbox) bool {
+	return r.State != api.SandboxCreating && r.State != api.SandboxDeleting && !r.MemorySaved && len(r.AgentKeys) > 0
+}
+
+func (s *Service) adopt(ctx context.Context, r *store.Sandbox) error {
+	o, release, err := s.claim(ctx, r.ID)
+	if err != nil {
+		return err
+	}
+	defer release()
+	o.record = r
+	m, err := s.Host.Adopt(o.machineSpec(), r.AgentKeys)
+	if errors.Is(err, vmm.ErrGone) {
+		return s.Host.Driver.Remove(r.ID)
+	}
+	if err != nil {
+		return err
+	}
+	if err := o.attach(ctx, m); err != nil {
+		m.Leave()
+		return err
+	}
+	return nil
+}
+
+// Recover finishes or undoes, in the background, what an earlier process left
+// half done. Calls on those sandboxes wait for it.
+func (s *Service) Recover(ctx context.Context) error {
+	active, err := s.Store.ActiveSandboxes(ctx, s.HostID)
+	if err != nil {
+		return err
+	}
+	for _, r := range active {
+		err := s.inBackground(ctx, r, func(ctx context.Context, o *owner) error {
+			if r.State == api.SandboxCreating {
+				return o.create(ctx)
+			}
+			if r.State == api.SandboxDeleting {
+				return o.delete(context.WithoutCancel(ctx))
+			}
+			return o.settle(context.WithoutCancel(ctx))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// settle takes a sandbox from wherever a change left it to a settled state that
+// is true of the host.
+func (o *owner) settle(ctx context.Context) error {
+	switch r := o.record; {
+	case r.State == api.SandboxCreating:
+		return o.fail(ctx, errors.New("its create was interrupted"))
+	case r.State == api.SandboxRestarting:
+		// The boot's failure is on record, and is not the caller's.
+		if err := o.finishRestart(ctx); !o.record.State.Settled() {
+			return err
+		}
+		return nil
+	case r.MemorySaved:
+		if err := o.detach(); err != nil {
+			return err
+		}
+		return o.finishPause(ctx)
+	case o.alive():
+		// A VMM that will not run on is of no more use than one that has ended.
+		if err := o.guest().machine.Continue(ctx); err != nil {
+			return o.stop(ctx, err.Error())
+		}
+		if r.State != api.SandboxRunning {
+			if err := o.setState(ctx, api.SandboxRunning, ""); err != nil {
+				return err
+			}
+		}
+		// It may have been frozen, or have missed an update. The next command
+		// tries again if it does not answer now.
+		_ = o.identify(ctx, settleTimeout)
+		return nil
+	case r.State == api.SandboxPausing && o.home.Staged():
+		return o.publish(ctx)
+	case o.guest() != nil:
+		return o.stop(ctx, o.guest().machine.Process().Explain(errors.New("its VM ended")).Error())
+	}
+	return o.stop(ctx, "its VM ended while the appliance was down")
+}

@@ -1,0 +1,97 @@
+package sandbox
+
+import (
+	"context"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
+)
+
+func check(r *store.Sandbox) error {
+	for _, err := range []error{api.CheckName(r.Name), r.Size.Check(), api.CheckEnv("env", r.Env), api.CheckMetadata(r.Metadata)} {
+		if err != nil {
+			return err
+		}
+	}
+	for _, variable := range slices.Sorted(maps.Keys(r.Secrets)) {
+		if _, clash := r.Env[variable]; clash {
+			return api.Invalid(api.Key("env", variable), "is also in secrets; remove it from one of the two")
+		}
+	}
+	return nil
+}
+
+// Update changes a sandbox in place. It never wakes one.
+func (s *Service) Update(ctx context.Context, team, ref string, update api.SandboxUpdate) (api.Sandbox, error) {
+	return s.transition(ctx, team, ref, func(ctx context.Context, o *owner) error {
+		before, next := o.record, *o.record
+		if err := o.apply(ctx, &next, update); err != nil {
+			return err
+		}
+		// A new size and the restart that it needs are recorded together.
+		resized := next.Size != before.Size
+		if resized && before.State == api.SandboxRunning {
+			next.State, next.Message = api.SandboxRestarting, ""
+		} else if resized {
+			next.State, next.Message, next.MemorySaved = api.SandboxStopped, "its size was changed", false
+		}
+		if err := o.save(ctx, func(r *store.Sandbox) { *r = next }); err != nil {
+			return err
+		}
+		if g := o.guest(); g != nil {
+			g.link.Rebind(o.bindings())
+		}
+
+		switch {
+		case next.State == api.SandboxRestarting:
+			return o.finishRestart(ctx)
+		case resized:
+			o.forgetProcesses()
+			return o.home.DropMemory()
+		case next.State == api.SandboxRunning && !reflect.DeepEqual(identityOf(before), identityOf(&next)):
+			// No command starts before the guest has taken it, so a guest that
+			// does not answer now need not fail the update.
+			if err := o.identify(ctx, answerTimeout); err != nil {
+				o.Log.Warn("a guest has not taken its update yet", "sandbox", next.Name, "cause", err)
+			}
+		}
+		return nil
+	})
+}
+
+// apply checks an update and makes it in r. It replaces maps and never edits them.
+func (o *owner) apply(ctx context.Context, r *store.Sandbox, update api.SandboxUpdate) (err error) {
+	if update.DiskMiB != nil && *update.DiskMiB < r.Size.DiskMiB {
+		return api.Invalid("disk_mib", "a disk cannot shrink; use %d or more, or create another sandbox", r.Size.DiskMiB)
+	}
+	if update.Template != nil && *update.Template != r.Template {
+		t, err := o.Store.Templates.Resolve(ctx, r.TeamID, *update.Template, "template")
+		if err != nil {
+			return err
+		}
+		if t.ID != r.TemplateID {
+			return api.Invalid("template", "is not the template that the sandbox came from; create another sandbox to use it")
+		}
+	}
+	if update.EgressPolicies != nil {
+		if r.Policies, err = o.Policies.Bind(ctx, r.TeamID, *update.EgressPolicies, r.Policies); err != nil {
+			return err
+		}
+	}
+	if update.Secrets != nil {
+		if r.Secrets, err = o.Secrets.Bind(ctx, r.TeamID, *update.Secrets, r.Secrets); err != nil {
+			return err
+		}
+	}
+	store.Set(&r.Name, update.Name)
+	store.Set(&r.Template, update.Template)
+	store.Set(&r.Env, update.Env)
+	store.Set(&r.Metadata, update.Metadata)
+	store.Set(&r.Size.VCPU, update.VCPU)
+	store.Set(&r.Size.MemoryMiB, update.MemoryMiB)
+	store.Set(&r.Size.DiskMiB, update.DiskMiB)
+	return check(r)
+}

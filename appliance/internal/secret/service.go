@@ -1,0 +1,159 @@
+package secret
+
+import (
+	"context"
+	"crypto/subtle"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
+)
+
+// Service keeps the teams' secrets.
+type Service struct {
+	Store   *store.Store
+	Keyring *Keyring
+	// Changed is told of each secret that has been changed or deleted, before
+	// the call that did it returns.
+	Changed func(id string)
+}
+
+func specOf(r *store.Secret) api.SecretSpec {
+	return api.SecretSpec{Name: r.Name, Hosts: r.Hosts, Auth: r.Auth}
+}
+
+func view(r *store.Secret) api.Secret {
+	return api.Secret{ID: r.ID, SecretSpec: specOf(r), Revision: r.Revision, CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt}
+}
+
+func sealedFor(r *store.Secret) string { return "secret/" + r.ID }
+
+// setValue raises the revision, unless the value is the one that r has.
+func (s *Service) setValue(r *store.Secret, value api.SecretValue) (err error) {
+	if err := CheckValue(value); err != nil {
+		return err
+	}
+	if old, err := s.Keyring.Open(r.Sealed, sealedFor(r)); err == nil && subtle.ConstantTimeCompare(old, []byte(value)) == 1 {
+		return nil
+	}
+	r.Revision++
+	r.Sealed, err = s.Keyring.Seal([]byte(value), sealedFor(r))
+	return err
+}
+
+// Create creates a secret and returns its ID.
+func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.SecretCreate, claim store.Claim) (string, error) {
+	if err := CheckSpec(spec.SecretSpec); err != nil {
+		return "", err
+	}
+	r := &store.Secret{Object: store.NewObject(caller.TeamID, spec.Name), Hosts: spec.Hosts, Auth: spec.Auth}
+	if err := s.setValue(r, spec.Value); err != nil {
+		return "", err
+	}
+	return r.ID, s.Store.Secrets.Insert(ctx, r, claim)
+}
+
+// Get returns a secret.
+func (s *Service) Get(ctx context.Context, team, ref string) (api.Secret, error) {
+	r, err := s.Store.Secrets.Get(ctx, team, ref)
+	if err != nil {
+		return api.Secret{}, err
+	}
+	return view(r), nil
+}
+
+// List returns a page of secrets.
+func (s *Service) List(ctx context.Context, team string, page store.Page) (api.Page[api.Secret], error) {
+	found, next, err := s.Store.Secrets.List(ctx, team, page)
+	return store.View(found, next, view), err
+}
+
+// Update changes a secret.
+func (s *Service) Update(ctx context.Context, team, ref string, update api.SecretUpdate) (api.Secret, error) {
+	r, err := s.Store.Secrets.Update(context.WithoutCancel(ctx), team, ref, func(r *store.Secret) error {
+		store.Set(&r.Name, update.Name)
+		store.Set(&r.Hosts, update.Hosts)
+		if update.Auth != nil {
+			r.Auth = update.Auth
+		}
+		if err := CheckSpec(specOf(r)); err != nil || update.Value == nil {
+			return err
+		}
+		return s.setValue(r, *update.Value)
+	})
+	if err != nil {
+		return api.Secret{}, err
+	}
+	s.Changed(r.ID)
+	return view(r), nil
+}
+
+// Delete deletes a secret, even one in use: its stand-ins then stand for nothing.
+func (s *Service) Delete(ctx context.Context, team, ref string) error {
+	r, err := s.Store.Secrets.Get(ctx, team, ref)
+	if err != nil {
+		return err
+	}
+	defer s.Changed(r.ID)
+	return s.Store.Secrets.Delete(context.WithoutCancel(ctx), r.ID)
+}
+
+// Grants returns what the broker needs for bindings. A deleted secret grants nothing.
+func (s *Service) Grants(ctx context.Context, team string, bindings map[string]store.SecretBinding) ([]Grant, error) {
+	var grants []Grant
+	for _, binding := range bindings {
+		r, err := s.Store.Secrets.Get(ctx, team, binding.ID)
+		if api.HasCode(err, api.CodeNotFound) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		value, err := s.Keyring.Open(r.Sealed, sealedFor(r))
+		if err != nil {
+			return nil, fmt.Errorf("decrypt secret %s: %w", r.Name, err)
+		}
+		grant, err := NewGrant(r.ID, binding.StandIn, specOf(r), api.SecretValue(value))
+		if err != nil {
+			return nil, err
+		}
+		grants = append(grants, grant)
+	}
+	return grants, nil
+}
+
+// Bind binds the references in a request's secrets. One that is among bound
+// keeps its secret for as long as that exists. A variable keeps its stand-in,
+// which running processes hold, for as long as it is bound to the same secret.
+func (s *Service) Bind(ctx context.Context, team string, refs map[string]string, bound map[string]store.SecretBinding) (map[string]store.SecretBinding, error) {
+	const field = "secrets"
+	if len(refs) > api.MaxBoundSecrets {
+		return nil, api.Invalid(field, "has %d secrets; use at most %d", len(refs), api.MaxBoundSecrets)
+	}
+	if err := api.CheckEnv(field, refs); err != nil {
+		return nil, err
+	}
+	bindings := map[string]store.SecretBinding{}
+	for _, variable := range slices.Sorted(maps.Keys(refs)) {
+		binding, boundID := bound[variable], ""
+		if binding.Ref == refs[variable] {
+			boundID = binding.ID
+		}
+		r, err := s.Store.Secrets.Rebind(ctx, team, refs[variable], boundID, api.Key(field, variable))
+		if api.HasCode(err, api.CodeInvalid) {
+			// Not repeated, in case it is the credential itself.
+			return nil, api.Invalid(api.Key(field, variable), "names no secret; give the name or ID of a secret that exists, never its value")
+		}
+		if err != nil {
+			return nil, err
+		}
+		if binding.ID != r.ID {
+			binding.StandIn = NewStandIn()
+		}
+		binding.Ref, binding.ID = refs[variable], r.ID
+		bindings[variable] = binding
+	}
+	return bindings, nil
+}

@@ -1,0 +1,162 @@
+package server
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"math"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/agent"
+)
+
+const keepaliveEvery = 15 * time.Second
+
+func (s *server) exec(c call) error {
+	var req api.ExecRequest
+	if err := c.decode(&req); err != nil {
+		return err
+	}
+	input, encode := []byte(req.Stdin), func(output []byte) string { return string(output) }
+	switch req.Encoding {
+	case "", api.EncodingUTF8:
+	case api.EncodingBase64:
+		var err error
+		if input, err = base64.StdEncoding.DecodeString(req.Stdin); err != nil {
+			return api.Invalid("stdin", "is not base64; encode it, with padding, or use the encoding utf8")
+		}
+		encode = base64.StdEncoding.EncodeToString
+	default:
+		return api.Invalid("encoding", "%q is not an encoding; use utf8 or base64", clip(req.Encoding))
+	}
+
+	process, err := s.Sandboxes.Start(c.ctx, c.team, c.ref, api.StreamRequest{Command: req.Command, OpenStdin: len(input) > 0})
+	if err != nil {
+		return err
+	}
+	defer process.Close()
+	var feeding sync.WaitGroup
+	defer feeding.Wait()
+	ctx, cancel := context.WithCancelCause(c.ctx)
+	defer cancel(nil)
+	if len(input) > 0 {
+		feeding.Go(func() {
+			if err := process.Feed(ctx, input); err != nil {
+				cancel(err)
+			}
+		})
+	}
+
+	var stdout, stderr cappedBuffer
+	exit, err := process.Wait(ctx, &stdout, &stderr)
+	return c.reply(api.ExecResult{
+		Exit: exit, Stdout: encode(stdout.data), Stderr: encode(stderr.data), Truncated: stdout.dropped || stderr.dropped,
+	}, err)
+}
+
+// cappedBuffer keeps the start of what is written to it.
+type cappedBuffer struct {
+	data    []byte
+	dropped bool
+}
+
+func (b *cappedBuffer) Write(p []byte) (int, error) {
+	room := min(len(p), api.MaxOutputBytes-len(b.data))
+	b.data, b.dropped = append(b.data, p[:room]...), b.dropped || room < len(p)
+	return len(p), nil
+}
+
+func (s *server) execStream(c call) error {
+	var req api.StreamRequest
+	if err := c.decode(&req); err != nil {
+		return err
+	}
+	process, err := s.Sandboxes.Start(c.ctx, c.team, c.ref, req)
+	if err != nil {
+		return err
+	}
+	defer process.Close()
+
+	c.Response().Header().Set(echo.HeaderContentType, "application/x-ndjson")
+	c.Response().Header().Set("X-Accel-Buffering", "no")
+	events := &eventStream{response: c.Response()}
+	if err := events.send(api.StreamEvent{Type: api.EventStart, CommandID: process.ID}); err != nil {
+		return err
+	}
+	stop := events.keepAlive()
+	exit, err := process.Wait(c.ctx, outputEvents{events, api.EventStdout}, outputEvents{events, api.EventStderr})
+	stop()
+	if err != nil {
+		return events.send(api.StreamEvent{Type: api.EventError, Error: s.report(err, c)})
+	}
+	return events.send(api.StreamEvent{Type: api.EventExit, Exit: &exit})
+}
+
+// eventStream writes JSON Lines.
+type eventStream struct {
+	mu       sync.Mutex
+	response *echo.Response
+}
+
+func (s *eventStream) send(event api.StreamEvent) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := json.NewEncoder(s.response).Encode(event); err != nil {
+		return err
+	}
+	return http.NewResponseController(s.response.Writer).Flush()
+}
+
+// keepAlive keeps proxies from closing a quiet stream, until stop returns.
+func (s *eventStream) keepAlive() (stop func()) {
+	quit := make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() {
+		for tick := time.Tick(keepaliveEvery); ; {
+			select {
+			case <-quit:
+				return
+			case <-tick:
+				_ = s.send(api.StreamEvent{Type: api.EventKeepalive}) // a failure ends the request's context
+			}
+		}
+	})
+	return func() { close(quit); running.Wait() }
+}
+
+// outputEvents sends what is written to it as events of one type.
+type outputEvents struct {
+	stream *eventStream
+	kind   string
+}
+
+func (w outputEvents) Write(p []byte) (int, error) {
+	return len(p), w.stream.send(api.StreamEvent{Type: w.kind, Data: p})
+}
+
+func (s *server) writeStdin(c call) (err error) {
+	var input agent.Input
+	if input.Offset, err = c.number("offset", 0, math.MaxInt64, -1); err != nil {
+		return err
+	}
+	if input.Close, err = c.flag("close"); err != nil {
+		return err
+	}
+	if input.Data, err = c.bytes(api.MaxStdinBytes); err != nil {
+		return err
+	}
+	return c.done(s.Sandboxes.WriteStdin(c.ctx, c.team, c.ref, c.Param("command"), input))
+}
+
+func (s *server) signal(c call) error {
+	var req api.SignalRequest
+	if err := c.decode(&req); err != nil {
+		return err
+	}
+	return c.done(s.Sandboxes.Signal(c.ctx, c.team, c.ref, c.Param("command"), req.Signal))
+}

@@ -1,0 +1,113 @@
+package server
+
+import (
+	"context"
+	"encoding/hex"
+	"encoding/json"
+	"net/http"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
+)
+
+// The handlers that every kind of named object shares.
+
+// show describes the object that a ref names.
+type show[V any] func(c call, ref string) (V, error)
+
+func shown[V any](get func(context.Context, string, string) (V, error)) show[V] {
+	return func(c call, ref string) (V, error) { return get(c.ctx, c.team, ref) }
+}
+
+// settled is a show that honours the wait parameter. It follows the object by
+// its ID, in case its name changes meanwhile.
+func settled[V any](c call, ref string, get show[V], id func(V) string, wait func(context.Context, string)) (V, error) {
+	object, err := get(c, ref)
+	patience, _ := c.wait() // checked before any handler runs
+	if err != nil || patience == 0 {
+		return object, err
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, patience)
+	defer cancel()
+	wait(ctx, id(object))
+	return get(c, id(object))
+}
+
+func get[V any](describe show[V]) func(call) error {
+	return func(c call) error { return c.reply(describe(c, c.ref)) }
+}
+
+func act[V any](do func(context.Context, string, string) (V, error)) func(call) error {
+	return get(shown(do))
+}
+
+func list[V any](find func(context.Context, string, store.Page) (api.Page[V], error)) func(call) error {
+	return func(c call) error {
+		page, err := c.page()
+		if err != nil {
+			return err
+		}
+		return c.reply(find(c.ctx, c.team, page))
+	}
+}
+
+func update[U, V any](apply func(context.Context, string, string, U) (V, error)) func(call) error {
+	return func(c call) error {
+		var change U
+		if err := c.decode(&change); err != nil {
+			return err
+		}
+		return c.reply(apply(c.ctx, c.team, c.ref, change))
+	}
+}
+
+func remove(del func(context.Context, string, string) error) func(call) error {
+	return func(c call) error { return c.done(del(c.ctx, c.team, c.ref)) }
+}
+
+func create[S, V any](s *server, insert func(context.Context, store.Principal, S, store.Claim) (string, error), describe show[V]) func(call) error {
+	return func(c call) error {
+		var spec S
+		if err := c.decode(&spec); err != nil {
+			return err
+		}
+		id, err := s.once(c, spec, func(claim store.Claim) (string, error) { return insert(c.ctx, c.caller, spec, claim) })
+		if err != nil {
+			return err
+		}
+		object, err := describe(c, id)
+		if api.HasCode(err, api.CodeNotFound) {
+			return api.Errorf(api.CodeConflict, "what this request created has since been deleted; send it with a new %s to create another", api.HeaderIdempotencyKey)
+		}
+		if err != nil {
+			return err
+		}
+		return c.JSON(http.StatusCreated, object)
+	}
+}
+
+// once runs insert, unless the request's idempotency key has created an object already.
+func (s *server) once(c call, spec any, insert func(store.Claim) (string, error)) (string, error) {
+	key := c.Request().Header.Get(api.HeaderIdempotencyKey)
+	if key == "" {
+		return insert(store.Claim{})
+	}
+	if len(key) > api.MaxIdempotencyKeyLength {
+		return "", api.Invalid(api.HeaderIdempotencyKey, "is %d bytes long; use at most %d", len(key), api.MaxIdempotencyKeyLength)
+	}
+	request, err := json.Marshal([]any{c.Path(), spec})
+	if err != nil {
+		return "", err
+	}
+	// The digest is keyed, since a plain one would let a secret be guessed from the database.
+	claim := store.Claim{Key: key, Digest: hex.EncodeToString(s.Keyring.MAC(request))}
+	unlock, err := s.claims.Lock(c.ctx, c.team+key)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	if id, err := s.Store.Claimed(c.ctx, c.team, claim); id != "" || err != nil {
+		return id, err
+	}
+	return insert(claim)
+}

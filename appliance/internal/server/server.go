@@ -1,0 +1,179 @@
+// Package server serves the HTTP API. All knowledge of HTTP stays here.
+package server
+
+import (
+	"crypto/rand"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/auth"
+	"github.com/ingle-sh/ingle/appliance/internal/egress"
+	"github.com/ingle-sh/ingle/appliance/internal/keylock"
+	"github.com/ingle-sh/ingle/appliance/internal/sandbox"
+	"github.com/ingle-sh/ingle/appliance/internal/secret"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
+	"github.com/ingle-sh/ingle/appliance/internal/template"
+)
+
+// Config is what the API is served from.
+type Config struct {
+	Health    api.Health
+	Store     *store.Store
+	Keyring   *secret.Keyring
+	Sandboxes *sandbox.Service
+	Templates *template.Service
+	Secrets   *secret.Service
+	Policies  *egress.Service
+	Log       *slog.Logger
+}
+
+type server struct {
+	Config
+	claims keylock.Set
+}
+
+// route is one operation of the OpenAPI document.
+type route struct {
+	method, path string
+	handle       func(call) error
+	// params are the query parameters that it takes. One that ends in a dot
+	// stands for all that start with it.
+	params []string
+}
+
+func (s *server) routes() []route {
+	const (
+		sandboxes = "/v1/sandboxes"
+		sandbox   = sandboxes + "/:ref"
+		templates = "/v1/templates"
+		template  = templates + "/:ref"
+		secrets   = "/v1/secrets"
+		policies  = "/v1/egress-policies"
+	)
+	with := func(names ...string) []string { return names }
+	paged, wait, path := with("limit", "cursor"), with("wait"), with("path")
+	return []route{
+		{http.MethodGet, sandboxes, s.listSandboxes, append(with("state", "template", "name_prefix", metadataParam), paged...)},
+		{http.MethodPost, sandboxes, create(s, s.Sandboxes.Create, s.showSandbox), wait},
+		{http.MethodGet, sandbox, get(s.showSandbox), wait},
+		{http.MethodPatch, sandbox, update(s.Sandboxes.Update), nil},
+		{http.MethodDelete, sandbox, remove(s.Sandboxes.Delete), nil},
+		{http.MethodPost, sandbox + "/pause", act(s.Sandboxes.Pause), nil},
+		{http.MethodPost, sandbox + "/resume", act(s.Sandboxes.Resume), nil},
+		{http.MethodPost, sandbox + "/restart", act(s.Sandboxes.Restart), nil},
+		{http.MethodGet, sandbox + "/network", s.networkLog, paged},
+
+		{http.MethodPost, sandbox + "/exec", s.exec, nil},
+		{http.MethodPost, sandbox + "/exec/stream", s.execStream, nil},
+		{http.MethodPost, sandbox + "/commands/:command/stdin", s.writeStdin, with("offset", "close")},
+		{http.MethodPost, sandbox + "/commands/:command/signal", s.signal, nil},
+
+		{http.MethodGet, sandbox + "/files", s.readFile, path},
+		{http.MethodPut, sandbox + "/files", s.writeFile, with("path", "mode")},
+		{http.MethodDelete, sandbox + "/files", s.deleteFile, with("path", "recursive")},
+		{http.MethodGet, sandbox + "/files/stat", s.statFile, path},
+		{http.MethodGet, sandbox + "/directories", s.listDirectory, append(with("path"), paged...)},
+		{http.MethodPut, sandbox + "/directories", s.makeDirectory, with("path", "mode")},
+		{http.MethodGet, sandbox + "/directories/zip", s.zipDirectory, path},
+		{http.MethodPut, sandbox + "/symlinks", s.makeSymlink, with("path", "target")},
+
+		{http.MethodGet, templates, list(s.Templates.List), paged},
+		{http.MethodPost, templates, create(s, s.Templates.Create, s.showTemplate), wait},
+		{http.MethodGet, template, get(s.showTemplate), wait},
+		{http.MethodPut, template, s.updateTemplate, wait},
+		{http.MethodDelete, template, remove(s.Templates.Delete), nil},
+		{http.MethodPost, template + "/rebuild", s.rebuildTemplate, wait},
+		{http.MethodGet, template + "/builds/:version/log", s.buildLog, nil},
+		{http.MethodGet, "/v1/archives/:sha256", s.getArchive, nil},
+		{http.MethodPut, "/v1/archives/:sha256", s.putArchive, nil},
+
+		{http.MethodGet, secrets, list(s.Secrets.List), paged},
+		{http.MethodPost, secrets, create(s, s.Secrets.Create, shown(s.Secrets.Get)), nil},
+		{http.MethodGet, secrets + "/:ref", act(s.Secrets.Get), nil},
+		{http.MethodPatch, secrets + "/:ref", update(s.Secrets.Update), nil},
+		{http.MethodDelete, secrets + "/:ref", remove(s.Secrets.Delete), nil},
+
+		{http.MethodGet, policies, list(s.Policies.List), paged},
+		{http.MethodPost, policies, create(s, s.Policies.Create, shown(s.Policies.Get)), nil},
+		{http.MethodGet, policies + "/:ref", act(s.Policies.Get), nil},
+		{http.MethodPatch, policies + "/:ref", update(s.Policies.Update), nil},
+		{http.MethodDelete, policies + "/:ref", remove(s.Policies.Delete), nil},
+	}
+}
+
+// New returns the API's handler.
+func New(config Config) *echo.Echo {
+	s := &server{Config: config}
+	e := echo.New()
+	e.HTTPErrorHandler = s.sendError
+	e.Use(s.observe)
+	e.GET("/health", func(c echo.Context) error { return c.JSON(http.StatusOK, s.Health) })
+	e.GET("/v1/openapi.yaml", func(c echo.Context) error { return c.Blob(http.StatusOK, "application/yaml", api.OpenAPI) })
+	for _, r := range s.routes() {
+		e.Add(r.method, r.path, s.guarded(r))
+	}
+	return e
+}
+
+// guarded lets a route see only known callers and known parameters.
+func (s *server) guarded(r route) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		scheme, key, _ := strings.Cut(c.Request().Header.Get("Authorization"), " ")
+		if !strings.EqualFold(scheme, "Bearer") {
+			key = ""
+		}
+		caller, err := auth.Authenticate(c.Request().Context(), s.Store, strings.TrimSpace(key))
+		if err != nil {
+			return err
+		}
+		call, err := newCall(c, caller)
+		if err != nil {
+			return err
+		}
+		for name, values := range call.query {
+			known := slices.ContainsFunc(r.params, func(param string) bool {
+				return param == name || strings.HasSuffix(param, ".") && strings.HasPrefix(name, param)
+			})
+			if !known {
+				return api.Invalid(clip(name), "is not a parameter of this route; remove it. It takes: %v", r.params)
+			}
+			if len(values) > 1 {
+				return api.Invalid(clip(name), "is given more than once; give it once")
+			}
+		}
+		if _, err := call.wait(); err != nil {
+			return err
+		}
+		return r.handle(call)
+	}
+}
+
+// observe marks and logs each response. Queries are left out: they name guests' files.
+func (s *server) observe(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		start, id := time.Now(), strings.ToLower(rand.Text()[:12])
+		header := c.Response().Header()
+		header.Set(api.HeaderInstallation, s.Health.InstallationID)
+		header.Set(api.HeaderRequestID, id)
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Cache-Control", "no-store")
+		defer func() {
+			level := slog.LevelInfo
+			if c.Request().Method == http.MethodGet {
+				level = slog.LevelDebug
+			}
+			s.Log.Log(c.Request().Context(), level, "request", "request_id", id, "method", clip(c.Request().Method),
+				"path", clip(c.Request().URL.Path), "status", c.Response().Status, "took", time.Since(start).Round(time.Millisecond))
+		}()
+		if err := next(c); err != nil {
+			c.Error(err)
+		}
+		return nil
+	}
+}

@@ -1,0 +1,49 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/base64"
+	"errors"
+
+	"github.com/google/uuid"
+)
+
+// Installation is what all of an installation's hosts share.
+type Installation struct {
+	ID          string
+	CACert      string
+	SealedCAKey []byte
+}
+
+// Installation returns the installation, or nil if it has not been created.
+func (s *Store) Installation(ctx context.Context) (*Installation, error) {
+	var i Installation
+	var key string
+	err := s.reader.QueryRowContext(ctx, `SELECT id, ca_cert, ca_key FROM installation`).Scan(&i.ID, &i.CACert, &key)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, nil
+	}
+	if err == nil {
+		i.SealedCAKey, err = base64.StdEncoding.DecodeString(key)
+	}
+	return &i, err
+}
+
+// CreateInstallation records the installation and its first host.
+func (s *Store) CreateInstallation(ctx context.Context, i Installation) error {
+	return s.write(ctx, func(tx *sql.Tx) error {
+		now, key := Now().UnixMicro(), base64.StdEncoding.EncodeToString(i.SealedCAKey)
+		if _, err := tx.ExecContext(ctx, `INSERT INTO installation VALUES ($1, $2, $3, $4)`, i.ID, i.CACert, key, now); err != nil {
+			return err
+		}
+		_, err := tx.ExecContext(ctx, `INSERT INTO hosts VALUES ($1, $2)`, uuid.NewString(), now)
+		return err
+	})
+}
+
+// OnlyHost returns the ID of the host in a database that has one.
+func (s *Store) OnlyHost(ctx context.Context) (id string, err error) {
+	err = s.reader.QueryRowContext(ctx, `SELECT id FROM hosts`).Scan(&id)
+	return id, err
+}

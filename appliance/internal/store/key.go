@@ -1,0 +1,50 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+
+	"github.com/google/uuid"
+)
+
+// Principal is a person or service in a team.
+type Principal struct {
+	ID, TeamID string
+}
+
+// HasKeys reports whether there is any API key.
+func (s *Store) HasKeys(ctx context.Context) (has bool, err error) {
+	err = s.reader.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM api_keys)`).Scan(&has)
+	return has, err
+}
+
+// ReplaceKeys makes one key, given by its digest, the only one of a principal,
+// which is created if need be.
+func (s *Store) ReplaceKeys(ctx context.Context, team, principal, digest string) error {
+	return s.write(ctx, func(tx *sql.Tx) error {
+		var id string
+		err := tx.QueryRowContext(ctx,
+			`INSERT INTO principals VALUES ($1, $2, $3) ON CONFLICT (team_id, name) DO UPDATE SET name = excluded.name RETURNING id`,
+			uuid.NewString(), team, principal).Scan(&id)
+		if err != nil {
+			return err
+		}
+		if _, err := tx.ExecContext(ctx, `DELETE FROM api_keys WHERE principal_id = $1`, id); err != nil {
+			return err
+		}
+		_, err = tx.ExecContext(ctx, `INSERT INTO api_keys VALUES ($1, $2, $3, $4)`, uuid.NewString(), id, digest, Now().UnixMicro())
+		return err
+	})
+}
+
+// KeyHolder returns who holds the key with a digest, or nil.
+func (s *Store) KeyHolder(ctx context.Context, digest string) (*Principal, error) {
+	var p Principal
+	err := s.reader.QueryRowContext(ctx,
+		`SELECT p.id, p.team_id FROM api_keys k JOIN principals p ON p.id = k.principal_id WHERE k.sha256 = $1`, digest).Scan(&p.ID, &p.TeamID)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, nil
+	}
+	return &p, err
+}

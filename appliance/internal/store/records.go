@@ -1,0 +1,106 @@
+package store
+
+import (
+	"time"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/guest/protocol"
+)
+
+// The JSON names here are a stored format: changing one takes a migration.
+
+// Secret is a secret's record.
+type Secret struct {
+	Object
+	Hosts    []string        `json:"hosts"`
+	Auth     *api.SecretAuth `json:"auth"`
+	Sealed   []byte          `json:"sealed"`
+	Revision int             `json:"revision"`
+}
+
+// Policy is an egress policy's record.
+type Policy struct {
+	Object
+	Allow []api.EgressRule `json:"allow"`
+}
+
+// Template is a template's record.
+type Template struct {
+	Object
+	// Current is the newest good build, and Latest the newest of all. Both are
+	// nil for a built-in template that has not been used.
+	Current *Build `json:"current,omitempty"`
+	Latest  *Build `json:"latest,omitempty"`
+}
+
+// Build is one attempt to make a version of a template.
+type Build struct {
+	// ID names the build's directory.
+	ID      string         `json:"id"`
+	Version int            `json:"version"`
+	State   api.BuildState `json:"state"`
+	Message string         `json:"message,omitempty"`
+	// Spec is as it was sent, without the name.
+	Spec api.TemplateSpec `json:"spec"`
+
+	// What Spec's references and defaults came to.
+	ParentID        string   `json:"parent_id,omitempty"`
+	PolicyIDs       []string `json:"policy_ids,omitempty"`
+	Size            api.Size `json:"size"`
+	PersistentPaths []string `json:"persistent_paths"`
+
+	// What a good build made.
+	Layers     int               `json:"layers,omitempty"`
+	RootSHA256 string            `json:"root_sha256,omitempty"`
+	Defaults   protocol.Defaults `json:"defaults"`
+
+	StartedAt  time.Time  `json:"started_at"`
+	FinishedAt *time.Time `json:"finished_at,omitempty"`
+}
+
+// Sandbox is a sandbox's record.
+type Sandbox struct {
+	Object
+	OwnerID    string           `json:"-"`
+	HostID     string           `json:"-"`
+	Epoch      int64            `json:"-"`
+	State      api.SandboxState `json:"-"`
+	TemplateID string           `json:"-"`
+	Message    string           `json:"message,omitempty"`
+
+	Template string                   `json:"template"`
+	Policies []PolicyBinding          `json:"policies,omitempty"`
+	Secrets  map[string]SecretBinding `json:"secrets,omitempty"`
+	Env      map[string]string        `json:"env,omitempty"`
+	Metadata map[string]string        `json:"metadata,omitempty"`
+	Size     api.Size                 `json:"size"`
+
+	// Origin is set once the sandbox has its files.
+	Origin Origin `json:"origin"`
+	// MemorySaved says that the saved memory and the disk are of one instant. It
+	// is cleared before a vCPU runs.
+	MemorySaved bool `json:"memory_saved,omitempty"`
+	// AgentKeys let a later process adopt the running guest.
+	AgentKeys []string `json:"agent_keys,omitempty"`
+}
+
+// Origin is what a sandbox keeps of the template version that it came from.
+type Origin struct {
+	Version         int               `json:"version"`
+	RootSHA256      string            `json:"root_sha256"`
+	PersistentPaths []string          `json:"persistent_paths"`
+	Defaults        protocol.Defaults `json:"defaults"`
+}
+
+// PolicyBinding is a reference to a policy, as sent and as bound.
+type PolicyBinding struct {
+	Ref string `json:"ref"`
+	ID  string `json:"id"`
+}
+
+// SecretBinding is a reference to a secret, and what the guest holds in its place.
+type SecretBinding struct {
+	Ref     string `json:"ref"`
+	ID      string `json:"id"`
+	StandIn string `json:"stand_in"`
+}

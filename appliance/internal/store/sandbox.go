@@ -1,0 +1,114 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"net/netip"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+)
+
+func (s *Sandbox) columns() []column {
+	return append(s.Object.columns(),
+		column{"owner_id", &s.OwnerID}, column{"host_id", &s.HostID}, column{"epoch", &s.Epoch},
+		column{"state", (*string)(&s.State)}, column{"template_id", &s.TemplateID})
+}
+
+func indexMetadata(ctx context.Context, tx *sql.Tx, s *Sandbox) error {
+	if _, err := tx.ExecContext(ctx, `DELETE FROM sandbox_metadata WHERE sandbox_id = $1`, s.ID); err != nil {
+		return err
+	}
+	for name, value := range s.Metadata {
+		if _, err := tx.ExecContext(ctx, `INSERT INTO sandbox_metadata VALUES ($1, $2, $3)`, s.ID, name, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// FilterSandboxes is Sandboxes.List with a filter, whose Template is an ID.
+func (s *Store) FilterSandboxes(ctx context.Context, team string, filter api.SandboxFilter, page Page) ([]*Sandbox, string, error) {
+	where := s.Sandboxes.visibleTo(team)
+	if filter.State != "" {
+		where.and("state = ?", string(filter.State))
+	}
+	if filter.Template != "" {
+		where.and("template_id = ?", filter.Template)
+	}
+	if filter.NamePrefix != "" {
+		where.and("SUBSTR(name, 1, ?) = ?", len(filter.NamePrefix), filter.NamePrefix)
+	}
+	for name, value := range filter.Metadata {
+		where.and("EXISTS (SELECT 1 FROM sandbox_metadata m WHERE m.sandbox_id = sandboxes.id AND m.name = ? AND m.value = ?)", name, value)
+	}
+	return s.Sandboxes.list(ctx, where, page)
+}
+
+// ActiveSandboxes returns a host's sandboxes that are running or in the middle of a change.
+func (s *Store) ActiveSandboxes(ctx context.Context, host string) ([]*Sandbox, error) {
+	where := new(clause).and("host_id = ?", host).
+		and("state NOT IN (?, ?, ?)", string(api.SandboxPaused), string(api.SandboxStopped), string(api.SandboxFailed))
+	return s.Sandboxes.query(ctx, s.reader, where, "")
+}
+
+// DNSNames returns the addresses that a sandbox has been given, by name.
+func (s *Store) DNSNames(ctx context.Context, sandbox string) (map[string]netip.Addr, error) {
+	names := map[string]netip.Addr{}
+	err := each(ctx, s.reader, func(rows *sql.Rows) error {
+		var name, address string
+		err := rows.Scan(&name, &address)
+		if err == nil {
+			names[name], err = netip.ParseAddr(address)
+		}
+		return err
+	}, `SELECT name, address FROM dns_names WHERE sandbox_id = $1`, sandbox)
+	return names, err
+}
+
+// SaveDNSName records the name that an address now stands for.
+func (s *Store) SaveDNSName(ctx context.Context, sandbox, name string, address netip.Addr) error {
+	_, err := s.writer.ExecContext(ctx,
+		`INSERT INTO dns_names VALUES ($1, $2, $3) ON CONFLICT (sandbox_id, address) DO UPDATE SET name = excluded.name`,
+		sandbox, address.String(), name)
+	return err
+}
+
+// AppendNetworkEvents numbers and adds events, by sandbox, and keeps each
+// sandbox's newest. The events of a deleted sandbox are dropped.
+func (s *Store) AppendNetworkEvents(ctx context.Context, events map[string][]api.NetworkEvent, keep int64) error {
+	return s.write(ctx, func(tx *sql.Tx) error {
+		for sandbox, batch := range events {
+			var exists bool
+			var last int64
+			err := tx.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM sandboxes WHERE id = $1),
+				(SELECT COALESCE(MAX(id), 0) FROM network_events WHERE sandbox_id = $1)`, sandbox).Scan(&exists, &last)
+			if err != nil {
+				return err
+			}
+			if !exists {
+				continue
+			}
+			for _, event := range batch {
+				last++
+				event.ID = last
+				if _, err := tx.ExecContext(ctx, `INSERT INTO network_events VALUES ($1, $2, $3)`, sandbox, last, body{&event}); err != nil {
+					return err
+				}
+			}
+			if _, err := tx.ExecContext(ctx, `DELETE FROM network_events WHERE sandbox_id = $1 AND id <= $2`, sandbox, last-keep); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// NetworkEvents returns a sandbox's events with an ID below before, newest first.
+func (s *Store) NetworkEvents(ctx context.Context, sandbox string, before int64, limit int) ([]api.NetworkEvent, error) {
+	events := []api.NetworkEvent{}
+	err := each(ctx, s.reader, func(rows *sql.Rows) error {
+		events = append(events, api.NetworkEvent{})
+		return rows.Scan(body{&events[len(events)-1]})
+	}, `SELECT body FROM network_events WHERE sandbox_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3`, sandbox, before, limit)
+	return events, err
+}

@@ -1,0 +1,70 @@
+package store
+
+import (
+	"database/sql/driver"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// clause is a WHERE clause. Values reach it only as arguments.
+type clause struct {
+	terms []string
+	args  []any
+}
+
+// and adds a condition with a question mark for each argument.
+func (c *clause) and(term string, args ...any) *clause {
+	for _, arg := range args {
+		c.args = append(c.args, arg)
+		term = strings.Replace(term, "?", fmt.Sprintf("$%d", len(c.args)), 1)
+	}
+	c.terms = append(c.terms, term)
+	return c
+}
+
+func (c *clause) String() string {
+	if len(c.terms) == 0 {
+		return ""
+	}
+	return " WHERE " + strings.Join(c.terms, " AND ")
+}
+
+func placeholders(n int) string {
+	marks := make([]string, n)
+	for i := range marks {
+		marks[i] = fmt.Sprintf("$%d", i+1)
+	}
+	return strings.Join(marks, ", ")
+}
+
+// instant is a time in a BIGINT column.
+type instant time.Time
+
+func (t *instant) Value() (driver.Value, error) { return time.Time(*t).UnixMicro(), nil }
+
+func (t *instant) Scan(value any) error {
+	micros, ok := value.(int64)
+	if !ok {
+		return fmt.Errorf("a time is stored as %T", value)
+	}
+	*t = instant(time.UnixMicro(micros).UTC())
+	return nil
+}
+
+// body is a value in a column of JSON text.
+type body struct{ pointer any }
+
+func (b body) Value() (driver.Value, error) {
+	encoded, err := json.Marshal(b.pointer)
+	return string(encoded), err
+}
+
+func (b body) Scan(value any) error {
+	encoded, ok := value.(string)
+	if !ok {
+		return fmt.Errorf("a body is stored as %T", value)
+	}
+	return json.Unmarshal([]byte(encoded), b.pointer)
+}

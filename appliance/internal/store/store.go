@@ -1,0 +1,106 @@
+// Package store keeps an installation's records, and holds all of its SQL. A
+// write is on disk when it returns.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"time"
+
+	_ "modernc.org/sqlite" // the driver
+)
+
+// The teams that every installation has.
+const (
+	BuiltinTeam = "00000000-0000-4000-8000-000000000001"
+	DefaultTeam = "00000000-0000-4000-8000-000000000002"
+)
+
+// Store is an open database.
+type Store struct {
+	Secrets   *Table[Secret, *Secret]
+	Policies  *Table[Policy, *Policy]
+	Templates *Table[Template, *Template]
+	Sandboxes *Table[Sandbox, *Sandbox]
+
+	// Writers queue for the one connection of writer, and so never see a busy database.
+	writer, reader *sql.DB
+}
+
+// Open opens or creates a SQLite database, and brings its schema up to date.
+func Open(ctx context.Context, path string) (*Store, error) {
+	// SQLite gives its journal the mode of the database.
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := f.Close(); err != nil {
+		return nil, err
+	}
+	options := url.Values{
+		"_txlock": {"immediate"},
+		"_pragma": {"busy_timeout(30000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)", "secure_delete(ON)"},
+	}
+	source := (&url.URL{Scheme: "file", OmitHost: true, Path: path, RawQuery: options.Encode()}).String()
+	s := &Store{}
+	if s.writer, err = sql.Open("sqlite", source); err != nil {
+		return nil, err
+	}
+	if s.reader, err = sql.Open("sqlite", source); err != nil {
+		return nil, errors.Join(err, s.writer.Close())
+	}
+	s.writer.SetMaxOpenConns(1)
+	s.reader.SetMaxOpenConns(4)
+	s.reader.SetMaxIdleConns(4)
+
+	s.Secrets = &Table[Secret, *Secret]{store: s, name: "secrets", noun: "secret"}
+	s.Policies = &Table[Policy, *Policy]{store: s, name: "egress_policies", noun: "egress policy"}
+	s.Templates = &Table[Template, *Template]{store: s, name: "templates", noun: "template", shared: true}
+	s.Sandboxes = &Table[Sandbox, *Sandbox]{store: s, name: "sandboxes", noun: "sandbox", afterWrite: indexMetadata}
+	if err := s.migrate(ctx, migrations); err != nil {
+		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), s.Close())
+	}
+	return s, nil
+}
+
+// Close closes the database.
+func (s *Store) Close() error { return errors.Join(s.reader.Close(), s.writer.Close()) }
+
+func (s *Store) write(ctx context.Context, fn func(*sql.Tx) error) error {
+	tx, err := s.writer.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }() // does nothing after a commit
+	if err := fn(tx); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+// querier is a database or a transaction.
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// each runs a query and calls scan for each row.
+func each(ctx context.Context, q querier, scan func(*sql.Rows) error, query string, args ...any) error {
+	rows, err := q.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := scan(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// Now returns the time as the database keeps it.
+func Now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }

@@ -1,0 +1,243 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+)
+
+// Object is what every named record has. Its name is unique in its team and kind.
+type Object struct {
+	ID        string    `json:"-"`
+	TeamID    string    `json:"-"`
+	Name      string    `json:"-"`
+	CreatedAt time.Time `json:"-"`
+	UpdatedAt time.Time `json:"-"`
+}
+
+// NewObject returns an Object with a new ID.
+func NewObject(team, name string) Object {
+	now := Now()
+	return Object{ID: uuid.NewString(), TeamID: team, Name: name, CreatedAt: now, UpdatedAt: now}
+}
+
+// column is a field that is kept outside the body.
+type column struct {
+	name  string
+	field any // a pointer
+}
+
+func (o *Object) object() *Object { return o }
+
+func (o *Object) columns() []column {
+	return []column{
+		{"id", &o.ID}, {"team_id", &o.TeamID}, {"name", &o.Name},
+		{"created_at", (*instant)(&o.CreatedAt)}, {"updated_at", (*instant)(&o.UpdatedAt)},
+	}
+}
+
+type record[T any] interface {
+	*T
+	object() *Object
+	columns() []column
+}
+
+// Table holds the records of one kind. A ref is a name or an ID. A missing
+// record is api.CodeNotFound, and a clash of names api.CodeNameTaken.
+type Table[T any, R record[T]] struct {
+	store *Store
+	name  string
+	noun  string
+	// shared lets every team read the built-in team's records.
+	shared     bool
+	afterWrite func(context.Context, *sql.Tx, R) error
+}
+
+// Page selects a part of a list that is ordered by name.
+type Page struct {
+	After string
+	Limit int
+}
+
+// fields returns a record's columns, the body first.
+func fields[T any, R record[T]](r R) (names []string, pointers []any) {
+	names, pointers = []string{"body"}, []any{body{r}}
+	for _, c := range r.columns() {
+		names, pointers = append(names, c.name), append(pointers, c.field)
+	}
+	return names, pointers
+}
+
+func (t *Table[T, R]) query(ctx context.Context, q querier, where *clause, tail string) ([]R, error) {
+	names, _ := fields[T, R](new(T))
+	var found []R
+	err := each(ctx, q, func(rows *sql.Rows) error {
+		r := R(new(T))
+		found = append(found, r)
+		_, pointers := fields(r)
+		return rows.Scan(pointers...)
+	}, "SELECT "+strings.Join(names, ", ")+" FROM "+t.name+where.String()+tail, where.args...)
+	return found, err
+}
+
+func (t *Table[T, R]) visibleTo(team string) *clause {
+	if t.shared {
+		return new(clause).and("team_id IN (?, ?)", team, BuiltinTeam)
+	}
+	return new(clause).and("team_id = ?", team)
+}
+
+func (t *Table[T, R]) find(ctx context.Context, q querier, team, ref string) (R, error) {
+	where, missing := t.visibleTo(team), "no %s is named %.80q"
+	if api.IsID(ref) {
+		where.and("id = ?", strings.ToLower(ref))
+		missing = "no %s has the ID %s"
+	} else {
+		where.and("name = ?", ref)
+	}
+	// A team's own record wins over a built-in one that a later release added.
+	found, err := t.query(ctx, q, where, " ORDER BY team_id = '"+BuiltinTeam+"' LIMIT 1")
+	if err != nil {
+		return nil, err
+	}
+	if len(found) == 0 {
+		return nil, api.Errorf(api.CodeNotFound, missing, t.noun, ref)
+	}
+	return found[0], nil
+}
+
+// Get returns a record.
+func (t *Table[T, R]) Get(ctx context.Context, team, ref string) (R, error) {
+	return t.find(ctx, t.store.reader, team, ref)
+}
+
+// Resolve is Get for a reference in a request's field.
+func (t *Table[T, R]) Resolve(ctx context.Context, team, ref, field string) (R, error) {
+	r, err := t.Get(ctx, team, ref)
+	if api.HasCode(err, api.CodeNotFound) {
+		return nil, api.Invalid(field, "%v; create it first, or give the name or ID of one that exists", err)
+	}
+	return r, err
+}
+
+// Rebind is Resolve for a reference that was bound to boundID, if that is not
+// empty. The binding holds for as long as its record exists.
+func (t *Table[T, R]) Rebind(ctx context.Context, team, ref, boundID, field string) (R, error) {
+	if boundID != "" {
+		if r, err := t.Get(ctx, team, boundID); !api.HasCode(err, api.CodeNotFound) {
+			return r, err
+		}
+	}
+	return t.Resolve(ctx, team, ref, field)
+}
+
+// Existing returns those of ids that the team has.
+func (t *Table[T, R]) Existing(ctx context.Context, team string, ids []string) (map[string]bool, error) {
+	existing := map[string]bool{}
+	for _, id := range ids {
+		if _, asked := existing[id]; asked {
+			continue
+		}
+		var count int
+		err := t.store.reader.QueryRowContext(ctx, "SELECT COUNT(*) FROM "+t.name+" WHERE id = $1 AND team_id = $2", id, team).Scan(&count)
+		if err != nil {
+			return nil, err
+		}
+		existing[id] = count > 0
+	}
+	return existing, nil
+}
+
+// List returns a page of a team's records, and the name after which the next starts.
+func (t *Table[T, R]) List(ctx context.Context, team string, page Page) ([]R, string, error) {
+	return t.list(ctx, t.visibleTo(team), page)
+}
+
+func (t *Table[T, R]) list(ctx context.Context, where *clause, page Page) ([]R, string, error) {
+	found, err := t.query(ctx, t.store.reader, where.and("name > ?", page.After), fmt.Sprintf(" ORDER BY name LIMIT %d", page.Limit+1))
+	if err != nil || len(found) <= page.Limit {
+		return found, "", err
+	}
+	return found[:page.Limit], found[page.Limit-1].object().Name, nil
+}
+
+// All returns the records of every team.
+func (t *Table[T, R]) All(ctx context.Context) ([]R, error) {
+	return t.query(ctx, t.store.reader, new(clause), "")
+}
+
+// Insert adds a record, and binds the claim to it if there is one.
+func (t *Table[T, R]) Insert(ctx context.Context, r R, claim Claim) error {
+	names, values := fields(r)
+	statement := fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", t.name, strings.Join(names, ", "), placeholders(len(names)))
+	return t.store.write(ctx, func(tx *sql.Tx) error {
+		if err := t.put(ctx, tx, r, statement, values); err != nil {
+			return err
+		}
+		return claim.insert(ctx, tx, r.object())
+	})
+}
+
+// Update applies change to a record in one transaction, and returns the result.
+// If change fails nothing is written. It may read from the store but not write.
+func (t *Table[T, R]) Update(ctx context.Context, team, ref string, change func(R) error) (R, error) {
+	var r R
+	err := t.store.write(ctx, func(tx *sql.Tx) (err error) {
+		if r, err = t.find(ctx, tx, team, ref); err != nil {
+			return err
+		}
+		if err := change(r); err != nil {
+			return err
+		}
+		r.object().UpdatedAt = Now()
+		names, values := fields(r)
+		statement := fmt.Sprintf("UPDATE %s SET (%s) = (%s) WHERE id = $%d", t.name, strings.Join(names, ", "), placeholders(len(names)), len(names)+1)
+		return t.put(ctx, tx, r, statement, append(values, r.object().ID))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+func (t *Table[T, R]) put(ctx context.Context, tx *sql.Tx, r R, statement string, values []any) error {
+	_, err := tx.ExecContext(ctx, statement, values...)
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok && failure.Code() == sqlite3.SQLITE_CONSTRAINT_UNIQUE {
+		return &api.Error{Code: api.CodeNameTaken, Field: "name", Message: fmt.Sprintf("another %s is named %q; choose a different name", t.noun, r.object().Name)}
+	}
+	if err != nil || t.afterWrite == nil {
+		return err
+	}
+	return t.afterWrite(ctx, tx, r)
+}
+
+// Delete removes a record, if it is there.
+func (t *Table[T, R]) Delete(ctx context.Context, id string) error {
+	_, err := t.store.writer.ExecContext(ctx, "DELETE FROM "+t.name+" WHERE id = $1", id)
+	return err
+}
+
+// View makes a page of the API from a page of records.
+func View[R, V any](records []R, next string, view func(R) V) api.Page[V] {
+	page := api.Page[V]{Items: make([]V, len(records)), NextCursor: next}
+	for i, r := range records {
+		page.Items[i] = view(r)
+	}
+	return page
+}
+
+// Set applies one field of an update, in which nil means no change.
+func Set[V any](field, update *V) {
+	if update != nil {
+		*field = *update
+	}
+}

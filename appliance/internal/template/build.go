@@ -1,0 +1,192 @@
+package template
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+
+	"github.com/ingle-sh/ingle/appliance/internal/atomicfile"
+	"github.com/ingle-sh/ingle/appliance/internal/image"
+	"github.com/ingle-sh/ingle/appliance/internal/rootfs"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
+	"github.com/ingle-sh/ingle/guest/bundle"
+	"github.com/ingle-sh/ingle/guest/protocol"
+	"github.com/ingle-sh/ingle/templates"
+)
+
+// builder makes one version of a template, and fills in its record.
+type builder struct {
+	*Service
+	run   *run
+	build *store.Build
+	log   *buildLog
+}
+
+func (s *Service) execute(ctx context.Context, r *run) (err error) {
+	b := &builder{Service: s, run: r, build: &r.build}
+	if err := errors.Join(os.RemoveAll(s.dirs.build(b.build.ID)), os.MkdirAll(b.scratch(), 0o700)); err != nil {
+		return err
+	}
+	if b.log, err = createLog(s.dirs.log(b.build.ID)); err != nil {
+		return err
+	}
+	defer b.log.Close()
+	if err = b.make(ctx); err != nil {
+		b.log.note("failed: %v", err)
+	}
+	return err
+}
+
+func (b *builder) scratch() string { return filepath.Join(b.dirs.build(b.build.ID), "scratch") }
+
+func (b *builder) say(status string) {
+	if status != b.run.progress() {
+		b.run.status.Store(status)
+		b.log.note("%s", status)
+	}
+}
+
+func (b *builder) make(ctx context.Context) error {
+	// A parent is awaited without a slot, which its own build may need.
+	if b.build.ParentID != "" {
+		if err := b.inherit(ctx); err != nil {
+			return err
+		}
+	}
+	b.run.status.Store("waiting for other builds")
+	select {
+	case b.slots <- struct{}{}:
+		defer func() { <-b.slots }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, buildTimeout, fmt.Errorf("the build took more than %s", buildTimeout))
+	defer cancel()
+
+	if b.build.ParentID == "" {
+		if err := b.fetch(ctx); err != nil {
+			return err
+		}
+		if err := b.flatten(ctx); err != nil {
+			return err
+		}
+	}
+	if len(b.build.Spec.Steps) > 0 {
+		if err := b.runSteps(ctx); err != nil {
+			return err
+		}
+		if err := b.flatten(ctx); err != nil {
+			return err
+		}
+	}
+	if err := os.RemoveAll(b.scratch()); err != nil {
+		return err
+	}
+	if b.build.RootSHA256 == "" {
+		var err error
+		if b.build.RootSHA256, err = bundle.Digest(b.dirs.root(b.build.ID)); err != nil {
+			return err
+		}
+	}
+	if _, err := b.shape(ctx, b.build, b.build.Size, b.say); err != nil {
+		return err
+	}
+	b.say("done")
+	return errors.Join(atomicfile.SyncDir(b.dirs.build(b.build.ID)), atomicfile.SyncDir(b.dirs.builds()))
+}
+
+// inherit starts from the parent's current version.
+func (b *builder) inherit(ctx context.Context) error {
+	parent, release, err := b.acquire(ctx, b.run.template.TeamID, b.build.ParentID, b.say)
+	if err != nil {
+		return fmt.Errorf("from_template: %w", err)
+	}
+	defer release()
+	for i := range parent.Layers {
+		if err := os.Link(b.dirs.layer(parent.ID, i), b.dirs.layer(b.build.ID, i)); err != nil {
+			return err
+		}
+	}
+	b.build.Layers, b.build.RootSHA256, b.build.Defaults = parent.Layers, parent.RootSHA256, parent.Defaults
+	b.build.Defaults.Env = maps.Clone(parent.Defaults.Env)
+	return os.Link(b.dirs.root(parent.ID), b.dirs.root(b.build.ID))
+}
+
+// fetch starts from an image, an archive or a built-in template's source.
+func (b *builder) fetch(ctx context.Context) (err error) {
+	var source *image.Image
+	switch spec := b.build.Spec; {
+	case spec.FromImage != "":
+		pull := b.Builtins.Pull
+		pull.Progress = b.say
+		source, err = image.Pull(ctx, spec.FromImage, b.scratch(), pull)
+	case spec.FromArchive != "":
+		b.say("unpacking the archive")
+		source, err = image.Unpack(ctx, b.dirs.archive(b.run.template.TeamID, spec.ArchiveSHA256), b.scratch())
+	default:
+		builtin, ok := templates.Lookup(b.run.template.Name)
+		if !ok {
+			return fmt.Errorf("this release has no built-in template %s", b.run.template.Name)
+		}
+		if source, err = b.Builtins.Fetch(ctx, builtin, b.scratch(), b.log, b.say); err == nil {
+			source.WorkDir = b.build.PersistentPaths[0]
+		}
+	}
+	if err != nil {
+		return err
+	}
+	b.build.Defaults = protocol.Defaults{Env: source.Env, User: source.User, WorkingDir: source.WorkDir}
+	for _, layer := range source.Layers {
+		if err := b.addLayer(layer); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addLayer keeps a layer, for the builds of templates that start from this one.
+func (b *builder) addLayer(path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if err := errors.Join(f.Sync(), os.Link(path, b.dirs.layer(b.build.ID, b.build.Layers))); err != nil {
+		return err
+	}
+	b.build.Layers++
+	return nil
+}
+
+// receiveLayer keeps a layer that a guest sends.
+func (b *builder) receiveLayer(layer io.Reader) error {
+	f, err := os.Create(filepath.Join(b.scratch(), "layer.tar"))
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	// Sparse files can make a layer larger than the disk that it came from.
+	limit := min(2*int64(b.build.Size.DiskMiB)<<20, rootfs.MaxBytes)
+	n, err := io.Copy(f, io.LimitReader(layer, limit+1))
+	if err != nil {
+		return fmt.Errorf("save the steps' changes: %w", err)
+	}
+	if n > limit {
+		return fmt.Errorf("the steps' changes come to more than %d MiB; raise disk_mib, or remove sparse files", limit>>20)
+	}
+	return b.addLayer(f.Name())
+}
+
+func (b *builder) flatten(ctx context.Context) error {
+	b.say("writing the root image")
+	layers := make([]string, b.build.Layers)
+	for i := range layers {
+		layers[i] = b.dirs.layer(b.build.ID, i)
+	}
+	b.build.RootSHA256 = ""
+	return rootfs.Build(ctx, b.dirs.root(b.build.ID), layers)
+}

@@ -1,0 +1,278 @@
+// Package template builds root images, and the booted guests that sandboxes
+// are restored from.
+package template
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"reflect"
+	"strings"
+	"sync"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/egress"
+	"github.com/ingle-sh/ingle/appliance/internal/grant"
+	"github.com/ingle-sh/ingle/appliance/internal/image"
+	"github.com/ingle-sh/ingle/appliance/internal/keylock"
+	"github.com/ingle-sh/ingle/appliance/internal/machine"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
+	"github.com/ingle-sh/ingle/templates"
+)
+
+// Config is what a Service needs.
+type Config struct {
+	// Dir is on the file system of the sandboxes' homes.
+	Dir      string
+	Store    *store.Store
+	Host     *machine.Host
+	Gate     *grant.Gate
+	Policies *egress.Service
+	Builtins image.Builtins
+	Log      *slog.Logger
+}
+
+// Service keeps the teams' templates and runs their builds.
+type Service struct {
+	Config
+	dirs   layout
+	slots  chan struct{} // one for each build that may work at a time
+	shapes keylock.Set
+
+	life   context.Context
+	stop   context.CancelFunc
+	builds sync.WaitGroup
+
+	// mu is held across each change to a template's record, so that the record,
+	// running and pins agree.
+	mu      sync.Mutex
+	running map[string]*run // by template ID
+	pins    map[string]int  // by build ID: who is using its files
+	kept    map[string]bool // the builds that the last sweep found on record
+}
+
+// New returns a Service. Call Recover before anything else.
+func New(config Config) *Service {
+	s := &Service{Config: config, dirs: layout(config.Dir), slots: make(chan struct{}, 2), running: map[string]*run{}, pins: map[string]int{}}
+	s.life, s.stop = context.WithCancel(context.Background())
+	return s
+}
+
+// Recover records the built-in templates, starts again the builds that were
+// interrupted, and removes the files that nothing needs.
+func (s *Service) Recover(ctx context.Context) error {
+	for _, builtin := range templates.All() {
+		err := s.Store.Templates.Insert(ctx, &store.Template{Object: store.NewObject(store.BuiltinTeam, builtin.Name)}, store.Claim{})
+		if err != nil && !api.HasCode(err, api.CodeNameTaken) {
+			return err
+		}
+	}
+	all, err := s.Store.Templates.All(ctx)
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, t := range all {
+		if t.Current != nil {
+			s.removeStaleShapes(t.Current)
+		}
+		if t.Latest != nil && t.Latest.State == api.BuildBuilding {
+			s.launch(t)
+		}
+	}
+	s.sweep()
+	return nil
+}
+
+// Close interrupts the builds and waits for them.
+func (s *Service) Close() {
+	s.stop()
+	s.builds.Wait()
+}
+
+// described is the build whose spec the template shows.
+func described(t *store.Template) *store.Build {
+	switch {
+	case t.Current != nil:
+		return t.Current
+	case t.Latest != nil:
+		return t.Latest
+	}
+	return builtinBuild()
+}
+
+func (s *Service) view(t *store.Template) api.Template {
+	v := api.Template{
+		ID: t.ID, TemplateSpec: described(t).Spec, Builtin: t.TeamID == store.BuiltinTeam,
+		State: described(t).State, CreatedAt: t.CreatedAt, UpdatedAt: t.UpdatedAt,
+	}
+	v.Name = t.Name
+	if t.Current != nil {
+		v.Version = t.Current.Version
+	}
+	if b := t.Latest; b != nil {
+		v.LatestBuild = &api.Build{Version: b.Version, State: b.State, StatusMessage: b.Message, StartedAt: b.StartedAt, FinishedAt: b.FinishedAt}
+		if r := s.runOf(t.ID); r != nil && b.State == api.BuildBuilding {
+			v.LatestBuild.StatusMessage = r.progress()
+		}
+	}
+	return v
+}
+
+// Create records a template, starts its first build and returns its ID.
+func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.TemplateSpec, claim store.Claim) (string, error) {
+	ctx = context.WithoutCancel(ctx)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := &store.Template{Object: store.NewObject(caller.TeamID, "")}
+	if err := rename(t, spec.Name); err != nil {
+		return "", err
+	}
+	if err := s.plan(ctx, t, spec); err != nil {
+		return "", err
+	}
+	if err := s.Store.Templates.Insert(ctx, t, claim); err != nil {
+		return "", err
+	}
+	s.launch(t)
+	return t.ID, nil
+}
+
+func rename(t *store.Template, name string) error {
+	if _, builtin := templates.Lookup(name); builtin && name != t.Name {
+		return api.Invalid("name", "%q is a built-in template; choose a different name", name)
+	}
+	t.Name = name
+	return api.CheckName(name)
+}
+
+func refuseBuiltin(t *store.Template) error {
+	if t.TeamID == store.BuiltinTeam {
+		return api.Errorf(api.CodeConflict, "%s is built in; make your own template with from_template = %[1]q", t.Name)
+	}
+	return nil
+}
+
+// Update replaces a template's spec, and builds it if that is needed.
+func (s *Service) Update(ctx context.Context, team, ref string, spec api.TemplateSpec) (string, error) {
+	return s.change(ctx, team, ref, func(t *store.Template) error {
+		if err := refuseBuiltin(t); err != nil {
+			return err
+		}
+		if err := rename(t, spec.Name); err != nil {
+			return err
+		}
+		if t.Latest.State == api.BuildFailed || !sameContent(t.Latest.Spec, spec) {
+			return s.plan(ctx, t, spec)
+		}
+		if t.Latest.Spec = unnamed(spec); t.Latest.State == api.BuildReady {
+			t.Current = t.Latest
+		}
+		return nil
+	})
+}
+
+func unnamed(spec api.TemplateSpec) api.TemplateSpec {
+	spec.Name = ""
+	return spec
+}
+
+// sameContent reports whether two specs differ only in ways that no build shows.
+func sameContent(a, b api.TemplateSpec) bool {
+	return (a.FromArchive == "") == (b.FromArchive == "") && reflect.DeepEqual(content(a), content(b))
+}
+
+// Rebuild builds a template again from its spec, unless a build is running.
+func (s *Service) Rebuild(ctx context.Context, team, ref string) (string, error) {
+	return s.change(ctx, team, ref, func(t *store.Template) error {
+		if t.Latest != nil && t.Latest.State == api.BuildBuilding {
+			return nil
+		}
+		return s.plan(ctx, t, described(t).Spec)
+	})
+}
+
+// change edits a template's record, and starts its latest build if that is new.
+func (s *Service) change(ctx context.Context, team, ref string, edit func(*store.Template) error) (string, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t, err := s.Store.Templates.Update(context.WithoutCancel(ctx), team, ref, edit)
+	if err != nil {
+		return "", err
+	}
+	if r := s.running[t.ID]; t.Latest != nil && t.Latest.State == api.BuildBuilding && (r == nil || r.build.ID != t.Latest.ID) {
+		s.launch(t)
+	}
+	return t.ID, nil
+}
+
+// Get returns a template.
+func (s *Service) Get(ctx context.Context, team, ref string) (api.Template, error) {
+	t, err := s.Store.Templates.Get(ctx, team, ref)
+	if err != nil {
+		return api.Template{}, err
+	}
+	return s.view(t), nil
+}
+
+// Wait returns once a template has no running build, or ctx has ended.
+func (s *Service) Wait(ctx context.Context, id string) {
+	for r := s.runOf(id); r != nil && ctx.Err() == nil; r = s.runOf(id) {
+		select {
+		case <-r.done:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// List returns a page of templates, the built-in ones included.
+func (s *Service) List(ctx context.Context, team string, page store.Page) (api.Page[api.Template], error) {
+	found, next, err := s.Store.Templates.List(ctx, team, page)
+	return store.View(found, next, s.view), err
+}
+
+// Delete deletes a template and ends its build. Sandboxes and child templates
+// have their own links to what they need of it.
+func (s *Service) Delete(ctx context.Context, team, ref string) error {
+	t, err := s.Store.Templates.Get(ctx, team, ref)
+	if err != nil {
+		return err
+	}
+	if err := refuseBuiltin(t); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	if err = s.Store.Templates.Delete(context.WithoutCancel(ctx), t.ID); err == nil {
+		if r := s.running[t.ID]; r != nil {
+			r.cancel()
+		}
+		s.sweep()
+	}
+	s.mu.Unlock()
+	s.Wait(ctx, t.ID)
+	return err
+}
+
+// BuildLog returns what the current or the latest build has printed.
+func (s *Service) BuildLog(ctx context.Context, team, ref string, version int) (io.ReadCloser, error) {
+	t, err := s.Store.Templates.Get(ctx, team, ref)
+	if err != nil {
+		return nil, err
+	}
+	for _, b := range []*store.Build{t.Latest, t.Current} {
+		if b != nil && b.Version == version {
+			log, err := os.Open(s.dirs.log(b.ID))
+			if errors.Is(err, fs.ErrNotExist) {
+				return io.NopCloser(strings.NewReader("")), nil
+			}
+			return log, err
+		}
+	}
+	return nil, &api.Error{Code: api.CodeNotFound, Field: "version", Message: fmt.Sprintf(
+		"template %s has no log of build %d; only those of the latest build and the current version are kept", t.Name, version)}
+}

@@ -1,0 +1,122 @@
+package template
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/atomicfile"
+	"github.com/ingle-sh/ingle/appliance/internal/machine"
+	"github.com/ingle-sh/ingle/appliance/internal/snapshot"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
+	"github.com/ingle-sh/ingle/guest/protocol"
+)
+
+// A shape is a version of a template, booted at one size and saved. Each is
+// made on first use, and every sandbox of that size starts as a copy of it.
+
+// Resolve binds a sandbox's reference to a template, and returns the
+// template's ID and default size.
+func (s *Service) Resolve(ctx context.Context, team, ref string) (string, api.Size, error) {
+	t, err := s.Store.Templates.Resolve(ctx, team, ref, "template")
+	if err != nil {
+		return "", api.Size{}, err
+	}
+	return t.ID, described(t).Size, usable(t, "template")
+}
+
+// Provision fills a new sandbox's home from the current version of its
+// template, building what is missing.
+func (s *Service) Provision(ctx context.Context, sandbox *store.Sandbox, home snapshot.Home, progress func(string)) (store.Origin, error) {
+	b, release, err := s.acquire(ctx, sandbox.TeamID, sandbox.TemplateID, progress)
+	if err != nil {
+		return store.Origin{}, err
+	}
+	defer release()
+	shape, err := s.shape(ctx, b, sandbox.Size, progress)
+	if err != nil {
+		return store.Origin{}, err
+	}
+	return store.Origin{Version: b.Version, RootSHA256: b.RootSHA256, PersistentPaths: b.PersistentPaths, Defaults: b.Defaults}, home.Clone(shape)
+}
+
+// shapePrefix changes with all that a shape depends on outside its template.
+func (s *Service) shapePrefix() string {
+	sum := sha256.Sum256(fmt.Append(nil, s.Host.Driver.Info(), s.Host.Guest.ID(), s.Host.Trust))
+	return fmt.Sprintf("shape-%x-", sum[:8])
+}
+
+func (s *Service) removeStaleShapes(b *store.Build) {
+	s.removeFrom(s.dirs.build(b.ID), func(entry os.DirEntry) bool {
+		return strings.HasPrefix(entry.Name(), "shape-") && !strings.HasPrefix(entry.Name(), s.shapePrefix())
+	})
+}
+
+func (s *Service) shape(ctx context.Context, b *store.Build, size api.Size, progress func(string)) (snapshot.Home, error) {
+	name := fmt.Sprintf("%s%d-%d-%d", s.shapePrefix(), size.VCPU, size.MemoryMiB, size.DiskMiB)
+	home := snapshot.Home(filepath.Join(s.dirs.build(b.ID), name))
+	unlock, err := s.shapes.Lock(ctx, string(home))
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	// One that is missing, half made or damaged is made again.
+	if _, err := home.Load(s.Host.Driver.Info()); err == nil {
+		return home, nil
+	}
+	progress(fmt.Sprintf("booting the template with %d vCPU, %d MiB of memory and %d MiB of disk", size.VCPU, size.MemoryMiB, size.DiskMiB))
+	if err := s.makeShape(ctx, b, size, home); err != nil {
+		return "", errors.Join(fmt.Errorf("boot the template: %w", err), home.Remove())
+	}
+	return home, atomicfile.SyncDir(s.dirs.build(b.ID))
+}
+
+func (s *Service) makeShape(ctx context.Context, b *store.Build, size api.Size, home snapshot.Home) error {
+	if err := home.Create(ctx, s.dirs.root(b.ID), s.Host.Guest, size.DiskMiB); err != nil {
+		return err
+	}
+	m, err := s.Host.Boot(ctx, machine.Spec{
+		ID: newMachineID(), Home: home, Size: size, RootSHA256: b.RootSHA256, Boot: protocol.Boot{PersistentPaths: b.PersistentPaths},
+	})
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(warmAndStage(ctx, m, b), m.Stop()); err != nil {
+		return err
+	}
+	return home.Publish()
+}
+
+func warmAndStage(ctx context.Context, m *machine.Machine, b *store.Build) error {
+	if err := m.Run(ctx); err != nil {
+		return err
+	}
+	warning, err := m.Identify(ctx, anonymous(b), machine.BootTimeout)
+	if err != nil {
+		return err
+	}
+	if warning != "" {
+		return errors.New(warning)
+	}
+	// This shows that commands can start, and leaves what they need in memory.
+	// An image with no shell gives an exit code here, not an error.
+	if _, err := m.Agent.Run(ctx, protocol.Command{Args: []string{"/bin/sh", "-c", ":"}, Timeout: machine.BootTimeout}, io.Discard); err != nil {
+		return err
+	}
+	return m.Stage(ctx)
+}
+
+// anonymous is the identity of a guest that is not a sandbox.
+func anonymous(b *store.Build) protocol.Identity {
+	return protocol.Identity{Hostname: "template", Defaults: b.Defaults}
+}
+
+func newMachineID() string { return "template-" + uuid.NewString() }

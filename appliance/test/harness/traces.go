@@ -1,0 +1,85 @@
+package harness
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+// VMMProcesses returns the IDs of the live processes of a VM.
+func VMMProcesses(t testing.TB, id string) []int {
+	t.Helper()
+	var pids []int
+	for _, path := range must(filepath.Glob("/proc/[0-9]*/cmdline"))(t) {
+		if cmdline, _ := os.ReadFile(path); strings.Contains(string(cmdline), "\x00"+id+"\x00") { // a process may have just ended
+			pids = append(pids, must(strconv.Atoi(filepath.Base(filepath.Dir(path))))(t))
+		}
+	}
+	return pids
+}
+
+// Namespace returns one of a process's namespaces, such as "net:[4026532200]".
+func Namespace(t testing.TB, pid int, kind string) string {
+	t.Helper()
+	return must(os.Readlink(fmt.Sprintf("/proc/%d/ns/%s", pid, kind)))(t)
+}
+
+// Traces returns what the host has of a VM: processes, cgroups, mounts, files
+// under dir, and whatever holds its network namespace or its files open.
+func Traces(t testing.TB, id, dir, netNamespace string) []string {
+	t.Helper()
+	var traces []string
+	for _, pid := range VMMProcesses(t, id) {
+		traces = append(traces, fmt.Sprintf("process %d", pid))
+	}
+	for _, pattern := range []string{"/proc/[0-9]*/task/*/ns/net", "/proc/[0-9]*/fd/*"} {
+		for _, link := range must(filepath.Glob(pattern))(t) {
+			if target, _ := os.Readlink(link); target == netNamespace || strings.Contains(target, id) { // it may have just closed
+				traces = append(traces, link+" -> "+target)
+			}
+		}
+	}
+	for line := range strings.Lines(string(must(os.ReadFile("/proc/self/mountinfo"))(t))) {
+		if strings.Contains(line, id) || strings.Contains(line, netNamespace) {
+			traces = append(traces, "mount "+line)
+		}
+	}
+	for _, root := range []string{dir, "/sys/fs/cgroup"} {
+		_ = filepath.WalkDir(root, func(path string, _ fs.DirEntry, _ error) error { // others' files come and go
+			if strings.Contains(filepath.Base(path), id) {
+				traces = append(traces, path)
+			}
+			return nil
+		})
+	}
+	return traces
+}
+
+// SocketsIn returns the sockets of a process that are in a network namespace,
+// each of which keeps that in being.
+func SocketsIn(t testing.TB, pid int, netNamespace string) []string {
+	t.Helper()
+	pidfd := must(unix.PidfdOpen(pid, 0))(t)
+	defer func() { _ = unix.Close(pidfd) }()
+	var found []string
+	for _, link := range must(filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)))(t) {
+		fd, err := unix.PidfdGetfd(pidfd, must(strconv.Atoi(filepath.Base(link)))(t), 0)
+		if err != nil {
+			continue // it has just closed
+		}
+		if ns, err := unix.IoctlRetInt(fd, unix.SIOCGSKNS); err == nil {
+			if must(os.Readlink(fmt.Sprintf("/proc/self/fd/%d", ns)))(t) == netNamespace {
+				found = append(found, link)
+			}
+			_ = unix.Close(ns)
+		}
+		_ = unix.Close(fd)
+	}
+	return found
+}
