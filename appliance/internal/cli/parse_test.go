@@ -99,7 +99,7 @@ func TestSandboxEdit(t *testing.T) {
 		EgressBindings: []api.Binding{{ID: "p1"}, {ID: "p2", Revoked: true}, {ID: someID}},
 		SecretBindings: map[string]api.Binding{"KEPT": {ID: "s1"}, "GONE": {ID: "s2", Revoked: true}},
 	}
-	names := map[string]string{"p1": "renamed", someID: "by-id", "s1": "token"}
+	names := map[string]string{"p1": "renamed", someID: "by-id"}
 	for name, tc := range map[string]struct {
 		edit sandboxEdit
 		want string // empty for an error
@@ -108,11 +108,11 @@ func TestSandboxEdit(t *testing.T) {
 		"size":    {sandboxEdit{set: api.SandboxSpec{Name: "n", Size: api.Size{DiskMiB: 600}}}, `{"name":"n","disk_mib":600}`},
 		"merge":   {sandboxEdit{set: api.SandboxSpec{Env: map[string]string{"C": ""}}, unsetEnv: []string{"A"}}, `{"env":{"B":"2","C":""}}`},
 		"empty":   {sandboxEdit{unsetMetadata: []string{"k"}}, `{"metadata":{}}`},
-		"kept secrets follow their object": {
-			sandboxEdit{set: api.SandboxSpec{Secrets: map[string]string{"NEW": "s"}}}, `{"secrets":{"KEPT":"token","NEW":"s"}}`,
+		"a deleted secret is dropped": {
+			sandboxEdit{set: api.SandboxSpec{Secrets: map[string]string{"NEW": "s"}}}, `{"secrets":{"KEPT":"old-name","NEW":"s"}}`,
 		},
-		"kept policies follow their object": {
-			sandboxEdit{set: api.SandboxSpec{EgressPolicies: []string{"by-id", "new", "new"}}}, `{"egress_policies":["renamed","` + someID + `","new"]}`,
+		"no policy is added twice": {
+			sandboxEdit{set: api.SandboxSpec{EgressPolicies: []string{"by-id", "new", "new"}}}, `{"egress_policies":["old-name","` + someID + `","new"]}`,
 		},
 		"a deleted policy binds anew when named": {
 			sandboxEdit{set: api.SandboxSpec{EgressPolicies: []string{"deleted"}}, unsetPolicies: []string{"old-name", "by-id"}}, `{"egress_policies":["deleted"]}`,

@@ -14,6 +14,8 @@ import (
 
 // sandboxEdit is a change to single entries of a sandbox. The API replaces
 // lists and maps whole, so an edit is applied to the sandbox as it was read.
+// References to deleted objects are dropped, since sending one again would fail
+// or, unasked, bind whatever has its name now.
 type sandboxEdit struct {
 	set                                                  api.SandboxSpec
 	unsetPolicies, unsetSecrets, unsetEnv, unsetMetadata []string
@@ -41,7 +43,7 @@ func (a *app) sandboxUpdateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		names, err := edit.currentNames(ctx, c)
+		names, err := edit.policyNames(ctx, c)
 		if err != nil {
 			return err
 		}
@@ -60,33 +62,22 @@ func (a *app) sandboxUpdateCommand() *cobra.Command {
 }
 
 func (e *sandboxEdit) editsPolicies() bool { return len(e.set.EgressPolicies)+len(e.unsetPolicies) > 0 }
-func (e *sandboxEdit) editsSecrets() bool  { return len(e.set.Secrets)+len(e.unsetSecrets) > 0 }
 
-// currentNames maps IDs to names, for the kinds of object that the edit touches.
-func (e *sandboxEdit) currentNames(ctx context.Context, c *client.Client) (map[string]string, error) {
+// policyNames maps IDs to names if the edit touches policies, so that a flag
+// can name a policy that was bound by its ID.
+func (e *sandboxEdit) policyNames(ctx context.Context, c *client.Client) (map[string]string, error) {
+	if !e.editsPolicies() {
+		return nil, nil
+	}
+	policies, err := c.ListEgressPolicies(ctx)
 	names := map[string]string{}
-	if e.editsPolicies() {
-		policies, err := c.ListEgressPolicies(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, policy := range policies {
-			names[policy.ID] = policy.Name
-		}
+	for _, policy := range policies {
+		names[policy.ID] = policy.Name
 	}
-	if e.editsSecrets() {
-		secrets, err := c.ListSecrets(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, secret := range secrets {
-			names[secret.ID] = secret.Name
-		}
-	}
-	return names, nil
+	return names, err
 }
 
-// apply returns the update that makes the edit. names is from currentNames.
+// apply returns the update that makes the edit. names is from policyNames.
 func (e *sandboxEdit) apply(sb *api.Sandbox, names map[string]string) (update api.SandboxUpdate, err error) {
 	update.Name = ifSet(e.set.Name)
 	update.VCPU, update.MemoryMiB, update.DiskMiB = ifSet(e.set.VCPU), ifSet(e.set.MemoryMiB), ifSet(e.set.DiskMiB)
@@ -96,28 +87,22 @@ func (e *sandboxEdit) apply(sb *api.Sandbox, names map[string]string) (update ap
 	if update.Metadata, err = editMap("label", sb.Metadata, e.set.Metadata, e.unsetMetadata); err != nil {
 		return update, err
 	}
-	if update.Secrets, err = e.secrets(sb, names); err != nil {
+	if update.Secrets, err = e.secrets(sb); err != nil {
 		return update, err
 	}
 	update.EgressPolicies, err = e.policies(sb, names)
 	return update, err
 }
 
-func (e *sandboxEdit) secrets(sb *api.Sandbox, names map[string]string) (*map[string]string, error) {
+func (e *sandboxEdit) secrets(sb *api.Sandbox) (*map[string]string, error) {
 	secrets, err := editMap("secret in the variable", sb.Secrets, e.set.Secrets, e.unsetSecrets)
 	if secrets == nil {
 		return nil, err
 	}
-	for variable, ref := range *secrets {
-		if _, named := e.set.Secrets[variable]; named {
-			continue
-		}
-		if ref, ok := keptRef(ref, sb.SecretBindings[variable], names); ok {
-			(*secrets)[variable] = ref
-		} else {
-			delete(*secrets, variable)
-		}
-	}
+	maps.DeleteFunc(*secrets, func(variable, _ string) bool {
+		_, named := e.set.Secrets[variable]
+		return !named && sb.SecretBindings[variable].Revoked
+	})
 	return secrets, nil
 }
 
@@ -131,9 +116,9 @@ func (e *sandboxEdit) policies(sb *api.Sandbox, names map[string]string) (*[]str
 		aliases := []string{binding.ID, names[binding.ID], sb.EgressPolicies[i]}
 		known = append(known, aliases...)
 		unset := slices.ContainsFunc(e.unsetPolicies, func(ref string) bool { return slices.Contains(aliases, ref) })
-		if ref, ok := keptRef(sb.EgressPolicies[i], binding, names); ok && !unset {
-			policies = append(policies, ref)
-			keptAliases = append(keptAliases, binding.ID, names[binding.ID])
+		if !unset && !binding.Revoked {
+			policies = append(policies, sb.EgressPolicies[i])
+			keptAliases = append(keptAliases, aliases...)
 		}
 	}
 	for _, ref := range e.unsetPolicies {
@@ -147,17 +132,6 @@ func (e *sandboxEdit) policies(sb *api.Sandbox, names map[string]string) (*[]str
 		}
 	}
 	return &policies, nil
-}
-
-// keptRef returns the reference that keeps a binding as it is. The name that
-// was first sent may since have passed to another object, which sending it
-// again would bind unasked. A deleted object has no such reference.
-func keptRef(ref string, binding api.Binding, names map[string]string) (string, bool) {
-	name, exists := names[binding.ID]
-	if api.IsID(ref) {
-		return ref, exists
-	}
-	return name, exists
 }
 
 // editMap returns current with the changes made, or nil if there are none.
