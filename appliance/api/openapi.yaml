@@ -378,7 +378,7 @@ paths:
           in: query
           required: true
           description: Where the symlink points.
-          schema: {type: string, minLength: 1}
+          schema: {type: string, minLength: 1, maxLength: 4095}
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -642,7 +642,7 @@ components:
       in: query
       required: true
       description: A path in the sandbox. A relative one starts at its working directory.
-      schema: {type: string, minLength: 1}
+      schema: {type: string, minLength: 1, maxLength: 4095}
     Limit:
       name: limit
       in: query
@@ -720,7 +720,7 @@ components:
     Mode:
       description: Permission bits in octal.
       type: string
-      pattern: "^[0-7]{3,4}$"
+      pattern: "^0?[0-7]{3,4}$"
       example: "0644"
 
     Env:
