@@ -18,8 +18,8 @@ func kind() lifecycle.Kind {
 		Noun:        "egress policy",
 		Description: "A named set of rules that say what a sandbox or a template's build may reach.",
 		Attributes: map[string]schema.Attribute{
-			// A list although order means nothing: Terraform can neither point an
-			// error at a member of a set nor show a change to one of its fields.
+			// A list although order means nothing: in a set, an error could not name
+			// the rule at fault, nor a plan show a change to one of its fields.
 			"allow": schema.ListNestedAttribute{
 				Optional:            true,
 				MarkdownDescription: "What may be reached. One matching rule is enough, in any order. A policy with no rules allows nothing.",
