@@ -1,6 +1,7 @@
 package server
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/agent"
 	"github.com/ingle-sh/ingle/appliance/internal/untrusted"
+	"github.com/ingle-sh/ingle/guest/earlyreply"
 )
 
 // clip bounds a caller's text for a message.
@@ -25,8 +27,9 @@ func (s *server) sendError(err error, c echo.Context) {
 	if reported.Code == api.CodeUnauthorized {
 		c.Response().Header().Set("WWW-Authenticate", "Bearer")
 	}
-	c.Response().Header().Del(echo.HeaderContentType)
-	_ = c.JSON(reported.Code.Status(), api.ErrorBody{Error: reported}) // fails only if the caller has left
+	body, _ := json.Marshal(api.ErrorBody{Error: reported}) // strings always encode
+	c.Response().Header().Set(echo.HeaderContentType, echo.MIMEApplicationJSON)
+	earlyreply.Send(c.Response(), c.Request(), reported.Code.Status(), append(body, '\n'))
 }
 
 // report turns an error into what the caller is told, and logs the appliance's own.

@@ -19,10 +19,16 @@ import (
 	"github.com/ingle-sh/ingle/guest/protocol"
 )
 
-// addUser takes the name as its argument, and works with Debian's and BusyBox's tools.
+// addUser takes the name as its argument, and does without useradd where an image has none.
 const addUser = `id -u "$1" >/dev/null 2>&1 && exit
 mkdir -p /home
-if command -v useradd >/dev/null; then useradd -m -s "$(command -v bash || echo /bin/sh)" "$1"; else adduser -D "$1"; fi`
+shell=$(command -v bash || echo /bin/sh)
+command -v useradd >/dev/null && exec useradd -m -s "$shell" "$1"
+id=1000
+while grep -qs ":$id:" /etc/passwd /etc/group; do id=$((id + 1)); done
+printf '%s\n' "$1:x:$id:$id::/home/$1:$shell" >>/etc/passwd
+printf '%s\n' "$1:x:$id:" >>/etc/group
+mkdir -p "/home/$1" && chown "$id:$id" "/home/$1"`
 
 // runSteps runs the steps in a microVM, and adds what they changed as a layer.
 func (b *builder) runSteps(ctx context.Context) (err error) {

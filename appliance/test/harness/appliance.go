@@ -102,7 +102,7 @@ func (a *Appliance) launch() error {
 		return err
 	}
 	defer log.Close()
-	started := strings.Count(a.Log(), "msg=serving")
+	logged := len(a.Log())
 	cmd, exited := exec.Command(Bin("ingle"), a.flags...), make(chan struct{})
 	cmd.Stdout, cmd.Stderr = log, log
 	if err := cmd.Start(); err != nil {
@@ -113,7 +113,7 @@ func (a *Appliance) launch() error {
 		_ = cmd.Wait() // Stop reads how it ended
 		close(exited)
 	}()
-	for deadline := time.After(Patience); strings.Count(a.Log(), "msg=serving") == started; {
+	for deadline := time.After(Patience); !strings.Contains(a.Log()[logged:], "msg=serving"); {
 		select {
 		case <-exited:
 			return fmt.Errorf("the appliance exited:\n%s", a.logTail())
@@ -129,7 +129,7 @@ func (a *Appliance) launch() error {
 	}
 	a.APIKey = strings.TrimSpace(string(key))
 	config := client.Config{Endpoint: a.Endpoint, APIKey: a.APIKey, WrapTransport: Conforming}
-	if _, rest, ok := strings.Cut(a.Log(), "endpoint=https://"); ok {
+	if _, rest, ok := strings.Cut(a.Log()[logged:], "endpoint=https://"); ok {
 		_, port, _ := net.SplitHostPort(strings.Fields(rest)[0])
 		a.Endpoint = "https://localhost:" + port
 		config.Endpoint, config.CAFile = a.Endpoint, filepath.Join(a.DataDir, "ca.pem")

@@ -18,6 +18,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/ingle-sh/ingle/guest/earlyreply"
 	"github.com/ingle-sh/ingle/guest/internal/identity"
 	"github.com/ingle-sh/ingle/guest/internal/process"
 	"github.com/ingle-sh/ingle/guest/internal/tree"
@@ -121,15 +122,15 @@ func (a *agent) routes() http.Handler {
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			if !a.authorized(r) {
-				sendError(w, &protocol.Error{Code: protocol.CodeUnauthorized, Message: "wrong key"})
+				sendError(w, r, &protocol.Error{Code: protocol.CodeUnauthorized, Message: "wrong key"})
 				return
 			}
 			result, err := handle(r)
 			if err != nil {
-				sendError(w, err)
+				sendError(w, r, err)
 				return
 			}
-			send(w, result)
+			send(w, r, result)
 		})
 	}
 	return mux
@@ -147,7 +148,7 @@ func (a *agent) authorized(r *http.Request) bool {
 }
 
 // send drops write errors: they mean that the appliance is no longer listening.
-func send(w http.ResponseWriter, result any) {
+func send(w http.ResponseWriter, r *http.Request, result any) {
 	switch result := result.(type) {
 	case nil:
 	case []byte:
@@ -160,13 +161,13 @@ func send(w http.ResponseWriter, result any) {
 		if err := result(buffered); err == nil {
 			_ = buffered.Flush()
 		} else if !sent.started {
-			sendError(w, err)
+			sendError(w, r, err)
 		} else {
 			panic(http.ErrAbortHandler)
 		}
 	default:
 		if err := json.NewEncoder(w).Encode(result); err != nil {
-			sendError(w, err)
+			sendError(w, r, err)
 		}
 	}
 }
@@ -181,9 +182,9 @@ func (w *startedWriter) Write(p []byte) (int, error) {
 	return w.Writer.Write(p)
 }
 
-func sendError(w http.ResponseWriter, err error) {
-	w.WriteHeader(http.StatusBadRequest)
-	_ = json.NewEncoder(w).Encode(classify(err))
+func sendError(w http.ResponseWriter, r *http.Request, err error) {
+	body, _ := json.Marshal(classify(err)) // strings always encode
+	earlyreply.Send(w, r, http.StatusBadRequest, body)
 }
 
 func classify(err error) *protocol.Error {

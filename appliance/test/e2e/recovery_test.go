@@ -1,0 +1,146 @@
+package e2e
+
+import (
+	"context"
+	"net/http"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/test/harness"
+)
+
+func TestVMsOutliveTheAppliance(t *testing.T) {
+	a, ctx := harness.Shared(t), t.Context()
+	seen := harness.Serve(t, harness.Service, answer("hello"))
+	policy := createPolicy(t, a, api.EgressRule{Host: harness.Service})
+	running := a.Sandbox(t, api.SandboxSpec{EgressPolicies: []string{policy.ID}}).ID
+	paused := a.Sandbox(t, api.SandboxSpec{}).ID
+	a.Sh(t, paused, startMarker)
+	must(a.Client.PauseSandbox(ctx, paused))(t)
+	address := a.Sh(t, running, startMarker+"; nslookup -type=a "+harness.Service+" | awk '/^Address: / {print $2}'")
+	pid := harness.VMMProcesses(t, running)[0]
+
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		a.Stop(t, signal)
+		a.Launch(t)
+		equal(t, "the process after "+signal.String(), a.Sh(t, running, markerState), "alive")
+		equal(t, "the VMM", harness.VMMProcesses(t, running)[0], pid)
+	}
+	// The guest may have kept an address from before.
+	equal(t, "egress", a.Sh(t, running, "wget -qO- --header 'Host: "+harness.Service+"' http://"+address), "hello")
+	equal(t, "requests", len(seen.Requests()), 1)
+	must(a.Client.PauseSandbox(ctx, running))(t)
+	equal(t, "an adopted VM after a pause", a.Sh(t, running, markerState), "alive")
+	equal(t, "the paused sandbox", a.Sh(t, paused, markerState), "alive")
+}
+
+func TestAKillInTheMiddleOfAChangeLosesNothing(t *testing.T) {
+	a, ctx := harness.Shared(t), t.Context()
+	id := a.Sandbox(t, api.SandboxSpec{}).ID
+	a.Sh(t, id, startMarker+"; echo kept >/workspace/file")
+	killOnceThereIs := func(path, method, route string) {
+		t.Helper()
+		req := must(http.NewRequestWithContext(ctx, method, a.Endpoint+route, nil))(t)
+		req.Header.Set("Authorization", "Bearer "+a.APIKey)
+		answered := make(chan struct{})
+		go func() {
+			defer close(answered)
+			if resp, err := http.DefaultClient.Do(req); err == nil {
+				_ = resp.Body.Close()
+			}
+		}()
+		// The moment is short, so this spins; if it is missed, the kill comes after the change.
+		for waiting := true; waiting; {
+			_, err := os.Stat(path)
+			select {
+			case <-answered:
+				waiting = false
+			default:
+				waiting = err != nil
+			}
+		}
+		a.Stop(t, syscall.SIGKILL)
+		<-answered
+		a.Launch(t)
+		must(a.Client.WaitSandbox(ctx, id, nil))(t)
+	}
+
+	route, staging := "/v1/sandboxes/"+id, filepath.Join(homeOf(a, id), "saved.new")
+	for _, moment := range []string{staging, filepath.Join(staging, "manifest.json")} {
+		killOnceThereIs(moment, "POST", route+"/pause")
+		equal(t, "the process after a kill at "+moment, a.Sh(t, id, markerState), "alive")
+	}
+	must(a.Client.PauseSandbox(ctx, id))(t)
+	killOnceThereIs(filepath.Join(a.DataDir, "vms", id, "console"), "POST", route+"/resume")
+	equal(t, "the process after a kill in a resume", a.Sh(t, id, markerState), "alive")
+	equal(t, "VMM processes", len(harness.VMMProcesses(t, id)), 1)
+
+	creating := must(a.Client.CreateSandbox(ctx, api.SandboxSpec{Template: a.Tiny(t)}))(t).ID
+	a.Stop(t, syscall.SIGKILL)
+	a.Launch(t)
+	equal(t, "an interrupted create", must(a.Client.WaitSandbox(ctx, creating, nil))(t).State, api.SandboxRunning)
+	check(t, a.Client.DeleteSandbox(ctx, creating))
+}
+
+func TestALostVMLeavesItsDisk(t *testing.T) {
+	a, ctx := harness.Shared(t), t.Context()
+	id := a.Sandbox(t, api.SandboxSpec{}).ID
+	must(a.Client.PauseSandbox(ctx, id))(t)
+	// The saved memory is now older than the disk, and must never come back.
+	writeFile(t, a, id, "/workspace/acknowledged", "kept")
+	process := must(a.Client.Start(ctx, id, api.StreamRequest{Command: api.Command{Command: "sleep 9999"}}))(t)
+
+	check(t, syscall.Kill(harness.VMMProcesses(t, id)[0], syscall.SIGKILL))
+	refused(t, errOf(process.Wait(os.Stdout, os.Stderr)), api.CodeGuestFailed, "")
+	harness.Eventually(t, "the sandbox has stopped", func() bool { return stateOf(t, a, id) == api.SandboxStopped })
+	equal(t, "the file", readFile(t, a, id, "/workspace/acknowledged"), "kept")
+	contains(t, "the status", must(a.Client.GetSandbox(ctx, id))(t).StatusMessage, "booted from its disk", "its VM ended")
+}
+
+func flipByte(t *testing.T, path string) {
+	t.Helper()
+	f := must(os.OpenFile(path, os.O_RDWR, 0))(t)
+	defer f.Close()
+	const offset = 100 << 20
+	b := make([]byte, 1)
+	must(f.ReadAt(b, offset))(t)
+	must(f.WriteAt([]byte{^b[0]}, offset))(t)
+}
+
+func TestDamagedStateIsNoticed(t *testing.T) {
+	a, ctx := harness.Shared(t), t.Context()
+	id := a.Sandbox(t, api.SandboxSpec{}).ID
+	a.Sh(t, id, startMarker+"; echo kept >/workspace/file")
+	must(a.Client.PauseSandbox(ctx, id))(t)
+
+	disk := filepath.Join(homeOf(a, id), "disk.img")
+	flipByte(t, disk)
+	contains(t, "the refusal", refused(t, errOf(a.Client.ResumeSandbox(ctx, id)), api.CodeConflict, "").Message, "disk", "restart")
+	equal(t, "state", stateOf(t, a, id), api.SandboxPaused)
+	flipByte(t, disk)
+
+	flipByte(t, filepath.Join(homeOf(a, id), "saved", "memory"))
+	contains(t, "the status", must(a.Client.ResumeSandbox(ctx, id))(t).StatusMessage, "booted from its disk", "memory has changed")
+	equal(t, "the guest", a.Sh(t, id, "cat /workspace/file; "+markerState), "kept\ngone")
+}
+
+func TestAGuestCannotKeepItselfFromBeingManaged(t *testing.T) {
+	a, ctx := harness.Shared(t), t.Context()
+	id := a.Sandbox(t, api.SandboxSpec{}).ID
+	a.Sh(t, id, "for signal in TERM INT QUIT HUP ABRT SEGV KILL; do kill -$signal 1; done; kill -9 -1; true")
+	equal(t, "a caller inside the guest", a.Sh(t, id, `printf 'POST /sync HTTP/1.0\r\n\r\n' | nc -w 5 198.18.0.2 49983 2>/dev/null; true`), "")
+
+	a.Sh(t, id, "echo kept >/workspace/file; sync; (sleep 3; ip link set eth0 down) &")
+	harness.Eventually(t, "the guest is silent", func() bool {
+		probe, cancel := context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
+		return errOf(a.Client.StatFile(probe, id, "/")) != nil
+	})
+	equal(t, "state", must(a.Client.PauseSandbox(ctx, id))(t).State, api.SandboxPaused)
+	equal(t, "state", must(a.Client.RestartSandbox(ctx, id))(t).State, api.SandboxRunning)
+	equal(t, "the file", a.Sh(t, id, "cat /workspace/file"), "kept")
+}
