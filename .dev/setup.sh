@@ -79,9 +79,15 @@ need_linter() {
 	GOBIN="$INGLE_CACHE/bin" go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$LINT_VERSION"
 }
 
+# The race detector needs a C compiler.
+need_unit() {
+	packages gcc=gcc /usr/include/stdio.h=libc6-dev debugfs=e2fsprogs
+	need_mmdebstrap
+}
+
 # The roots that tests boot, and the programs that their servers run.
 need_fixtures() {
-	packages gcc=gcc /usr/include/stdio.h=libc6-dev git=git debugfs=e2fsprogs
+	packages git=git
 	unpack busybox-static "$INGLE_CACHE/busybox"
 	local root=$INGLE_CACHE/builtin/code-interpreter.tar
 	if [[ ! -e $root ]] || ! cmp -s templates/code-interpreter.json "$root.json"; then

@@ -31,7 +31,7 @@ unset TF_PLUGIN_CACHE_DIR TF_REATTACH_PROVIDERS
 
 # tfplugindocs finds a provider by its short name or under registry.terraform.io only.
 sed "s|\"$address\"|\"ingle\"|" "$work/full.json" >"$work/schema.json"
-go run github.com/hashicorp/terraform-plugin-docs/cmd/tfplugindocs generate \
+go tool tfplugindocs generate \
 	--provider-name ingle \
 	--providers-schema "$work/schema.json" \
 	--examples-dir examples \

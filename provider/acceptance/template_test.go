@@ -58,7 +58,7 @@ func TestTemplate(t *testing.T) {
 				resource "ingle_template" "test" {
 				  name             = "template"
 				  from_template    = %q
-				  steps            = [{ env = { A = "1" } }, { workdir = "/data" }, { run = "touch made" }, { user = "root" }]
+				  steps            = [{ env = { A = "1" } }, { workdir = "/data" }, { run = "touch made" }, { user = "agent" }]
 				  egress_policies  = ["template-policy"]
 				  persistent_paths = ["/data"]
 				  vcpu             = 1
@@ -67,7 +67,7 @@ func TestTemplate(t *testing.T) {
 				}`, tiny),
 			Check: all(hasAttr(templateAddress, "version", "1"), equals(api.TemplateSpec{
 				Name: "template", FromTemplate: tiny,
-				Steps:          []api.Step{{Env: map[string]string{"A": "1"}}, {Workdir: "/data"}, {Run: "touch made"}, {User: "root"}},
+				Steps:          []api.Step{{Env: map[string]string{"A": "1"}}, {Workdir: "/data"}, {Run: "touch made"}, {User: "agent"}},
 				EgressPolicies: []string{"template-policy"}, PersistentPaths: []string{"/data"},
 				Size: api.Size{VCPU: 1, MemoryMiB: 256, DiskMiB: 512},
 			}, w.templateSpec("template"))),

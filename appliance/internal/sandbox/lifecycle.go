@@ -111,7 +111,7 @@ func (o *owner) restore(ctx context.Context) error {
 
 // boot starts the sandbox from its disk. The record must claim no saved memory.
 func (o *owner) boot(ctx context.Context, message string) error {
-	o.forgetProcesses()
+	o.forgetProcesses("booted again")
 	m, err := o.Host.Boot(ctx, o.machineSpec())
 	if err != nil {
 		return err
@@ -146,7 +146,7 @@ func (o *owner) restart(ctx context.Context) error {
 }
 
 func (o *owner) finishRestart(ctx context.Context) error {
-	o.forgetProcesses()
+	o.forgetProcesses("was restarted")
 	if o.alive() {
 		if err := o.guest().machine.Halt(ctx); err != nil {
 			o.Log.Warn("restarting a guest that did not flush its disk", "sandbox", o.record.Name, "cause", err)
@@ -162,7 +162,7 @@ func (o *owner) delete(ctx context.Context) error {
 	if err := o.setState(ctx, api.SandboxDeleting, ""); err != nil {
 		return err
 	}
-	o.forgetProcesses()
+	o.forgetProcesses("was deleted")
 	if err := o.detach(); err != nil {
 		return err
 	}

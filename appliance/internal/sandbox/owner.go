@@ -174,13 +174,13 @@ func (o *owner) detach() error {
 }
 
 // forgetProcesses fails the commands that are being followed.
-func (o *owner) forgetProcesses() {
-	o.edit(o.slot, func(s *slot) { s.life, s.ready = s.life+1, false })
+func (o *owner) forgetProcesses(cause string) {
+	o.edit(o.slot, func(s *slot) { s.life, s.lostTo, s.ready = s.life+1, cause, false })
 }
 
 // stop leaves the sandbox with only its disk, and records why.
 func (o *owner) stop(ctx context.Context, cause string) error {
-	o.forgetProcesses()
+	o.forgetProcesses("stopped: " + cause)
 	if err := errors.Join(o.detach(), o.setState(ctx, api.SandboxStopped, cause)); err != nil {
 		return err
 	}

@@ -22,6 +22,8 @@ type slot struct {
 	ready bool
 	// life rises each time the sandbox's processes are lost.
 	life int
+	// lostTo says why it last rose.
+	lostTo string
 	// commands are those that a caller is following, by ID.
 	commands map[string]agent.Command
 

@@ -49,7 +49,7 @@ func (s *Service) Update(ctx context.Context, team, ref string, update api.Sandb
 		case next.State == api.SandboxRestarting:
 			return o.finishRestart(ctx)
 		case resized:
-			o.forgetProcesses()
+			o.forgetProcesses("was resized")
 			return o.home.DropMemory()
 		case next.State == api.SandboxRunning && !reflect.DeepEqual(identityOf(before), identityOf(&next)):
 			// No command starts before the guest has taken it, so a guest that

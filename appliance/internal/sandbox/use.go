@@ -53,7 +53,7 @@ func (s *Service) source(held *slot, life int) agent.Source {
 		for {
 			seen := s.peek(held)
 			if seen.life != life {
-				return nil, api.Errorf(api.CodeGuestFailed, "the command was lost: its sandbox stopped, restarted or was deleted")
+				return nil, api.Errorf(api.CodeGuestFailed, "the command was lost when its sandbox %s", seen.lostTo)
 			}
 			if seen.answers() {
 				return seen.guest.machine.Agent, nil

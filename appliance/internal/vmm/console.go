@@ -3,6 +3,7 @@ package vmm
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +18,8 @@ const (
 	consoleFile = "console"
 	consoleKept = 16 << 10
 )
+
+var panicCause = regexp.MustCompile(`ingle-init:|Oops|BUG|RIP:|Out of memory|Kernel panic`)
 
 // console keeps the end of what a VMM and its guest's serial port print. They
 // print to a named pipe, so that a guest cannot fill the host's disk with it.
@@ -77,7 +80,7 @@ func (c *console) close() {
 	<-c.done
 }
 
-// lastWords returns the last few lines or, after a panic, the few up to its cause.
+// lastWords returns the last few lines or, after a panic, the few that give its cause.
 func (c *console) lastWords() string {
 	// The pipe ends with the process, which may be on its way out.
 	select {
@@ -88,7 +91,7 @@ func (c *console) lastWords() string {
 	defer c.mu.Unlock()
 	lines := strings.FieldsFunc(string(c.tail), func(r rune) bool { return r == '\n' || r == '\r' })
 	if i := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "Kernel panic") }); i >= 0 {
-		lines = lines[:i+1]
+		lines = slices.DeleteFunc(lines[:i+1], func(line string) bool { return !panicCause.MatchString(line) })
 	}
 	return untrusted.Tail(strings.Join(lines[max(0, len(lines)-6):], "\n"), 1500)
 }

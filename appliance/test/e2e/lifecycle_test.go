@@ -147,6 +147,10 @@ func TestResizeRestartsAndKeepsTheDisk(t *testing.T) {
 		awk '/MemTotal/ {print ($2 > 300000)}' /proc/meminfo; df -m /workspace | awk 'END {print ($(NF-4) > 1900)}'; `+markerState),
 		"root\nwork\n/moved\n2\n1\n1\ngone")
 
+	// This makes the kernel patch its scheduler on one vCPU while the other runs it.
+	a.Sh(t, id, `cat /dev/zero | cat >/dev/null &
+		timeout 10 sh -c 'while :; do echo 1 >$0; echo 0 >$0; done' /proc/sys/kernel/sched_schedstats; kill $!`)
+
 	a.Sh(t, id, startMarker)
 	must(a.Client.PauseSandbox(ctx, id))(t)
 	equal(t, "two vCPUs after a pause", a.Sh(t, id, "taskset 2 true && "+markerState), "alive")

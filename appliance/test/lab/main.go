@@ -4,20 +4,25 @@
 // ordinary Ingle guest on that CPU, with no network, in which the guest kernel
 // loads kvm-amd. Times measured in it say nothing of real hardware.
 //
-// Usage: lab [-cpus N] PROGRAM... [-- TEST FLAG...]
+// An emulated machine uses one core, so the tests are shared out among labs.
+//
+// Usage: lab [-labs N] [-run PATTERN] PROGRAM...
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"log"
 	"os"
+	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"slices"
+	"runtime"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -41,27 +46,93 @@ firecracker --version | head -n 1`
 func main() {
 	log.SetFlags(0)
 	log.SetPrefix("lab: ")
-	cpus := flag.Int("cpus", 2, "the lab's number of CPUs")
+	labs := flag.Int("labs", min(runtime.NumCPU(), 2), "how many labs run at once")
+	pattern := flag.String("run", ".", "run only the tests that match")
 	flag.Parse()
-	programs, testFlags := flag.Args(), []string(nil)
-	if i := slices.Index(programs, "--"); i >= 0 {
-		programs, testFlags = programs[:i], programs[i+1:]
-	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, *cpus, programs, testFlags)
+	err := run(ctx, *labs, *pattern, flag.Args())
 	stop()
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, cpus int, programs, testFlags []string) (err error) {
+func run(ctx context.Context, labs int, pattern string, programs []string) (err error) {
+	shares, err := share(ctx, labs, pattern, programs)
+	if err != nil {
+		return err
+	}
 	dir, err := os.MkdirTemp("/var/tmp", "ingle-lab-")
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	m, err := boot(ctx, dir, cpus, programs)
+	host, err := newHost(ctx, dir)
+	if err != nil {
+		return err
+	}
+	root, err := buildRoot(ctx, dir, programs)
+	if err != nil {
+		return err
+	}
+
+	failures := make([]error, len(shares))
+	var running sync.WaitGroup
+	for i, commands := range shares {
+		home := snapshot.Home(filepath.Join(dir, fmt.Sprint("lab-", i+1)))
+		running.Go(func() { failures[i] = runLab(ctx, host, root, home, commands) })
+	}
+	running.Wait()
+	return errors.Join(failures...)
+}
+
+// share deals the tests out, and returns the commands for each lab that got any.
+func share(ctx context.Context, labs int, pattern string, programs []string) ([][][]string, error) {
+	shares, dealt := make([][][]string, labs), 0
+	for _, program := range programs {
+		listed, err := exec.CommandContext(ctx, program, "-test.list", pattern).Output()
+		if err != nil {
+			return nil, fmt.Errorf("list the tests of %s: %w", program, err)
+		}
+		hands := make([][]string, labs)
+		for test := range strings.FieldsSeq(string(listed)) {
+			hands[dealt%labs] = append(hands[dealt%labs], test)
+			dealt++
+		}
+		for i, hand := range hands {
+			if len(hand) > 0 {
+				shares[i] = append(shares[i], []string{filepath.Base(program), "-test.v", "-test.timeout=1h", "-test.run=^(" + strings.Join(hand, "|") + ")$"})
+			}
+		}
+	}
+	if dealt == 0 {
+		return nil, fmt.Errorf("no test matches %q", pattern)
+	}
+	return shares[:min(labs, dealt)], nil
+}
+
+func newHost(ctx context.Context, dir string) (*machine.Host, error) {
+	source, err := bundle.Open(harness.Bin("guest"))
+	if err != nil {
+		return nil, err
+	}
+	host := &machine.Host{}
+	if host.Guest, err = machine.InstallGuest(filepath.Join(dir, "guest"), source); err != nil {
+		return nil, err
+	}
+	host.Driver, err = qemu.New(ctx, filepath.Join(dir, "vms"))
+	return host, err
+}
+
+func runLab(ctx context.Context, host *machine.Host, root string, home snapshot.Home, commands [][]string) (err error) {
+	spec := machine.Spec{
+		ID: filepath.Base(string(home)), Home: home,
+		Size: api.Size{VCPU: 1, MemoryMiB: 4 << 10, DiskMiB: 32 << 10}, Boot: protocol.Boot{PersistentPaths: []string{workDir}},
+	}
+	if err := home.Create(ctx, root, host.Guest, spec.Size.DiskMiB); err != nil {
+		return err
+	}
+	m, err := host.Boot(ctx, spec)
 	if err != nil {
 		return err
 	}
@@ -80,46 +151,34 @@ func run(ctx context.Context, cpus int, programs, testFlags []string) (err error
 		return err
 	}
 
-	execute := func(args ...string) error {
-		exit, err := m.Agent.Run(ctx, protocol.Command{Args: args}, os.Stdout)
-		if err == nil && exit.Code != 0 {
-			return fmt.Errorf("%s exited with %d", args[0], exit.Code)
+	output := &labelled{label: spec.ID + ": "}
+	for _, args := range append([][]string{{"bash", "-c", prepare}}, commands...) {
+		exit, runErr := m.Agent.Run(ctx, protocol.Command{Args: args}, output)
+		if runErr != nil {
+			return errors.Join(err, m.Process().Explain(runErr))
 		}
-		return m.Process().Explain(err)
-	}
-	if err := execute("bash", "-c", prepare); err != nil {
-		return err
-	}
-	for _, program := range programs {
-		log.Printf("running %s %s", filepath.Base(program), strings.Join(testFlags, " "))
-		err = errors.Join(err, execute(append([]string{filepath.Base(program)}, testFlags...)...))
+		if exit.Code != 0 {
+			err = errors.Join(err, fmt.Errorf("%s in %s exited with %d", args[0], spec.ID, exit.Code))
+		}
 	}
 	return err
 }
 
-func boot(ctx context.Context, dir string, cpus int, programs []string) (*machine.Machine, error) {
-	source, err := bundle.Open(harness.Bin("guest"))
-	if err != nil {
-		return nil, err
+// labelled prints whole lines, so that those of two labs do not mix.
+type labelled struct {
+	label   string
+	pending []byte
+}
+
+func (w *labelled) Write(p []byte) (int, error) {
+	w.pending = append(w.pending, p...)
+	for {
+		line, rest, whole := bytes.Cut(w.pending, []byte("\n"))
+		if !whole {
+			return len(p), nil
+		}
+		if w.pending = rest; !bytes.HasPrefix(line, []byte("=== RUN")) {
+			fmt.Printf("%s%s\n", w.label, line)
+		}
 	}
-	host := &machine.Host{}
-	if host.Guest, err = machine.InstallGuest(filepath.Join(dir, "guest"), source); err != nil {
-		return nil, err
-	}
-	if host.Driver, err = qemu.New(ctx, filepath.Join(dir, "vms")); err != nil {
-		return nil, err
-	}
-	root, err := buildRoot(ctx, dir, programs)
-	if err != nil {
-		return nil, err
-	}
-	spec := machine.Spec{
-		ID: filepath.Base(dir), Home: snapshot.Home(filepath.Join(dir, "home")),
-		Size: api.Size{VCPU: cpus, MemoryMiB: 6 << 10, DiskMiB: 32 << 10}, Boot: protocol.Boot{PersistentPaths: []string{workDir}},
-	}
-	if err := spec.Home.Create(ctx, root, host.Guest, spec.Size.DiskMiB); err != nil {
-		return nil, err
-	}
-	log.Print("booting")
-	return host.Boot(ctx, spec)
 }

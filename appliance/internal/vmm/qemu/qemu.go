@@ -144,7 +144,9 @@ func (d *Driver) args(dir string, spec vmm.Spec) []string {
 	}
 	args := []string{
 		"-name", spec.ID, "-S", "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
-		"-accel", "tcg,tb-size=256", "-cpu", "max", "-smp", strconv.Itoa(spec.VCPU), "-m", strconv.Itoa(spec.MemoryMiB),
+		// With a thread for each vCPU, one can run stale code while the guest's
+		// kernel patches itself, and the guest panics.
+		"-accel", "tcg,thread=single,tb-size=256", "-cpu", "max", "-smp", strconv.Itoa(spec.VCPU), "-m", strconv.Itoa(spec.MemoryMiB),
 		"-machine", "microvm,acpi=on,rtc=on,suppress-vmdesc=on,memory-backend=ram",
 		"-object", fmt.Sprintf("memory-backend-file,id=ram,size=%dM,share=off,mem-path=%s", spec.MemoryMiB, option(filepath.Join(dir, memoryFile))),
 		"-global", "migration.send-configuration=off",

@@ -1,0 +1,99 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/guest/protocol"
+)
+
+func fakeAgent(t *testing.T, handler http.HandlerFunc) *Client {
+	server := httptest.NewServer(handler)
+	c := New(func(ctx context.Context) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", server.Listener.Addr().String())
+	}, []string{"key"})
+	t.Cleanup(server.Close)
+	t.Cleanup(c.Close)
+	return c
+}
+
+func endless(w http.ResponseWriter, _ *http.Request) {
+	for chunk := make([]byte, 1<<20); ; {
+		if _, err := w.Write(chunk); err != nil {
+			return
+		}
+	}
+}
+
+func TestAHostileAgentIsBounded(t *testing.T) {
+	wait := func(c *Client) error {
+		_, err := Command{ID: "c", Source: c.Source()}.Wait(t.Context(), io.Discard, io.Discard)
+		return err
+	}
+	list := func(c *Client) error {
+		_, err := c.ListDirectory(t.Context(), "/", "", 1)
+		return err
+	}
+	identify := func(c *Client) error {
+		_, err := c.Identify(t.Context(), protocol.Identity{})
+		return err
+	}
+	says := func(status int, body string) http.HandlerFunc {
+		return func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Location", "/elsewhere")
+			w.WriteHeader(status)
+			fmt.Fprint(w, body)
+		}
+	}
+	for name, c := range map[string]struct {
+		agent http.HandlerFunc
+		call  func(*Client) error
+	}{
+		"endless output":       {endless, wait},
+		"endless JSON":         {endless, list},
+		"a huge frame":         {says(200, "\x01\xff\xff\xff\xffshort"), wait},
+		"too many entries":     {says(200, "[{},{}]"), list},
+		"a redirect":           {says(302, ""), list},
+		"a future protocol":    {says(200, `{"version":99}`), identify},
+		"the appliance's code": {says(400, `{"code":"not_found","message":"\u001b[2J`+strings.Repeat("x", 9999)+`"}`), list},
+	} {
+		err := c.call(fakeAgent(t, c.agent))
+		if !api.HasCode(err, api.CodeGuestFailed) || len(err.Error()) > 1100 || strings.Contains(err.Error(), "\x1b") {
+			t.Errorf("%s: got %.200v", name, err)
+		}
+	}
+}
+
+func TestOutputIsNeitherLostNorRepeatedWhenAConnectionBreaks(t *testing.T) {
+	first := protocol.AppendFrame(nil, protocol.FrameStdout, []byte("one "))
+	last := protocol.AppendFrame(protocol.AppendFrame(nil, protocol.FrameStdout, []byte("two")), protocol.FrameExit, []byte(`{"code":3}`))
+	var calls atomic.Int32
+	c := fakeAgent(t, func(w http.ResponseWriter, r *http.Request) {
+		batch := map[string][]byte{"0": first, fmt.Sprint(len(first)): last}[r.URL.Query().Get("offset")]
+		w.Header().Set("Content-Length", fmt.Sprint(len(batch)))
+		if calls.Add(1)%2 == 1 {
+			batch = batch[:len(batch)-1]
+		}
+		_, _ = w.Write(batch)
+	})
+	var out bytes.Buffer
+	exit, err := Command{ID: "c", Source: c.Source()}.Wait(t.Context(), &out, &out)
+	if err != nil || exit.Code != 3 || out.String() != "one two" {
+		t.Errorf("got %q, %+v, %v", &out, exit, err)
+	}
+
+	c.Close()
+	if err := c.Sync(t.Context()); !errors.Is(err, ErrInterrupted) {
+		t.Errorf("a closed client gave %v", err)
+	}
+}
