@@ -15,7 +15,7 @@ type Service struct {
 	Changed func(id string)
 }
 
-func check(name string, allow []api.EgressRule) error {
+func checkPolicy(name string, allow []api.EgressRule) error {
 	if err := api.CheckName(name); err != nil {
 		return err
 	}
@@ -31,7 +31,7 @@ func view(p *store.Policy) api.EgressPolicy {
 
 // Create creates a policy and returns its ID.
 func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.EgressPolicySpec, claim store.Claim) (string, error) {
-	if err := check(spec.Name, spec.Allow); err != nil {
+	if err := checkPolicy(spec.Name, spec.Allow); err != nil {
 		return "", err
 	}
 	p := &store.Policy{Object: store.NewObject(caller.TeamID, spec.Name), Allow: spec.Allow}
@@ -58,7 +58,7 @@ func (s *Service) Update(ctx context.Context, team, ref string, update api.Egres
 	p, err := s.Store.Policies.Update(context.WithoutCancel(ctx), team, ref, func(p *store.Policy) error {
 		store.Set(&p.Name, update.Name)
 		store.Set(&p.Allow, update.Allow)
-		return check(p.Name, p.Allow)
+		return checkPolicy(p.Name, p.Allow)
 	})
 	if err != nil {
 		return api.EgressPolicy{}, err

@@ -130,7 +130,7 @@ func (o *owner) attach(ctx context.Context, m *machine.Machine) error {
 	}
 	g := &guest{machine: m, link: link}
 	o.edit(o.slot, func(s *slot) { s.guest = g })
-	go o.Service.watch(team, id, g)
+	go o.watch(team, id, g)
 	return nil
 }
 

@@ -44,14 +44,15 @@ func contains(t testing.TB, what, got string, wants ...string) {
 	}
 }
 
-// refused checks that the appliance gave an error with a code about a field.
-func refused(t testing.TB, err error, code api.Code, field string) *api.Error {
+// refused checks that the appliance gave an error with a code about a field,
+// and returns its message.
+func refused(t testing.TB, err error, code api.Code, field string) string {
 	t.Helper()
 	got, ok := errors.AsType[*api.Error](err)
 	if !ok || got.Code != code || got.Field != field {
 		t.Fatalf("got %#v, want an error %q about %q", err, code, field)
 	}
-	return got
+	return got.Message
 }
 
 func errOf[T any](_ T, err error) error { return err }

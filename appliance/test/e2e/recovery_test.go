@@ -119,7 +119,7 @@ func TestDamagedStateIsNoticed(t *testing.T) {
 
 	disk := filepath.Join(homeOf(a, id), "disk.img")
 	flipByte(t, disk)
-	contains(t, "the refusal", refused(t, errOf(a.Client.ResumeSandbox(ctx, id)), api.CodeConflict, "").Message, "disk", "restart")
+	contains(t, "the refusal", refused(t, errOf(a.Client.ResumeSandbox(ctx, id)), api.CodeConflict, ""), "disk", "restart")
 	equal(t, "state", stateOf(t, a, id), api.SandboxPaused)
 	flipByte(t, disk)
 
