@@ -9,8 +9,8 @@ export CHECKPOINT_DISABLE := 1
 SETUP := .dev/setup.sh
 BUILD := go build -ldflags '-s -w -X main.version=$(VERSION)'
 # VMs need root. Only the finished programs run under sudo, not the compiler.
-AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo -E env "PATH=$(PATH)")
-TEST := go test -count=1 $(if $(AS_ROOT),-exec '$(AS_ROOT)')
+AS_ROOT := .dev/as-root
+TEST := go test -count=1 -exec "'$(CURDIR)/$(AS_ROOT)'"
 DRIVER_TESTS := ./appliance/test/contract ./appliance/test/e2e
 UNIT_TESTS = $(shell go list ./... | grep -vE '/(appliance/test|provider/acceptance)')
 

@@ -13,7 +13,6 @@ service_host=api.example.com
 
 step() { printf '\n== %s\n' "$*"; }
 die() { echo "demo: $*" >&2; exit 1; }
-as_root() { if [[ $EUID == 0 ]]; then "$@"; else sudo -E env "PATH=$PATH" "$@"; fi; }
 
 # running NAME holds if the process that start gave that name is still there.
 running() {
@@ -25,12 +24,12 @@ start() {
 	shift
 	rm -f "$demo/$name.pid" "$demo/$name.log"
 	# shellcheck disable=SC2016 # the inner shell expands these
-	as_root setsid -f sh -c 'exec </dev/null >"$0.log" 2>&1; echo $$ >"$0.pid"; exec "$@"' "$demo/$name" "$@"
+	.dev/as-root setsid -f sh -c 'exec </dev/null >"$0.log" 2>&1; echo $$ >"$0.pid"; exec "$@"' "$demo/$name" "$@"
 	until [[ -s $demo/$name.pid ]]; do sleep 0.05; done
 }
 
 stop() {
-	if running "$1"; then as_root kill "$(<"$demo/$1.pid")"; fi
+	if running "$1"; then .dev/as-root kill "$(<"$demo/$1.pid")"; fi
 	while running "$1"; do sleep 0.1; done
 }
 
@@ -48,7 +47,7 @@ start_appliance() {
 	start appliance bin/ingle serve --data-dir "$demo/data" "$@"
 	await appliance grep -q msg=serving "$demo/appliance.log"
 	INGLE_ENDPOINT=$(sed -nE 's/.*msg=serving endpoint=([^ ]+).*/\1/p' "$demo/appliance.log")
-	INGLE_API_KEY=$(as_root cat "$demo/data/api-key")
+	INGLE_API_KEY=$(.dev/as-root cat "$demo/data/api-key")
 	export INGLE_ENDPOINT INGLE_API_KEY
 	unset INGLE_CA_FILE
 }
@@ -90,7 +89,7 @@ up() {
 	stop appliance
 	stop service
 	rm -f "$demo/service.pem"
-	DEMO_TOKEN=$token start service bin/demo-service "$subnet" "$service_host" "$demo/service.pem"
+	start service bin/demo-service "$subnet" "$service_host" "$demo/token" "$demo/service.pem"
 	await service test -s "$demo/service.pem"
 	start_appliance --listen "127.0.0.1:${DEMO_PORT:-7070}" --builtin-dir "$INGLE_CACHE/builtin" \
 		--upstream-host "$service_host=$service_address" --allow-private "$service_host" --upstream-ca-file "$demo/service.pem" \
@@ -140,15 +139,15 @@ up() {
 }
 
 down() {
-	if [[ -d $demo/data ]]; then
-		# VMs outlive their appliance, so only a running one can remove them.
-		stop appliance
+	stop appliance
+	# VMs outlive their appliance, and it takes one to remove them.
+	if [[ -d $demo/data && -n $(.dev/as-root ls -A "$demo/data/vms") ]]; then
 		start_appliance --listen 127.0.0.1:0
 		bin/ingle sandbox list | awk 'NR > 1 {print $1}' | xargs -r bin/ingle sandbox delete
 	fi
 	stop appliance
 	stop service
-	if [[ -d $demo ]]; then as_root rm -rf "$demo"; fi
+	if [[ -d $demo ]]; then .dev/as-root rm -rf "$demo"; fi
 	rm -rf "$example"/{.terraform,.terraform.lock.hcl,terraform.tfstate,terraform.tfstate.backup}
 	echo "The demo is removed."
 }

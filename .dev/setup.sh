@@ -11,7 +11,6 @@ DEBIAN_KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
 say() { echo "setup: $*" >&2; }
 die() { say "$@"; exit 1; }
 have() { if [[ $1 == /* ]]; then [[ -e $1 ]]; else command -v "$1" >/dev/null; fi; }
-as_root() { if [[ $EUID == 0 ]]; then "$@"; else sudo "$@"; fi; }
 
 # packages PROGRAM_OR_FILE=PACKAGE... installs the packages of what is missing.
 packages() {
@@ -22,8 +21,8 @@ packages() {
 	((${#missing[@]})) || return 0
 	have apt-get || die "missing: ${missing[*]}. Install them and try again; Debian has them in: ${names[*]}"
 	say "installing with apt-get: ${names[*]}"
-	as_root apt-get update -qq
-	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${names[@]}" >/dev/null
+	.dev/as-root apt-get update -qq
+	.dev/as-root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${names[@]}" >/dev/null
 }
 
 need_mmdebstrap() {
@@ -38,8 +37,8 @@ unpack() {
 	say "fetching $1 from Debian into $2"
 	rm -rf "$2.partial"
 	mkdir -p "$INGLE_CACHE"
-	mmdebstrap --quiet --mode=chrootless --variant=extract --architectures=amd64 --keyring="$DEBIAN_KEYRING" \
-		--include="$1" bookworm "$2.partial" ${DEBIAN_MIRROR:+"$DEBIAN_MIRROR"}
+	mmdebstrap --quiet --mode=chrootless --skip=check/chrootless --variant=extract \
+		--architectures=amd64 --keyring="$DEBIAN_KEYRING" --include="$1" bookworm "$2.partial" ${DEBIAN_MIRROR:+"$DEBIAN_MIRROR"}
 	mv "$2.partial" "$2"
 }
 
@@ -94,7 +93,7 @@ need_fixtures() {
 		need_mmdebstrap
 		say "building the code-interpreter root from Debian into $root"
 		mkdir -p "$INGLE_CACHE/builtin"
-		as_root bin/ingle builtin export code-interpreter "$root" ${DEBIAN_MIRROR:+--debian-mirror "$DEBIAN_MIRROR"}
+		.dev/as-root bin/ingle builtin export code-interpreter "$root" ${DEBIAN_MIRROR:+--debian-mirror "$DEBIAN_MIRROR"}
 		cp templates/code-interpreter.json "$root.json"
 	fi
 }

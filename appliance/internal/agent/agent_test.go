@@ -1,8 +1,10 @@
 package agent
 
 import (
+	"bufio"
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +14,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/guest/protocol"
@@ -72,6 +76,53 @@ func TestAHostileAgentIsBounded(t *testing.T) {
 			t.Errorf("%s: got %.200v", name, err)
 		}
 	}
+}
+
+func TestAListIsCountedBeforeItIsKept(t *testing.T) {
+	entries := listing{limit: 2}
+	if err := json.Unmarshal([]byte("[{}"+strings.Repeat(",{}", 1000)+"]"), &entries); err == nil || len(entries.entries) > 2 {
+		t.Errorf("kept %d entries, with error %v", len(entries.entries), err)
+	}
+}
+
+// answering is an agent with no sockets, for tests in made-up time.
+func answering(answer func() []byte) *Client {
+	return New(func(context.Context) (net.Conn, error) {
+		ours, theirs := net.Pipe()
+		go func() {
+			defer theirs.Close()
+			if _, err := http.ReadRequest(bufio.NewReader(theirs)); err == nil {
+				body := answer()
+				fmt.Fprintf(theirs, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
+			}
+		}()
+		return ours, nil
+	}, []string{"key"})
+}
+
+type slowReader struct{}
+
+func (slowReader) Write(p []byte) (int, error) {
+	time.Sleep(time.Hour)
+	return len(p), nil
+}
+
+func TestReadsAreNeitherTooFastNorTooSlow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var reads atomic.Int32
+		c := answering(func() []byte {
+			if reads.Add(1) <= 20 {
+				return nil
+			}
+			return protocol.AppendFrame(protocol.AppendFrame(nil, protocol.FrameStdout, []byte("x")), protocol.FrameExit, []byte("{}"))
+		})
+		defer c.Close()
+		start := time.Now()
+		_, err := Command{ID: "c", Source: c.Source()}.Wait(t.Context(), slowReader{}, io.Discard)
+		if waited := time.Since(start) - time.Hour; err != nil || waited < time.Second || reads.Load() < 21+12 {
+			t.Errorf("20 empty answers took %s, and an hour over one batch %d more reads; error %v", waited, reads.Load()-21, err)
+		}
+	})
 }
 
 func TestOutputIsNeitherLostNorRepeatedWhenAConnectionBreaks(t *testing.T) {

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,8 +10,16 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"time"
 
 	"github.com/ingle-sh/ingle/guest/protocol"
+)
+
+const (
+	// emptyBatchDelay keeps an agent that answers at once with nothing from spinning the appliance.
+	emptyBatchDelay = 50 * time.Millisecond
+	// holdEvery is well within the time after which an agent gives up on a command's reader.
+	holdEvery = 2 * time.Minute
 )
 
 // Source returns the client of a guest. While the guest is paused it waits,
@@ -59,7 +68,6 @@ func (c Command) Start(ctx context.Context, spec protocol.Command) error {
 
 // Wait copies the command's output until it ends.
 func (c Command) Wait(ctx context.Context, stdout, stderr io.Writer) (protocol.Exit, error) {
-	var exit protocol.Exit
 	for offset := 0; ; {
 		var batch []byte
 		err := c.retry(ctx, func(client *Client) (err error) {
@@ -67,31 +75,66 @@ func (c Command) Wait(ctx context.Context, stdout, stderr io.Writer) (protocol.E
 			return err
 		})
 		if err != nil {
-			return exit, err
+			return protocol.Exit{}, err
+		}
+		if len(batch) == 0 {
+			time.Sleep(emptyBatchDelay)
+			continue
+		}
+		release := c.holdOutput(ctx, offset)
+		exit, err := deliver(batch, stdout, stderr)
+		release()
+		if err != nil || exit != nil {
+			return *cmp.Or(exit, &protocol.Exit{}), err
 		}
 		offset += len(batch)
-		frames, err := protocol.ParseFrames(batch)
-		if err != nil {
-			return exit, nonsense(err)
+	}
+}
+
+// holdOutput shows the agent that a command still has a reader, however long
+// that takes over the batch at offset, by asking for the batch again.
+func (c Command) holdOutput(ctx context.Context, offset int) (release func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	timer := time.AfterFunc(holdEvery, func() {
+		for tick := time.Tick(holdEvery); ctx.Err() == nil; {
+			_ = c.once(ctx, func(client *Client) error { // the next read reports a failure
+				_, err := client.output(ctx, c.path(), offset)
+				return err
+			})
+			select {
+			case <-tick:
+			case <-ctx.Done():
+			}
 		}
-		for _, frame := range frames {
-			switch frame.Kind {
-			case protocol.FrameStdout:
-				_, err = stdout.Write(frame.Payload)
-			case protocol.FrameStderr:
-				_, err = stderr.Write(frame.Payload)
-			case protocol.FrameExit:
-				if err := json.Unmarshal(frame.Payload, &exit); err != nil {
-					return exit, nonsense(err)
-				}
-				exit.Code &= 0xff
-				return exit, nil
+	})
+	return func() { timer.Stop(); cancel() }
+}
+
+// deliver writes a batch's output, and returns the exit if it has that.
+func deliver(batch []byte, stdout, stderr io.Writer) (*protocol.Exit, error) {
+	frames, err := protocol.ParseFrames(batch)
+	if err != nil {
+		return nil, nonsense(err)
+	}
+	for _, frame := range frames {
+		switch frame.Kind {
+		case protocol.FrameStdout:
+			_, err = stdout.Write(frame.Payload)
+		case protocol.FrameStderr:
+			_, err = stderr.Write(frame.Payload)
+		case protocol.FrameExit:
+			exit := &protocol.Exit{}
+			if err := json.Unmarshal(frame.Payload, exit); err != nil {
+				return nil, nonsense(err)
 			}
-			if err != nil {
-				return exit, err
-			}
+			exit.Code &= 0xff
+			return exit, nil
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
+	return nil, nil
 }
 
 func (c *Client) output(ctx context.Context, path string, offset int) ([]byte, error) {

@@ -1,7 +1,9 @@
 package agent
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -51,19 +53,34 @@ func (c *Client) DeleteTree(ctx context.Context, path string) error {
 
 // ListDirectory describes up to limit entries whose names sort after a name.
 func (c *Client) ListDirectory(ctx context.Context, path, after string, limit int) ([]api.FileInfo, error) {
-	var entries []protocol.FileInfo
+	listing := listing{limit: limit, entries: []api.FileInfo{}}
 	query := url.Values{"path": {path}, "after": {after}, "limit": {strconv.Itoa(limit)}}
-	if err := c.call(ctx, http.MethodGet, "/directories", query, nil, &entries); err != nil {
-		return nil, err
+	err := c.call(ctx, http.MethodGet, "/directories", query, nil, &listing)
+	return listing.entries, err
+}
+
+// listing counts entries as it decodes them: three bytes of JSON can make one.
+type listing struct {
+	limit   int
+	entries []api.FileInfo
+}
+
+func (l *listing) UnmarshalJSON(data []byte) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	if _, err := decoder.Token(); err != nil {
+		return err
 	}
-	if len(entries) > limit {
-		return nil, nonsense(errors.New("it has more entries than were asked for"))
+	for decoder.More() {
+		if len(l.entries) == l.limit {
+			return errors.New("it has more entries than were asked for")
+		}
+		var entry protocol.FileInfo
+		if err := decoder.Decode(&entry); err != nil {
+			return err
+		}
+		l.entries = append(l.entries, describe(entry))
 	}
-	described := make([]api.FileInfo, len(entries))
-	for i, entry := range entries {
-		described[i] = describe(entry)
-	}
-	return described, nil
+	return nil
 }
 
 // MakeDirectory makes a directory and its parents.

@@ -142,15 +142,16 @@ func assemble(ctx context.Context, opts Options, db *store.Store, port uint16, l
 		templates.Close()
 		netLog.Flush()
 	}
+	info := host.Driver.Info()
+	noteVMM := func(context.Context) error { return dir.noteVMM(info.Name) }
 	// Strays go before anything starts a VM, and builds before the creates that wait for them.
-	for _, step := range []func(context.Context) error{sandboxes.Adopt, templates.Recover, sandboxes.Recover} {
+	for _, step := range []func(context.Context) error{sandboxes.Adopt, noteVMM, templates.Recover, sandboxes.Recover} {
 		if err := step(ctx); err != nil {
 			stop()
 			return c, nil, fmt.Errorf("recover: %w", err)
 		}
 	}
 
-	info := host.Driver.Info()
 	return server.Config{
 		Health: api.Health{
 			Status: "ok", Version: opts.Version, InstallationID: install.id, Warnings: warnings,

@@ -48,13 +48,14 @@ func prepareHost(ctx context.Context, host *machine.Host, setup doctor.Setup, lo
 			log.Warn("Firecracker cannot run here", "cause", err)
 		}
 	}
-	if host.Driver, warnings, err = doctor.OpenDriver(ctx, name, dir.vms()); err != nil {
-		return nil, err
-	}
-	if strings.TrimSpace(string(noted)) != name {
-		err = atomicfile.Write(dir.vmmChoice(), []byte(name+"\n"), 0o644)
-	}
+	host.Driver, warnings, err = doctor.OpenDriver(ctx, name, dir.vms())
 	return warnings, errors.Join(err, ctx.Err())
+}
+
+// noteVMM makes a VMM the one that "auto" means. It is for a start that can no
+// longer be refused.
+func (d dataDir) noteVMM(name string) error {
+	return atomicfile.Write(d.vmmChoice(), []byte(name+"\n"), 0o644)
 }
 
 func tryFirecracker(ctx context.Context, dir dataDir, guest bundle.Bundle) error {

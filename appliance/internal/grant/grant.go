@@ -17,9 +17,9 @@ import (
 
 // Bindings are the policies and secrets of one guest.
 type Bindings struct {
-	TeamID    string
-	PolicyIDs []string
-	Secrets   map[string]store.SecretBinding
+	TeamID   string
+	Policies []store.PolicyBinding
+	Secrets  map[string]store.SecretBinding
 }
 
 func (b Bindings) include(id string) bool {
@@ -28,7 +28,7 @@ func (b Bindings) include(id string) bool {
 			return true
 		}
 	}
-	return slices.Contains(b.PolicyIDs, id)
+	return slices.ContainsFunc(b.Policies, func(binding store.PolicyBinding) bool { return binding.ID == id })
 }
 
 // Gate holds the links of all running guests.
@@ -84,10 +84,10 @@ func (g *Gate) grants(b Bindings) broker.Grants {
 	ctx := context.Background()
 	secrets, err := g.Secrets.Grants(ctx, b.TeamID, b.Secrets)
 	grants := broker.Grants{Secrets: secrets}
-	for _, id := range b.PolicyIDs {
+	for _, policy := range b.Policies {
 		if err == nil {
 			var rules egress.Rules
-			rules, err = g.Policies.Rules(ctx, b.TeamID, id)
+			rules, err = g.Policies.Rules(ctx, b.TeamID, policy.ID)
 			grants.Rules = append(grants.Rules, rules...)
 		}
 	}

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"sync"
+	"syscall"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/agent"
@@ -115,7 +117,10 @@ func (h *Host) Adopt(spec Spec, keys []string) (*Machine, error) {
 	net, err := network.OfProcess(vm.Process().PID)
 	if err != nil {
 		vm.Process().Close()
-		return nil, fmt.Errorf("%w: %w", vmm.ErrGone, err)
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESRCH) {
+			err = vmm.ErrGone
+		}
+		return nil, err
 	}
 	h.takeUID(vm.Process().UID)
 	return h.newMachine(spec, vm, net, keys), nil

@@ -83,8 +83,15 @@ func (m *Machine) Halt(ctx context.Context) error {
 	return m.Agent.Halt(ctx)
 }
 
-// Stage freezes the guest and stages its state in its Home. Follow it with Stop
-// and snapshot.Home.Publish. After an error the guest runs on.
+// Flush flushes the guest's disk.
+func (m *Machine) Flush(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, flushTimeout, agent.ErrUnreachable)
+	defer cancel()
+	return m.Agent.Sync(ctx)
+}
+
+// Stage freezes the guest and stages its state in its Home. Flush comes before
+// it, and Stop and snapshot.Home.Publish after. After an error the guest runs on.
 func (m *Machine) Stage(ctx context.Context) error {
 	ctx, cancel := m.Process().Bound(ctx)
 	defer cancel()
@@ -92,11 +99,6 @@ func (m *Machine) Stage(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// What the guest fails to flush is saved with its memory.
-	flushing, cancel := context.WithTimeout(ctx, flushTimeout)
-	defer cancel()
-	_ = m.Agent.Sync(flushing)
-
 	// A slow disk is taken to write 10 MiB a second.
 	saving, cancel := context.WithTimeout(ctx, vmmTimeout+time.Duration(m.spec.Size.MemoryMiB)*100*time.Millisecond)
 	defer cancel()

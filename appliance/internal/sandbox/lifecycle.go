@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
-	"github.com/ingle-sh/ingle/appliance/internal/agent"
 	"github.com/ingle-sh/ingle/appliance/internal/machine"
 	"github.com/ingle-sh/ingle/appliance/internal/snapshot"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
@@ -22,20 +21,29 @@ func (o *owner) pause(ctx context.Context) error {
 		return err
 	}
 	o.setReady(false)
+	caveat := o.flush(ctx)
 	err := o.guest().machine.Stage(ctx)
 	if err == nil {
-		return o.publish(ctx)
+		return o.publish(ctx, caveat)
 	}
 	settleErr := o.settle(ctx)
 	return errors.Join(fmt.Errorf("sandbox %s could not be paused, and is %s: %w", o.record.Name, o.record.State, err), settleErr)
 }
 
-func (o *owner) publish(ctx context.Context) error {
+// flush has the guest flush its disk, and returns what to tell its user if it did not.
+func (o *owner) flush(ctx context.Context) string {
+	if err := o.guest().machine.Flush(ctx); err != nil {
+		return "the guest did not flush its disk, so its latest writes may be only in the saved memory: " + err.Error()
+	}
+	return ""
+}
+
+func (o *owner) publish(ctx context.Context, caveat string) error {
 	if err := o.detach(); err != nil {
 		return err
 	}
 	// From here on a crash leaves a paused sandbox, whichever name its state has.
-	if err := o.save(ctx, func(r *store.Sandbox) { r.MemorySaved = true }); err != nil {
+	if err := o.save(ctx, func(r *store.Sandbox) { r.MemorySaved, r.Message = true, caveat }); err != nil {
 		return err
 	}
 	return o.finishPause(ctx)
@@ -47,7 +55,7 @@ func (o *owner) finishPause(ctx context.Context) error {
 			return err
 		}
 	}
-	return o.setState(ctx, api.SandboxPaused, "")
+	return o.setState(ctx, api.SandboxPaused, o.record.Message)
 }
 
 // wake makes the sandbox run, with a guest that is ready for commands.
@@ -76,8 +84,8 @@ func (o *owner) recovering(ctx context.Context, failure error) error {
 		if errors.Is(failure, snapshot.ErrBadDisk) {
 			failure = api.Errorf(api.CodeConflict, "sandbox %s stays paused: %v; restart it to boot from the disk as it is", o.record.Name, failure)
 		}
-		return errors.Join(failure, o.detach(), o.setState(ctx, api.SandboxPaused, ""))
-	case o.alive() && errors.Is(failure, agent.ErrUnreachable):
+		return errors.Join(failure, o.detach(), o.setState(ctx, api.SandboxPaused, o.record.Message))
+	case o.alive() && o.guest().machine.Run(ctx) == nil:
 		// Its processes may be alive, and only their owner may give them up.
 		return errors.Join(o.silent(failure), o.setState(ctx, api.SandboxRunning, ""))
 	}

@@ -93,11 +93,7 @@ func (o *owner) machineSpec() machine.Spec {
 }
 
 func (o *owner) bindings() grant.Bindings {
-	bindings := grant.Bindings{TeamID: o.record.TeamID, Secrets: o.record.Secrets}
-	for _, policy := range o.record.Policies {
-		bindings.PolicyIDs = append(bindings.PolicyIDs, policy.ID)
-	}
-	return bindings
+	return grant.Bindings{TeamID: o.record.TeamID, Policies: o.record.Policies, Secrets: o.record.Secrets}
 }
 
 func identityOf(r *store.Sandbox) protocol.Identity {

@@ -123,7 +123,7 @@ func (o *owner) settle(ctx context.Context) error {
 		_ = o.identify(ctx, settleTimeout)
 		return nil
 	case r.State == api.SandboxPausing && o.home.Staged():
-		return o.publish(ctx)
+		return o.publish(ctx, "")
 	case o.guest() != nil:
 		return o.stop(ctx, o.guest().machine.Process().Explain(errors.New("its VM ended")).Error())
 	}

@@ -48,7 +48,7 @@ func (s *Service) awake(ctx context.Context, team string, held *slot) (slot, err
 }
 
 // source follows one life of a sandbox across pauses, without waking it.
-func (s *Service) source(held *slot, life int) agent.Source {
+func (s *Service) source(team string, held *slot, life int) agent.Source {
 	return func(ctx context.Context) (*agent.Client, error) {
 		for {
 			seen := s.peek(held)
@@ -58,10 +58,22 @@ func (s *Service) source(held *slot, life int) agent.Source {
 			if seen.answers() {
 				return seen.guest.machine.Agent, nil
 			}
-			if err := s.awaitChange(ctx, seen); errors.Is(err, errClosing) {
+			var err error
+			if seen.guest == nil {
+				err = s.awaitChange(ctx, seen)
+			} else {
+				// Either a change is in progress, or the guest missed its identity.
+				_, err = s.own(ctx, team, held.id, func(ctx context.Context, o *owner) error {
+					if o.record.State != api.SandboxRunning {
+						return nil
+					}
+					return o.wake(ctx)
+				})
+			}
+			if errors.Is(err, errClosing) {
 				// Not errClosing, which invites the caller to run the command again.
 				return nil, api.Errorf(api.CodeInternal, "the appliance shut down; the command may still be running")
-			} else if err != nil {
+			} else if err != nil && s.peek(held).life == life {
 				return nil, err
 			}
 		}
@@ -102,7 +114,7 @@ func (s *Service) Start(ctx context.Context, team, ref string, req api.StreamReq
 		spec.Args = []string{"/bin/sh", "-c", req.Command.Command}
 	}
 	id := uuid.NewString()
-	p := &Process{ID: id, service: s, command: agent.Command{ID: id, Source: s.source(held, seen.life)}, slot: held, drop: drop}
+	p := &Process{ID: id, service: s, command: agent.Command{ID: id, Source: s.source(team, held, seen.life)}, slot: held, drop: drop}
 	s.edit(held, func(s *slot) { s.commands[id] = p.command })
 	if err := p.command.Start(ctx, spec); err != nil {
 		p.Close()

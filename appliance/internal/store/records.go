@@ -44,10 +44,10 @@ type Build struct {
 	Spec api.TemplateSpec `json:"spec"`
 
 	// What Spec's references and defaults came to.
-	ParentID        string   `json:"parent_id,omitempty"`
-	PolicyIDs       []string `json:"policy_ids,omitempty"`
-	Size            api.Size `json:"size"`
-	PersistentPaths []string `json:"persistent_paths"`
+	ParentID        string          `json:"parent_id,omitempty"`
+	Policies        []PolicyBinding `json:"policies,omitempty"`
+	Size            api.Size        `json:"size"`
+	PersistentPaths []string        `json:"persistent_paths"`
 
 	// What a good build made.
 	Layers     int               `json:"layers,omitempty"`

@@ -11,6 +11,7 @@ import (
 	"os"
 	"time"
 
+	"golang.org/x/sys/unix"
 	_ "modernc.org/sqlite" // the driver
 )
 
@@ -64,7 +65,18 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	if err := s.migrate(ctx, migrations); err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), s.Close())
 	}
+	reserveJournal(path + "-wal")
 	return s, nil
+}
+
+// reserveJournal gives the journal room that guests cannot fill, so that a
+// sandbox can be deleted from a full disk. It does what the disk allows.
+func reserveJournal(path string) {
+	// SQLite holds no lock on this file, so closing it releases none.
+	if journal, err := os.OpenFile(path, os.O_WRONLY, 0); err == nil {
+		_ = unix.Fallocate(int(journal.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, 32<<20)
+		_ = journal.Close()
+	}
 }
 
 // Close closes the database.

@@ -4,11 +4,14 @@ import (
 	"errors"
 	"io/fs"
 	"math"
+	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 )
@@ -58,6 +61,24 @@ func TestMigrationsAreWholeAndNeverGoBack(t *testing.T) {
 	}
 	if _, err := Open(t.Context(), path); err == nil || !strings.Contains(err.Error(), "run a newer release") {
 		t.Errorf("opening a newer database gave %v", err)
+	}
+}
+
+func TestRecordsCanChangeOnAFullDisk(t *testing.T) {
+	dir := t.TempDir()
+	if err := unix.Mount("tmpfs", dir, "tmpfs", 0, "size=40m"); err != nil {
+		t.Fatalf("this test needs root: %v", err)
+	}
+	defer func() { check(t, unix.Unmount(dir, unix.MNT_DETACH)) }()
+	s, err := Open(t.Context(), filepath.Join(dir, "db"))
+	check(t, err)
+	defer s.Close()
+	if err := os.WriteFile(filepath.Join(dir, "filler"), make([]byte, 40<<20), 0o600); !errors.Is(err, unix.ENOSPC) {
+		t.Fatalf("filling the disk gave %v", err)
+	}
+	for range 20 {
+		policy := &Policy{Object: NewObject(DefaultTeam, "p")}
+		check(t, errors.Join(s.Policies.Insert(t.Context(), policy, Claim{}), s.Policies.Delete(t.Context(), policy.ID)))
 	}
 }
 

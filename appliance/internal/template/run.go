@@ -56,8 +56,10 @@ func (s *Service) launch(t *store.Template) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		// An interrupted build stays on record as running, for the next start.
-		if ctx.Err() == nil {
-			s.finish(r, err)
+		for ctx.Err() == nil && !s.finish(r, err) {
+			s.mu.Unlock()
+			time.Sleep(time.Second)
+			s.mu.Lock()
 		}
 		if s.running[t.ID] == r {
 			delete(s.running, t.ID)
@@ -67,7 +69,8 @@ func (s *Service) launch(t *store.Template) {
 	})
 }
 
-func (s *Service) finish(r *run, failure error) {
+// finish records how a build ended, and reports whether it could.
+func (s *Service) finish(r *run, failure error) bool {
 	b, now := r.build, store.Now()
 	b.State, b.FinishedAt = api.BuildReady, &now
 	if failure != nil {
@@ -80,10 +83,12 @@ func (s *Service) finish(r *run, failure error) {
 		}
 		return nil
 	})
-	s.Log.Info("build finished", "template", r.template.Name, "version", b.Version, "state", b.State, "took", now.Sub(b.StartedAt))
 	if err != nil {
 		s.Log.Error("record a build's end", "template", r.template.Name, "error", err)
+		return false
 	}
+	s.Log.Info("build finished", "template", r.template.Name, "version", b.Version, "state", b.State, "took", now.Sub(b.StartedAt))
+	return true
 }
 
 // acquire returns a template's current version, waiting for its first build

@@ -111,6 +111,9 @@ func warmAndStage(ctx context.Context, m *machine.Machine, b *store.Build) error
 	if _, err := m.Agent.Run(ctx, protocol.Command{Args: []string{"/bin/sh", "-c", ":"}, Timeout: machine.BootTimeout}, io.Discard); err != nil {
 		return err
 	}
+	if err := m.Flush(ctx); err != nil {
+		return err
+	}
 	return m.Stage(ctx)
 }
 

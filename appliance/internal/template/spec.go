@@ -60,14 +60,8 @@ func (s *Service) plan(ctx context.Context, t *store.Template, spec api.Template
 		return err
 	}
 
-	var bound []store.PolicyBinding
-	for i, id := range before.PolicyIDs {
-		bound = append(bound, store.PolicyBinding{Ref: before.Spec.EgressPolicies[i], ID: id})
-	}
-	bindings, err := s.Policies.Bind(ctx, t.TeamID, spec.EgressPolicies, bound)
-	for _, binding := range bindings {
-		b.PolicyIDs = append(b.PolicyIDs, binding.ID)
-	}
+	var err error
+	b.Policies, err = s.Policies.Bind(ctx, t.TeamID, spec.EgressPolicies, before.Policies)
 	t.Latest = b
 	return err
 }

@@ -44,8 +44,8 @@ func (b *builder) runSteps(ctx context.Context) (err error) {
 	defer func() { err = errors.Join(err, m.Stop()) }()
 	ctx, cancel := m.Process().Bound(ctx)
 	defer cancel()
-	bindings := grant.Bindings{TeamID: b.run.template.TeamID, PolicyIDs: b.build.PolicyIDs}
-	link, err := b.Gate.Connect(ctx, m.Net, bindings, broker.Guest{Record: b.noteRefusal})
+	bindings := grant.Bindings{TeamID: b.run.template.TeamID, Policies: b.build.Policies}
+	link, err := b.Gate.Connect(ctx, m.Net, bindings, broker.Guest{Record: b.noteEgress})
 	if err != nil {
 		return err
 	}
@@ -76,10 +76,13 @@ func (b *builder) runSteps(ctx context.Context) (err error) {
 	return b.receiveLayer(layer)
 }
 
-// noteRefusal explains, beside the step's own output, why it could not connect.
-func (b *builder) noteRefusal(event api.NetworkEvent) {
+// noteEgress makes the build's log its network log too, so that a refusal
+// stands beside the output of the step that it broke.
+func (b *builder) noteEgress(event api.NetworkEvent) {
 	if event.Verdict != api.VerdictAllowed {
 		b.log.note("egress %s (see the template's egress_policies): %s", event.Verdict, event.Reason)
+	} else if event.Kind == api.NetworkConnection {
+		b.log.note("egress allowed: %s:%d", event.Host, event.Port)
 	}
 }
 

@@ -110,9 +110,13 @@ func find(dir string) (*Process, error) {
 		return nil, err
 	}
 	// Checked after the handle is open, so that the handle is of this process.
-	if now, err := birth(record.PID); err != nil || now != record.Birth || p.ended() {
+	now, err := birth(record.PID)
+	if p.ended() || err == nil && now != record.Birth {
+		err = ErrGone
+	}
+	if err != nil {
 		p.Close()
-		return nil, ErrGone
+		return nil, err
 	}
 	return p, nil
 }

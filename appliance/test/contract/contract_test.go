@@ -119,6 +119,7 @@ func run(t *testing.T, m *machine.Machine) {
 
 func save(t *testing.T, m *machine.Machine, home snapshot.Home) {
 	t.Helper()
+	check(t, m.Flush(t.Context()))
 	check(t, m.Stage(t.Context()))
 	check(t, m.Stop())
 	check(t, home.Publish())

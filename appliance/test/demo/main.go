@@ -1,10 +1,11 @@
 // Command demo is the HTTPS service that `make demo` calls from a sandbox. It
 // accepts one token, and logs each one that it receives.
 //
-// Usage: DEMO_TOKEN=TOKEN demo SUBNET HOST CERT_FILE
+// Usage: demo SUBNET HOST TOKEN_FILE CERT_FILE
 package main
 
 import (
+	"bytes"
 	"crypto/subtle"
 	"fmt"
 	"log"
@@ -18,14 +19,18 @@ import (
 
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) != 4 {
-		log.Fatal("usage: DEMO_TOKEN=TOKEN demo SUBNET HOST CERT_FILE")
+	if len(os.Args) != 5 {
+		log.Fatal("usage: demo SUBNET HOST TOKEN_FILE CERT_FILE")
 	}
 	subnet, err := netip.ParsePrefix(os.Args[1])
 	if err != nil {
 		log.Fatal(err)
 	}
-	want := []byte("Bearer " + os.Getenv("DEMO_TOKEN"))
+	token, err := os.ReadFile(os.Args[3])
+	if err != nil {
+		log.Fatal(err)
+	}
+	want := append([]byte("Bearer "), bytes.TrimSpace(token)...)
 	server, err := upstream.Start(subnet, os.Args[2:3], http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		got := r.Header.Get("Authorization")
 		log.Printf("%s %q with Authorization %q", r.Method, r.URL.Path, got)
@@ -38,7 +43,7 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	if err := atomicfile.Write(os.Args[3], server.CertPEM, 0o644); err != nil {
+	if err := atomicfile.Write(os.Args[4], server.CertPEM, 0o644); err != nil {
 		log.Fatal(err)
 	}
 	select {}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"context"
 	"net/http"
 	"os"
@@ -30,12 +31,29 @@ func TestVMsOutliveTheAppliance(t *testing.T) {
 		equal(t, "the process after "+signal.String(), a.Sh(t, running, markerState), "alive")
 		equal(t, "the VMM", harness.VMMProcesses(t, running)[0], pid)
 	}
+	refuseTheOtherVMM(t, a, running)
 	// The guest may have kept an address from before.
 	equal(t, "egress", a.Sh(t, running, "wget -qO- --header 'Host: "+harness.Service+"' http://"+address), "hello")
 	equal(t, "requests", len(seen.Requests()), 1)
 	must(a.Client.PauseSandbox(ctx, running))(t)
 	equal(t, "an adopted VM after a pause", a.Sh(t, running, markerState), "alive")
 	equal(t, "the paused sandbox", a.Sh(t, paused, markerState), "alive")
+}
+
+// refuseTheOtherVMM makes it look as if a running VM were the other driver's.
+func refuseTheOtherVMM(t *testing.T, a *harness.Appliance, id string) {
+	t.Helper()
+	a.Stop(t, syscall.SIGTERM)
+	defer a.Launch(t)
+	choice, record := filepath.Join(a.DataDir, "vmm"), filepath.Join(a.DataDir, "vms", id, "process.json")
+	genuine := must(os.ReadFile(record))(t)
+	defer func() { check(t, os.WriteFile(record, genuine, 0o600)) }()
+	check(t, os.WriteFile(record, bytes.ReplaceAll(genuine, []byte(harness.VMM()), []byte("other")), 0o600))
+	check(t, os.WriteFile(choice, []byte("other"), 0o600))
+
+	out, _ := a.CLI(t, "serve", "--data-dir", a.DataDir, "--listen", "127.0.0.1:0", "--vmm", harness.VMM()).CombinedOutput()
+	contains(t, "the refusal", string(out), "start with --vmm other")
+	equal(t, "the remembered VMM", string(must(os.ReadFile(choice))(t)), "other")
 }
 
 func TestAKillInTheMiddleOfAChangeLosesNothing(t *testing.T) {
@@ -134,13 +152,24 @@ func TestAGuestCannotKeepItselfFromBeingManaged(t *testing.T) {
 	a.Sh(t, id, "for signal in TERM INT QUIT HUP ABRT SEGV KILL; do kill -$signal 1; done; kill -9 -1; true")
 	equal(t, "a caller inside the guest", a.Sh(t, id, `printf 'POST /sync HTTP/1.0\r\n\r\n' | nc -w 5 198.18.0.2 49983 2>/dev/null; true`), "")
 
+	// An agent that refuses its identity keeps its processes, and a command that waits on it is told.
+	process := must(a.Client.Start(ctx, id, api.StreamRequest{Command: api.Command{Command: "sleep 9999"}}))(t)
+	a.Sh(t, id, "mv /dev/urandom /dev/gone; (sleep 15; mv /dev/gone /dev/urandom) & "+startMarker)
+	must(a.Client.PauseSandbox(ctx, id))(t)
+	refused(t, errOf(a.Client.ResumeSandbox(ctx, id)), api.CodeGuestFailed, "")
+	refused(t, errOf(process.Wait(os.Stdout, os.Stderr)), api.CodeGuestFailed, "")
+	harness.Eventually(t, "the guest has mended itself", func() bool { return errOf(a.Client.StatFile(ctx, id, "/")) == nil })
+	equal(t, "the process", a.Sh(t, id, markerState), "alive")
+
 	a.Sh(t, id, "echo kept >/workspace/file; sync; (sleep 3; ip link set eth0 down) &")
 	harness.Eventually(t, "the guest is silent", func() bool {
 		probe, cancel := context.WithTimeout(ctx, 5*time.Second)
 		defer cancel()
 		return errOf(a.Client.StatFile(probe, id, "/")) != nil
 	})
-	equal(t, "state", must(a.Client.PauseSandbox(ctx, id))(t).State, api.SandboxPaused)
+	paused := must(a.Client.PauseSandbox(ctx, id))(t)
+	equal(t, "state", paused.State, api.SandboxPaused)
+	contains(t, "the status", paused.StatusMessage, "did not flush")
 	equal(t, "state", must(a.Client.RestartSandbox(ctx, id))(t).State, api.SandboxRunning)
 	equal(t, "the file", a.Sh(t, id, "cat /workspace/file"), "kept")
 }

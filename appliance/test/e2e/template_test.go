@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -77,7 +78,7 @@ func TestStepsAndVersions(t *testing.T) {
 	onHost := filepath.Join(t.TempDir(), "ran")
 	spec := api.TemplateSpec{
 		FromTemplate:    a.Tiny(t),
-		EgressPolicies:  []string{createPolicy(t, a, api.EgressRule{Host: harness.Service}).ID},
+		EgressPolicies:  []string{createPolicy(t, a, api.EgressRule{Host: harness.Service}).ID, createPolicy(t, a, api.EgressRule{Host: harness.Other}).ID},
 		PersistentPaths: []string{"/data/"},
 		Steps: []api.Step{
 			{Env: map[string]string{"GREETING": "hi $USER"}},
@@ -96,7 +97,7 @@ func TestStepsAndVersions(t *testing.T) {
 	}
 	log := must(a.Client.BuildLog(ctx, template.ID, 1))(t)
 	defer log.Close()
-	contains(t, "the log", string(must(io.ReadAll(log))(t)), "step 2 of 7", "building\n")
+	contains(t, "the log", string(must(io.ReadAll(log))(t)), "step 2 of 7", "building\n", "egress allowed: "+harness.Service)
 
 	first := a.Sandbox(t, api.SandboxSpec{Template: template.Name}).ID
 	writeFile(t, a, first, "uploaded", "work")
@@ -109,14 +110,16 @@ func TestStepsAndVersions(t *testing.T) {
 		return a.Client.WaitTemplate(ctx, template.ID, nil)
 	}
 	spec.Name = "renamed-template"
-	equal(t, "the version after a rename", must(update())(t).LatestBuild.Version, 1)
+	slices.Reverse(spec.EgressPolicies)
+	equal(t, "the version after a rename and a reordering", must(update())(t).LatestBuild.Version, 1)
 
+	spec.EgressPolicies = spec.EgressPolicies[1:]
 	spec.Steps = []api.Step{{Run: "printf 'last \\033[31mwords\\n'; wget -q http://" + harness.Other + " || exit 42"}}
 	failed, err := update()
 	if err == nil || failed.State != api.BuildReady || failed.Version != 1 || len(failed.Steps) != 7 || strings.Contains(err.Error(), "\x1b") {
 		t.Fatalf("a failed update gave %+v, %v", failed, err)
 	}
-	contains(t, "the failure", err.Error(), "steps[0]", "exit code 42", "words", "egress_policies", harness.Other)
+	contains(t, "the failure", err.Error(), "steps[0]", "exit code 42", "words", "egress denied", "egress_policies", harness.Other)
 
 	spec.Steps = nil
 	equal(t, "the version", must(update())(t).Version, 3)

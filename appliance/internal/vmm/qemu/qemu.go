@@ -93,6 +93,10 @@ func (d *Driver) Start(ctx context.Context, spec vmm.Spec) (vmm.VM, error) {
 	if err != nil {
 		err = errors.Join(process.Explain(err), process.Kill())
 		process.Close()
+		// QEMU exits on a state that it cannot load. It may also have been killed.
+		if strings.Contains(err.Error(), "load of migration failed") {
+			err = fmt.Errorf("%w: %w", vmm.ErrRejected, err)
+		}
 		return nil, err
 	}
 	return v, nil

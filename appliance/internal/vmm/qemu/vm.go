@@ -83,9 +83,5 @@ func load(m *monitor, path string) error {
 		}
 		time.Sleep(time.Millisecond)
 	}
-	// QEMU answers a state that it cannot load by exiting.
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return err
-	}
-	return fmt.Errorf("%w: %w", vmm.ErrRejected, err)
+	return err
 }
