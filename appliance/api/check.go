@@ -108,6 +108,31 @@ func (s Size) Check() error {
 	return nil
 }
 
+// Check checks each control by itself.
+func (c Controls) Check() error {
+	for _, part := range []struct {
+		field         string
+		value, lo, hi int
+	}{
+		{"pause_after_seconds", c.PauseAfterSeconds, 1, MaxTimeoutSeconds},
+		{"pause_when_idle_seconds", c.PauseWhenIdleSeconds, 1, MaxTimeoutSeconds},
+		{"delete_after_paused_seconds", c.DeleteAfterPausedSeconds, 1, MaxTimeoutSeconds},
+		{"max_run_seconds", c.MaxRunSeconds, 1, MaxTimeoutSeconds},
+		{"checkpoint_every_seconds", c.CheckpointEverySeconds, MinCheckpointSeconds, MaxTimeoutSeconds},
+		{"checkpoint_keep", c.CheckpointKeep, 1, MaxCheckpointKeep},
+		{"disk_mib_per_second", c.DiskMiBPerSecond, 1, MaxMiBPerSecond},
+		{"network_mib_per_second", c.NetworkMiBPerSecond, 1, MaxMiBPerSecond},
+	} {
+		if part.value != 0 && (part.value < part.lo || part.value > part.hi) {
+			return Invalid(part.field, "%d is out of range; use %d to %d, or 0 to leave it unset", part.value, part.lo, part.hi)
+		}
+	}
+	if c.MaxCost < 0 {
+		return Invalid("max_cost", "is negative; use an amount above 0, or 0 for no cap")
+	}
+	return nil
+}
+
 // Check checks a command.
 func (c Command) Check() error {
 	switch {

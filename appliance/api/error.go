@@ -21,6 +21,7 @@ const (
 	CodeNameTaken        Code = "name_taken"
 	CodeConflict         Code = "conflict" // the object's state does not allow the request
 	CodeTooLarge         Code = "too_large"
+	CodeNoCapacity       Code = "no_capacity" // the host has no room now; nothing was done
 	CodeInternal         Code = "internal"
 	CodeGuestFailed      Code = "guest_failed" // the guest did not answer, or answered wrongly
 	CodeUnavailable      Code = "unavailable"  // nothing was done; the request can be repeated
@@ -42,6 +43,8 @@ func (c Code) Status() int {
 		return http.StatusConflict
 	case CodeTooLarge:
 		return http.StatusRequestEntityTooLarge
+	case CodeNoCapacity:
+		return http.StatusTooManyRequests
 	case CodeGuestFailed:
 		return http.StatusBadGateway
 	case CodeUnavailable:

@@ -1,5 +1,7 @@
 package api
 
+import "time"
+
 // Command is a program to run in a sandbox. Exactly one of Command and Args is set.
 type Command struct {
 	// Command is run by /bin/sh -c.
@@ -53,6 +55,9 @@ type StreamRequest struct {
 	Command
 	// OpenStdin keeps the command's input open for writes. Otherwise it is empty.
 	OpenStdin bool `json:"open_stdin,omitempty"`
+	// Terminal runs the command on a pseudo-terminal, whose input is open and
+	// whose output is all stdout.
+	Terminal *TerminalSize `json:"terminal,omitempty"`
 }
 
 // The types of StreamEvent. A reader skips types that it does not know.
@@ -60,6 +65,7 @@ const (
 	EventStart     = "start" // always first
 	EventStdout    = "stdout"
 	EventStderr    = "stderr"
+	EventGap       = "gap" // a detached command's older output has been dropped here
 	EventKeepalive = "keepalive"
 	EventExit      = "exit"  // last
 	EventError     = "error" // last, in place of exit
@@ -70,11 +76,37 @@ type StreamEvent struct {
 	Type      string `json:"type"`
 	CommandID string `json:"command_id,omitempty"`
 	Data      []byte `json:"data,omitempty"`
-	Exit      *Exit  `json:"exit,omitempty"`
-	Error     *Error `json:"error,omitempty"`
+	// Offset, in a detached command's output, is where to read on from after this event.
+	Offset int64  `json:"offset,omitempty"`
+	Exit   *Exit  `json:"exit,omitempty"`
+	Error  *Error `json:"error,omitempty"`
 }
 
 // SignalRequest sends a signal, such as "SIGTERM", to a command's process group.
 type SignalRequest struct {
 	Signal string `json:"signal"`
+}
+
+// TerminalSize is the size of a pseudo-terminal, in characters.
+type TerminalSize struct {
+	Columns int `json:"columns"`
+	Rows    int `json:"rows"`
+}
+
+// DetachRequest starts a command that outlasts its caller.
+type DetachRequest struct {
+	// ID is written like a name, and is made up if it is empty. Starting an ID
+	// that the sandbox has already returns that command and starts nothing.
+	ID string `json:"id,omitempty"`
+	StreamRequest
+}
+
+// CommandInfo describes a command in a sandbox. The guest reports it.
+type CommandInfo struct {
+	ID        string    `json:"id"`
+	Args      []string  `json:"args"`
+	Detached  bool      `json:"detached,omitempty"`
+	StartedAt time.Time `json:"started_at"`
+	// Exit is nil while it runs.
+	Exit *Exit `json:"exit,omitempty"`
 }

@@ -35,6 +35,11 @@ const (
 	MaxSecretHosts   = 16
 	MaxSecretBytes   = 8192
 
+	DefaultCheckpointKeep = 3
+	MaxCheckpointKeep     = 100
+	MinCheckpointSeconds  = 5
+	MaxMiBPerSecond       = 1 << 20
+
 	MaxSteps           = 100
 	MaxPersistentPaths = 16
 )

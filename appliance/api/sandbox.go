@@ -7,22 +7,23 @@ type SandboxState string
 
 // The states of a sandbox.
 const (
-	SandboxCreating   SandboxState = "creating"
-	SandboxRunning    SandboxState = "running"
-	SandboxPausing    SandboxState = "pausing"
-	SandboxPaused     SandboxState = "paused" // memory and disk are saved; no process runs
-	SandboxResuming   SandboxState = "resuming"
-	SandboxRestarting SandboxState = "restarting"
-	SandboxStopped    SandboxState = "stopped" // only the disk is kept; waking it boots from there
-	SandboxFailed     SandboxState = "failed"  // the create did not finish; it can only be deleted
-	SandboxDeleting   SandboxState = "deleting"
+	SandboxCreating    SandboxState = "creating"
+	SandboxRunning     SandboxState = "running"
+	SandboxPausing     SandboxState = "pausing"
+	SandboxPaused      SandboxState = "paused" // memory and disk are saved; no process runs
+	SandboxResuming    SandboxState = "resuming"
+	SandboxRestarting  SandboxState = "restarting"
+	SandboxRollingBack SandboxState = "rolling_back"
+	SandboxStopped     SandboxState = "stopped" // only the disk is kept; waking it boots from there
+	SandboxFailed      SandboxState = "failed"  // the create did not finish; it can only be deleted
+	SandboxDeleting    SandboxState = "deleting"
 )
 
 // SandboxStates lists every state.
 func SandboxStates() []SandboxState {
 	return []SandboxState{
 		SandboxCreating, SandboxRunning, SandboxPausing, SandboxPaused, SandboxResuming,
-		SandboxRestarting, SandboxStopped, SandboxFailed, SandboxDeleting,
+		SandboxRestarting, SandboxRollingBack, SandboxStopped, SandboxFailed, SandboxDeleting,
 	}
 }
 
@@ -38,20 +39,65 @@ type Size struct {
 	DiskMiB   int `json:"disk_mib,omitempty"`
 }
 
-// SandboxSpec declares a sandbox.
+// SandboxSpec declares a sandbox. At most one of Template, FromSnapshot and
+// FromSandbox is set.
+//
+// A sandbox from a snapshot or another sandbox is a fork. It continues its
+// source's processes, and has its size. It inherits EgressPolicies, Secrets and
+// Env where they are nil, but not where they are empty.
 type SandboxSpec struct {
 	// Name is unique in the team and is the guest's hostname. One is made up
 	// when it is empty.
 	Name string `json:"name,omitempty"`
-	// Template defaults to "base".
+	// Template defaults to "base", and stays empty in a fork.
 	Template       string   `json:"template,omitempty"`
-	EgressPolicies []string `json:"egress_policies,omitempty"`
+	FromSnapshot   string   `json:"from_snapshot,omitempty"`
+	FromSandbox    string   `json:"from_sandbox,omitempty"`
+	EgressPolicies []string `json:"egress_policies,omitzero"`
 	// Secrets maps an environment variable to a secret. The variable holds a stand-in.
-	Secrets  map[string]string `json:"secrets,omitempty"`
-	Env      map[string]string `json:"env,omitempty"`
+	Secrets  map[string]string `json:"secrets,omitzero"`
+	Env      map[string]string `json:"env,omitzero"`
 	Metadata map[string]string `json:"metadata,omitempty"`
 	// Size defaults to the template's.
 	Size
+	Controls
+}
+
+// Controls are a sandbox's timers, budgets and limits. Each is off at zero.
+type Controls struct {
+	// PauseAfterSeconds pauses the sandbox that long after it was last woken.
+	PauseAfterSeconds int `json:"pause_after_seconds,omitempty"`
+	// PauseWhenIdleSeconds pauses it after that long with no command running,
+	// no traffic and next to no CPU.
+	PauseWhenIdleSeconds int `json:"pause_when_idle_seconds,omitempty"`
+	// DeleteAfterPausedSeconds deletes it after a pause of that length. A
+	// resume cancels the countdown, and a new value starts it again.
+	DeleteAfterPausedSeconds int `json:"delete_after_paused_seconds,omitempty"`
+	// MaxRunSeconds and MaxCost cap its Usage. At a cap it is paused, and
+	// cannot be woken until the cap is raised.
+	MaxRunSeconds int     `json:"max_run_seconds,omitempty"`
+	MaxCost       float64 `json:"max_cost,omitempty"`
+	// CheckpointEverySeconds snapshots it that often while it runs, and
+	// CheckpointKeep says how many of those stay; DefaultCheckpointKeep at zero.
+	CheckpointEverySeconds int `json:"checkpoint_every_seconds,omitempty"`
+	CheckpointKeep         int `json:"checkpoint_keep,omitempty"`
+	// DiskMiBPerSecond limits its own disk, reads and writes together.
+	DiskMiBPerSecond int `json:"disk_mib_per_second,omitempty"`
+	// NetworkMiBPerSecond limits its egress connections, in each direction.
+	NetworkMiBPerSecond int `json:"network_mib_per_second,omitempty"`
+	// DeletionProtection makes the appliance refuse to delete it, by a call or a timer.
+	DeletionProtection bool `json:"deletion_protection,omitempty"`
+}
+
+// Usage is what a sandbox has used since it was created.
+type Usage struct {
+	RunSeconds  float64 `json:"run_seconds"`
+	VCPUSeconds float64 `json:"vcpu_seconds"`
+	GiBSeconds  float64 `json:"gib_seconds"`
+	// Cost is at the operator's rates, in the operator's currency.
+	Cost float64 `json:"cost"`
+	// StoredBytes is what its disk and saved memory take now, shared data included.
+	StoredBytes int64 `json:"stored_bytes"`
 }
 
 // Sandbox is a sandbox's spec, with defaults filled in, and its status.
@@ -65,6 +111,13 @@ type Sandbox struct {
 	TemplateID    string `json:"template_id"`
 	// TemplateVersion is zero while the template's first build runs.
 	TemplateVersion int `json:"template_version"`
+	// SnapshotID is the snapshot that FromSnapshot was bound to.
+	SnapshotID string `json:"snapshot_id,omitempty"`
+	Usage      Usage  `json:"usage"`
+	// DeleteAt is when DeleteAfterPausedSeconds will delete it.
+	DeleteAt *time.Time `json:"delete_at,omitempty"`
+	// StaleGuest is true if a restart would give it a newer kernel or agent.
+	StaleGuest bool `json:"stale_guest,omitempty"`
 	// EgressBindings has one entry for each of EgressPolicies, in order.
 	EgressBindings []Binding `json:"egress_bindings,omitempty"`
 	// SecretBindings has the keys of Secrets.
@@ -86,7 +139,9 @@ type Binding struct {
 type SandboxUpdate struct {
 	Name *string `json:"name,omitempty"`
 	// Template can only be another way to refer to the same template.
-	Template       *string            `json:"template,omitempty"`
+	Template *string `json:"template,omitempty"`
+	// FromSnapshot can only be another way to refer to the same snapshot, or empty.
+	FromSnapshot   *string            `json:"from_snapshot,omitempty"`
 	EgressPolicies *[]string          `json:"egress_policies,omitempty"`
 	Secrets        *map[string]string `json:"secrets,omitempty"`
 	Env            *map[string]string `json:"env,omitempty"`
@@ -94,6 +149,18 @@ type SandboxUpdate struct {
 	VCPU           *int               `json:"vcpu,omitempty"`
 	MemoryMiB      *int               `json:"memory_mib,omitempty"`
 	DiskMiB        *int               `json:"disk_mib,omitempty"`
+
+	// These are those of Controls. Zero turns one off.
+	PauseAfterSeconds        *int     `json:"pause_after_seconds,omitempty"`
+	PauseWhenIdleSeconds     *int     `json:"pause_when_idle_seconds,omitempty"`
+	DeleteAfterPausedSeconds *int     `json:"delete_after_paused_seconds,omitempty"`
+	MaxRunSeconds            *int     `json:"max_run_seconds,omitempty"`
+	MaxCost                  *float64 `json:"max_cost,omitempty"`
+	CheckpointEverySeconds   *int     `json:"checkpoint_every_seconds,omitempty"`
+	CheckpointKeep           *int     `json:"checkpoint_keep,omitempty"`
+	DiskMiBPerSecond         *int     `json:"disk_mib_per_second,omitempty"`
+	NetworkMiBPerSecond      *int     `json:"network_mib_per_second,omitempty"`
+	DeletionProtection       *bool    `json:"deletion_protection,omitempty"`
 }
 
 // SandboxFilter selects sandboxes. Every part that is set must match.

@@ -17,6 +17,15 @@ import (
 
 const keepaliveEvery = 15 * time.Second
 
+func (s *server) commandRoutes(sandbox string) []route {
+	return []route{
+		{http.MethodPost, sandbox + "/exec", s.exec, nil},
+		{http.MethodPost, sandbox + "/exec/stream", s.execStream, nil},
+		{http.MethodPost, sandbox + "/commands/:command/stdin", s.writeStdin, []string{"offset", "close"}},
+		{http.MethodPost, sandbox + "/commands/:command/signal", s.signal, nil},
+	}
+}
+
 func (s *server) exec(c call) error {
 	var req api.ExecRequest
 	if err := c.decode(&req); err != nil {

@@ -58,7 +58,7 @@ func (s *server) routes() []route {
 	)
 	with := func(names ...string) []string { return names }
 	paged, wait, path := with("limit", "cursor"), with("wait"), with("path")
-	return []route{
+	return append(s.commandRoutes(sandbox), []route{
 		{http.MethodGet, sandboxes, s.listSandboxes, append(with("state", "template", "name_prefix", metadataParam), paged...)},
 		{http.MethodPost, sandboxes, create(s, s.Sandboxes.Create, s.showSandbox), wait},
 		{http.MethodGet, sandbox, get(s.showSandbox), wait},
@@ -68,11 +68,6 @@ func (s *server) routes() []route {
 		{http.MethodPost, sandbox + "/resume", act(s.Sandboxes.Resume), nil},
 		{http.MethodPost, sandbox + "/restart", act(s.Sandboxes.Restart), nil},
 		{http.MethodGet, sandbox + "/network", s.networkLog, paged},
-
-		{http.MethodPost, sandbox + "/exec", s.exec, nil},
-		{http.MethodPost, sandbox + "/exec/stream", s.execStream, nil},
-		{http.MethodPost, sandbox + "/commands/:command/stdin", s.writeStdin, with("offset", "close")},
-		{http.MethodPost, sandbox + "/commands/:command/signal", s.signal, nil},
 
 		{http.MethodGet, sandbox + "/files", s.readFile, path},
 		{http.MethodPut, sandbox + "/files", s.writeFile, with("path", "mode")},
@@ -104,7 +99,7 @@ func (s *server) routes() []route {
 		{http.MethodGet, policies + "/:ref", act(s.Policies.Get), nil},
 		{http.MethodPatch, policies + "/:ref", update(s.Policies.Update), nil},
 		{http.MethodDelete, policies + "/:ref", remove(s.Policies.Delete), nil},
-	}
+	}...)
 }
 
 // New returns the API's handler.
