@@ -10,6 +10,7 @@
 //	POST   /sync                        flush the disk
 //	POST   /halt                        end all processes, then flush the disk
 //	GET    /layer                       a build's changes, as an OCI layer
+//	GET    /activity                    -> Activity
 //	PUT    /commands/ID                 Command
 //	GET    /commands/ID/output?offset   frames; waits for some, and drops those before offset
 //	POST   /commands/ID/stdin?offset&close
@@ -77,6 +78,12 @@ type Command struct {
 type Exit struct {
 	Code     int  `json:"code"`
 	TimedOut bool `json:"timed_out,omitempty"`
+}
+
+// Activity says how busy the agent is.
+type Activity struct {
+	// Running counts the commands, attached or detached, that have not ended.
+	Running int `json:"running"`
 }
 
 // FileInfo describes a file.

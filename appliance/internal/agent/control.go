@@ -47,6 +47,14 @@ func (c *Client) Identify(ctx context.Context, id protocol.Identity) (string, er
 	return untrusted.Head(hello.Warning, 500), nil
 }
 
+// RunningCommands counts the commands, attached or detached, that have not
+// ended. What an ended command left in the background does not count.
+func (c *Client) RunningCommands(ctx context.Context) (int, error) {
+	var activity protocol.Activity
+	err := c.call(ctx, http.MethodGet, "/activity", nil, nil, &activity)
+	return max(activity.Running, 0), err
+}
+
 // Sync flushes the guest's disk.
 func (c *Client) Sync(ctx context.Context) error {
 	return c.exchange(ctx, http.MethodPost, "/sync", nil, nil, nil)

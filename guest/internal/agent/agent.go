@@ -106,6 +106,7 @@ func (a *agent) routes() http.Handler {
 		"POST /sync":                 flush,
 		"POST /halt":                 a.halt,
 		"GET /layer":                 a.layer,
+		"GET /activity":              a.activity,
 		"PUT /commands/{id}":         a.startCommand,
 		"GET /commands/{id}/output":  a.commandOutput,
 		"POST /commands/{id}/stdin":  a.commandStdin,

@@ -19,6 +19,10 @@ import (
 // pollLimit is how long a read of output waits before it answers with none.
 const pollLimit = 20 * time.Second
 
+func (a *agent) activity(*http.Request) (any, error) {
+	return protocol.Activity{Running: a.commands.Running()}, nil
+}
+
 func (a *agent) startCommand(r *http.Request) (any, error) {
 	var spec protocol.Command
 	if err := json.NewDecoder(r.Body).Decode(&spec); err != nil {

@@ -99,6 +99,13 @@ func (t *Table) Start(id string, spec protocol.Command) error {
 	return nil
 }
 
+// Running counts the commands whose programs have not ended.
+func (t *Table) Running() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.byPID)
+}
+
 // Get finds a command.
 func (t *Table) Get(id string) (*Command, error) {
 	t.mu.Lock()
