@@ -37,6 +37,12 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&opts.BuiltinDir, "builtin-dir", "", "`directory` with NAME.tar roots for the built-in templates")
 	flags.StringVar(&opts.BuiltinRegistry, "builtin-registry", "", "container `registry` to pull the built-in templates' images from")
 	addMirrorFlag(cmd, &opts.DebianMirror)
+	flags.Float64Var(&opts.Admission.MemoryOvercommit, "memory-overcommit", 1.5, "`multiple` of the host's memory that running sandboxes may have; 0 for no limit")
+	flags.Float64Var(&opts.Admission.CPUOvercommit, "cpu-overcommit", 32, "`multiple` of the host's CPUs that running sandboxes may have; 0 for no limit")
+	flags.Float64Var(&opts.Admission.PauseReserve, "pause-reserve", 1, "`multiple` of running sandboxes' memory to keep free on the disk; 0 for none")
+	flags.Float64Var(&opts.Rates.VCPUHour, "cost-per-vcpu-hour", 0, "`price` of a vCPU for an hour, for usage and max_cost")
+	flags.Float64Var(&opts.Rates.GiBHour, "cost-per-gib-hour", 0, "`price` of a GiB of memory for an hour")
+	flags.StringVar(&opts.OnStop, "on-stop", "auto", "`what` a stop does to running sandboxes: pause, leave, or auto to pause when the host shuts down")
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "least `level` to log: debug, info, warn or error")
 	return cmd
 }

@@ -2,6 +2,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,11 +43,17 @@ type Options struct {
 	UpstreamHosts  []string
 
 	BuiltinDir, BuiltinRegistry, DebianMirror string
+
+	Admission sandbox.Admission
+	Rates     sandbox.Rates
+	// OnStop is "auto", "pause" or "leave".
+	OnStop string
 }
 
-// Run serves until ctx ends. The sandboxes' VMs then run on, for the next Run to adopt.
+// Run serves until ctx ends. Unless they are paused, the sandboxes' VMs then run
+// on, for the next Run to adopt.
 func Run(ctx context.Context, opts Options, log *slog.Logger) error {
-	if err := doctor.CheckRoot(); err != nil {
+	if err := cmp.Or(opts.check(), doctor.CheckRoot()); err != nil {
 		return err
 	}
 	dir, unlock, err := openDataDir(opts.DataDir)
@@ -90,11 +97,15 @@ func Run(ctx context.Context, opts Options, log *slog.Logger) error {
 	select {
 	case err = <-failed:
 	case <-ctx.Done():
-		log.Info("stopping; running sandboxes carry on")
+		log.Info("stopping")
 	}
 
 	// What outlasts the grace is told why by stop, before its connection is closed.
 	shutDown(httpServer, shutdownGrace)
+	if pausesOnStop(opts.OnStop) {
+		log.Info("pausing the running sandboxes until the next start")
+		err = errors.Join(err, config.Sandboxes.PauseAll(context.WithoutCancel(ctx)))
+	}
 	stop()
 	shutDown(httpServer, time.Second)
 	return errors.Join(err, httpServer.Close())
@@ -134,7 +145,8 @@ func assemble(ctx context.Context, opts Options, db *store.Store, port uint16, l
 	})
 	netLog := &netlog.Log{Store: db, Log: log}
 	sandboxes := sandbox.New(sandbox.Config{
-		Dir: dir.sandboxes(), HostID: install.hostID, Store: db, Host: host, Gate: gate,
+		Dir: dir.sandboxes(), SnapshotDir: dir.snapshots(), Admission: opts.Admission, Rates: opts.Rates,
+		HostID: install.hostID, Store: db, Host: host, Gate: gate,
 		Policies: gate.Policies, Secrets: gate.Secrets, Templates: templates, NetLog: netLog, Log: log,
 	})
 	stop = func() {

@@ -30,6 +30,7 @@ func (d dataDir) vmmChoice() string       { return d.path("vmm") }
 func (d dataDir) guests() string          { return d.path("guests") }
 func (d dataDir) templates() string       { return d.path("templates") }
 func (d dataDir) sandboxes() string       { return d.path("sandboxes") }
+func (d dataDir) snapshots() string       { return d.path("snapshots") }
 func (d dataDir) vms() string             { return d.path("vms") }
 
 // openDataDir creates a data directory if need be, and locks it against other appliances.
@@ -67,7 +68,7 @@ func (d dataDir) checkFormat() error {
 }
 
 func (d dataDir) prepare() error {
-	subdirs := []string{d.guests(), d.templates(), d.sandboxes(), d.vms()}
+	subdirs := []string{d.guests(), d.templates(), d.sandboxes(), d.snapshots(), d.vms()}
 	err := d.checkFormat()
 	if errors.Is(err, fs.ErrNotExist) {
 		// The appliance removes what it does not know from these.

@@ -85,7 +85,11 @@ func OpenDriver(ctx context.Context, name, dir string) (vmm.Driver, []string, er
 	switch name {
 	case qemu.Name:
 		driver, err := qemu.New(ctx, dir)
-		return driver, []string{emulationWarning}, err
+		warnings := []string{emulationWarning}
+		if err == nil && driver.Unconfined != nil {
+			warnings = append(warnings, "VMs are not held to their size: "+driver.Unconfined.Error())
+		}
+		return driver, warnings, err
 	case firecracker.Name:
 		programs, err := firecracker.FindPrograms(ctx)
 		if err = errors.Join(err, firecracker.CheckKVM(), checkJailDir(dir)); err != nil {

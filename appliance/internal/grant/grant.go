@@ -20,6 +20,8 @@ type Bindings struct {
 	TeamID   string
 	Policies []store.PolicyBinding
 	Secrets  map[string]store.SecretBinding
+	// MiBPerSecond limits its connections in each direction. Zero is no limit.
+	MiBPerSecond int
 }
 
 func (b Bindings) include(id string) bool {
@@ -48,6 +50,7 @@ type Gate struct {
 type Link struct {
 	gate    *Gate
 	session *broker.Session
+	pace    *pace
 }
 
 // Connect starts serving the guest in a namespace. It fills in the listeners
@@ -60,7 +63,10 @@ func (g *Gate) Connect(ctx context.Context, net *network.Namespace, bindings Bin
 		return nil, err
 	}
 	guest.Grants = g.grants(bindings)
-	link := &Link{gate: g, session: g.Broker.Attach(guest)}
+	link := &Link{gate: g, pace: newPace()}
+	link.pace.set(bindings.MiBPerSecond)
+	guest.TCP = pacedListener{guest.TCP, link.pace}
+	link.session = g.Broker.Attach(guest)
 	if g.links == nil {
 		g.links = map[*Link]Bindings{}
 	}
@@ -104,6 +110,7 @@ func (l *Link) Rebind(bindings Bindings) {
 	defer l.gate.mu.Unlock()
 	if _, open := l.gate.links[l]; open {
 		l.gate.links[l] = bindings
+		l.pace.set(bindings.MiBPerSecond)
 		l.session.Update(l.gate.grants(bindings))
 	}
 }
@@ -113,5 +120,6 @@ func (l *Link) Close() {
 	l.gate.mu.Lock()
 	delete(l.gate.links, l)
 	l.gate.mu.Unlock()
+	l.pace.close()
 	l.session.Close()
 }

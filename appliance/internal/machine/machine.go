@@ -93,6 +93,20 @@ func (m *Machine) Flush(ctx context.Context) error {
 // Stage freezes the guest and stages its state in its Home. Flush comes before
 // it, and Stop and snapshot.Home.Publish after. After an error the guest runs on.
 func (m *Machine) Stage(ctx context.Context) error {
+	return m.save(ctx, func(ctx context.Context, pins snapshot.Pins) error {
+		if err := m.vm.Freeze(ctx); err != nil {
+			return err
+		}
+		return m.spec.Home.Stage(ctx, m.vm, pins)
+	})
+}
+
+// Capture makes home a copy of the guest, which runs on. Flush comes before it.
+func (m *Machine) Capture(ctx context.Context, home snapshot.Home) error {
+	return m.save(ctx, func(ctx context.Context, pins snapshot.Pins) error { return home.Capture(ctx, m.spec.Home, m.vm, pins) })
+}
+
+func (m *Machine) save(ctx context.Context, write func(context.Context, snapshot.Pins) error) error {
 	ctx, cancel := m.Process().Bound(ctx)
 	defer cancel()
 	guest, err := m.spec.Home.Guest()
@@ -100,17 +114,21 @@ func (m *Machine) Stage(ctx context.Context) error {
 		return err
 	}
 	// A slow disk is taken to write 10 MiB a second.
-	saving, cancel := context.WithTimeout(ctx, vmmTimeout+time.Duration(m.spec.Size.MemoryMiB)*100*time.Millisecond)
+	mib := int64(m.spec.Size.MemoryMiB) + m.spec.Home.StoredBytes()>>20
+	ctx, cancel = context.WithTimeout(ctx, vmmTimeout+time.Duration(mib)*100*time.Millisecond)
 	defer cancel()
-	if err = m.vm.Freeze(saving); err == nil {
-		err = m.spec.Home.Stage(saving, m.vm, snapshot.Pins{
-			VMM: m.Process().Info, Guest: guest.Manifest, RootSHA256: m.spec.RootSHA256, Size: m.spec.Size, AgentKeys: m.keys,
-		})
-	}
+	err = write(ctx, snapshot.Pins{VMM: m.Process().Info, Guest: guest.Manifest, RootSHA256: m.spec.RootSHA256, Size: m.spec.Size, AgentKeys: m.keys})
 	if err != nil {
 		return errors.Join(err, m.Continue(context.WithoutCancel(ctx)))
 	}
 	return nil
+}
+
+// LimitDisk limits the guest's disk. Zero lifts the limit.
+func (m *Machine) LimitDisk(ctx context.Context, mibPerSecond int) error {
+	ctx, cancel := context.WithTimeout(ctx, vmmTimeout)
+	defer cancel()
+	return m.vm.LimitDisk(ctx, int64(mibPerSecond)<<20)
 }
 
 // Continue undoes Stage, however far it got, and lets the guest run.

@@ -101,7 +101,8 @@ func onOtherThread(enter, fn func() error) error {
 // DialAgent connects to the guest's agent.
 func (n *Namespace) DialAgent(ctx context.Context) (conn net.Conn, err error) {
 	err = n.Do(func() (err error) {
-		conn, err = new(net.Dialer).DialContext(ctx, "tcp4", net.JoinHostPort(protocol.GuestIP, strconv.Itoa(protocol.AgentPort)))
+		// No keep-alives: they would count as the guest's activity.
+		conn, err = (&net.Dialer{KeepAlive: -1}).DialContext(ctx, "tcp4", net.JoinHostPort(protocol.GuestIP, strconv.Itoa(protocol.AgentPort)))
 		return err
 	})
 	return conn, err

@@ -12,24 +12,23 @@ import (
 const defaultTemplate = "base"
 
 // Create records a sandbox and returns its ID. It is made in the background.
-func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.SandboxSpec, claim store.Claim) (string, error) {
+func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.SandboxSpec, claim store.Claim) (id string, err error) {
 	r := &store.Sandbox{
 		Object: store.NewObject(caller.TeamID, spec.Name), OwnerID: caller.ID, HostID: s.HostID, State: api.SandboxCreating,
-		Template: cmp.Or(spec.Template, defaultTemplate), Env: spec.Env, Metadata: spec.Metadata,
+		Template: spec.Template, FromSnapshot: spec.FromSnapshot, FromSandbox: spec.FromSandbox,
+		Env: spec.Env, Metadata: spec.Metadata, Controls: spec.Controls,
 	}
 	r.Name = cmp.Or(r.Name, "sandbox-"+r.ID[:8])
-	var err error
-	if r.TemplateID, r.Size, err = s.Templates.Resolve(ctx, r.TeamID, r.Template); err != nil {
+	defer func() {
+		if err != nil {
+			s.capacity.release(r.ID)
+			err = errors.Join(err, s.home(r.ID).Next().Remove())
+		}
+	}()
+	if err := s.plan(ctx, r, spec); err != nil {
 		return "", err
 	}
-	r.Size = spec.Or(r.Size)
-	if r.Policies, err = s.Policies.Bind(ctx, r.TeamID, spec.EgressPolicies, nil); err != nil {
-		return "", err
-	}
-	if r.Secrets, err = s.Secrets.Bind(ctx, r.TeamID, spec.Secrets, nil); err != nil {
-		return "", err
-	}
-	if err := check(r); err != nil {
+	if err := s.capacity.admit(r.ID, r.Size); err != nil {
 		return "", err
 	}
 
@@ -45,6 +44,42 @@ func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.S
 		return "", err
 	}
 	return r.ID, <-inserted
+}
+
+// plan checks a spec, and completes r from it and from its template or source.
+func (s *Service) plan(ctx context.Context, r *store.Sandbox, spec api.SandboxSpec) (err error) {
+	switch {
+	case s.draining.Load():
+		return errClosing
+	case spec.FromSnapshot != "" && spec.FromSandbox != "":
+		return api.Invalid("from_sandbox", "set at most one of template, from_snapshot and from_sandbox")
+	case spec.FromSnapshot == "" && spec.FromSandbox == "":
+		r.Template = cmp.Or(r.Template, defaultTemplate)
+		r.TemplateID, r.Size, err = s.Templates.Resolve(ctx, r.TeamID, r.Template)
+		r.Size = spec.Or(r.Size)
+	case spec.Template != "":
+		return api.Invalid("template", "a fork has its source's template; leave it out")
+	default:
+		// What can be refused without a copy is refused before one is made.
+		if err = s.checkDeclared(r); err == nil {
+			err = s.planFork(ctx, r, spec)
+		}
+	}
+	if err == nil && spec.EgressPolicies != nil {
+		r.Policies, err = s.Policies.Bind(ctx, r.TeamID, spec.EgressPolicies, nil)
+	}
+	if err == nil && spec.Secrets != nil {
+		// The source's processes hold its stand-ins, which stay if their secrets do.
+		inherited := map[string]store.SecretBinding{}
+		for variable, binding := range r.Secrets {
+			inherited[variable] = store.SecretBinding{ID: binding.ID, StandIn: binding.StandIn, Ref: binding.ID}
+		}
+		r.Secrets, err = s.Secrets.Bind(ctx, r.TeamID, spec.Secrets, inherited)
+	}
+	if err != nil {
+		return err
+	}
+	return s.check(r)
 }
 
 // inBackground becomes a sandbox's owner at once, and then runs work with a
@@ -75,6 +110,9 @@ func (s *Service) inBackground(ctx context.Context, r *store.Sandbox, work func(
 
 // create makes a recorded sandbox run, from the beginning.
 func (o *owner) create(ctx context.Context) error {
+	if o.record.Incoming {
+		return o.receive(context.WithoutCancel(ctx))
+	}
 	origin, err := o.Templates.Provision(ctx, o.record, o.home, func(progress string) {
 		o.edit(o.slot, func(s *slot) { s.progress = progress })
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -13,18 +14,18 @@ import (
 )
 
 // pause saves the guest, and ends its VMM only once the save is durable.
-func (o *owner) pause(ctx context.Context) error {
+func (o *owner) pause(ctx context.Context, reason string) error {
 	if o.record.State != api.SandboxRunning {
 		return nil
 	}
-	if err := o.setState(ctx, api.SandboxPausing, ""); err != nil {
+	if err := o.setState(ctx, api.SandboxPausing, reason); err != nil {
 		return err
 	}
 	o.setReady(false)
 	caveat := o.flush(ctx)
 	err := o.guest().machine.Stage(ctx)
 	if err == nil {
-		return o.publish(ctx, caveat)
+		return o.publish(ctx, strings.Trim(reason+"; "+caveat, "; "))
 	}
 	settleErr := o.settle(ctx)
 	return errors.Join(fmt.Errorf("sandbox %s could not be paused, and is %s: %w", o.record.Name, o.record.State, err), settleErr)
@@ -66,13 +67,29 @@ func (o *owner) wake(ctx context.Context) error {
 		}
 		return o.silent(o.identify(ctx, answerTimeout))
 	}
-	if err := o.setState(ctx, api.SandboxResuming, o.record.Message); err != nil {
+	if err := o.begin(ctx, api.SandboxResuming, o.record.Message); err != nil {
 		return err
 	}
 	if !o.record.MemorySaved {
 		return o.recovering(ctx, o.boot(ctx, "booted from its disk after it stopped: "+o.record.Message))
 	}
 	return o.recovering(ctx, o.restore(ctx))
+}
+
+// begin records the start of a change that leaves the sandbox running, if it may run.
+func (o *owner) begin(ctx context.Context, state api.SandboxState, message string) error {
+	if o.draining.Load() {
+		return errClosing
+	}
+	if over := o.Rates.overBudget(o.record, store.Now()); over != nil {
+		return over
+	}
+	if err := o.capacity.admit(o.record.ID, o.record.Size); err != nil {
+		return err
+	}
+	err := o.setState(ctx, state, message)
+	o.capacity.follow(o.record)
+	return err
 }
 
 // recovering settles a sandbox whose start has failed, and explains the failure.
@@ -82,7 +99,7 @@ func (o *owner) recovering(ctx context.Context, failure error) error {
 		return nil
 	case o.record.MemorySaved:
 		if errors.Is(failure, snapshot.ErrBadDisk) {
-			failure = api.Errorf(api.CodeConflict, "sandbox %s stays paused: %v; restart it to boot from the disk as it is", o.record.Name, failure)
+			failure = o.badDisk(ctx, failure)
 		}
 		return errors.Join(failure, o.detach(), o.setState(ctx, api.SandboxPaused, o.record.Message))
 	case o.alive() && o.guest().machine.Run(ctx) == nil:
@@ -129,11 +146,17 @@ func (o *owner) boot(ctx context.Context, message string) error {
 
 // run takes a machine whose vCPUs have not run to a running sandbox.
 func (o *owner) run(ctx context.Context, m *machine.Machine, patience time.Duration, message string) error {
-	if err := o.attach(ctx, m); err != nil {
+	guest, err := o.home.Guest()
+	if err == nil {
+		err = o.attach(ctx, m)
+	}
+	if err != nil {
 		return errors.Join(err, m.Stop())
 	}
 	// Once a vCPU has run, the saved memory no longer matches the disk.
-	err := o.save(ctx, func(r *store.Sandbox) { r.MemorySaved, r.AgentKeys, r.Epoch = false, m.Keys(), r.Epoch+1 })
+	err = o.save(ctx, func(r *store.Sandbox) {
+		r.MemorySaved, r.AgentKeys, r.Epoch, r.GuestID = false, m.Keys(), r.Epoch+1, guest.ID()
+	})
 	if err != nil {
 		return err
 	}
@@ -147,7 +170,7 @@ func (o *owner) run(ctx context.Context, m *machine.Machine, patience time.Durat
 }
 
 func (o *owner) restart(ctx context.Context) error {
-	if err := o.setState(ctx, api.SandboxRestarting, ""); err != nil {
+	if err := o.begin(ctx, api.SandboxRestarting, ""); err != nil {
 		return err
 	}
 	return o.finishRestart(ctx)
@@ -166,7 +189,18 @@ func (o *owner) finishRestart(ctx context.Context) error {
 	return o.recovering(ctx, o.boot(ctx, ""))
 }
 
+func checkDeletable(r *store.Sandbox) error {
+	// One whose create failed holds nothing, and takes no update that could lift the protection.
+	if r.Controls.DeletionProtection && r.State != api.SandboxFailed && r.State != api.SandboxDeleting {
+		return &api.Error{Code: api.CodeConflict, Field: "deletion_protection", Message: fmt.Sprintf("is on for sandbox %s; turn it off first", r.Name)}
+	}
+	return nil
+}
+
 func (o *owner) delete(ctx context.Context) error {
+	if err := checkDeletable(o.record); err != nil {
+		return err
+	}
 	if err := o.setState(ctx, api.SandboxDeleting, ""); err != nil {
 		return err
 	}
@@ -174,7 +208,7 @@ func (o *owner) delete(ctx context.Context) error {
 	if err := o.detach(); err != nil {
 		return err
 	}
-	if err := o.home.Remove(); err != nil {
+	if err := errors.Join(o.home.Remove(), o.home.Next().Remove(), o.pruneCheckpoints(ctx, 0)); err != nil {
 		return err
 	}
 	if err := o.Store.Sandboxes.Delete(ctx, o.record.ID); err != nil {

@@ -57,7 +57,9 @@ func (o *owner) usable() error {
 // save durably changes the record.
 func (o *owner) save(ctx context.Context, change func(*store.Sandbox)) error {
 	saved, err := o.Store.Sandboxes.Update(ctx, o.record.TeamID, o.record.ID, func(r *store.Sandbox) error {
+		before := *r
 		change(r)
+		o.Rates.stamp(&before, r, store.Now())
 		return nil
 	})
 	if err != nil {
@@ -67,6 +69,7 @@ func (o *owner) save(ctx context.Context, change func(*store.Sandbox)) error {
 		o.Log.Info("sandbox "+string(saved.State), "sandbox", saved.Name, "id", saved.ID, "message", saved.Message)
 	}
 	o.record = saved
+	o.capacity.follow(saved)
 	o.edit(o.slot, func(*slot) {})
 	return nil
 }
@@ -77,7 +80,7 @@ func (o *owner) setState(ctx context.Context, state api.SandboxState, message st
 		switch state {
 		case api.SandboxPaused:
 			r.MemorySaved, r.AgentKeys = true, nil
-		case api.SandboxStopped, api.SandboxFailed:
+		case api.SandboxFailed:
 			r.MemorySaved, r.AgentKeys = false, nil
 		case api.SandboxRestarting:
 			r.MemorySaved = false
@@ -93,7 +96,7 @@ func (o *owner) machineSpec() machine.Spec {
 }
 
 func (o *owner) bindings() grant.Bindings {
-	return grant.Bindings{TeamID: o.record.TeamID, Policies: o.record.Policies, Secrets: o.record.Secrets}
+	return grant.Bindings{TeamID: o.record.TeamID, Policies: o.record.Policies, Secrets: o.record.Secrets, MiBPerSecond: o.record.Controls.NetworkMiBPerSecond}
 }
 
 func identityOf(r *store.Sandbox) protocol.Identity {
@@ -145,8 +148,12 @@ func (s *Service) watch(team, id string, g *guest) {
 	}
 }
 
-// identify makes the guest ready for commands.
+// identify puts the record in force in the VM, and makes the guest ready for commands.
 func (o *owner) identify(ctx context.Context, patience time.Duration) error {
+	if err := o.guest().machine.LimitDisk(ctx, o.record.Controls.DiskMiBPerSecond); err != nil {
+		o.setReady(false)
+		return err
+	}
 	warning, err := o.guest().machine.Identify(ctx, identityOf(o.record), patience)
 	if warning != "" {
 		o.Log.Warn("a guest could not write its identity to disk", "sandbox", o.record.Name, "cause", warning)
@@ -174,10 +181,17 @@ func (o *owner) forgetProcesses(cause string) {
 	o.edit(o.slot, func(s *slot) { s.life, s.lostTo, s.ready = s.life+1, cause, false })
 }
 
-// stop leaves the sandbox with only its disk, and records why.
+// stop leaves a sandbox that should be running with only its disk, records why,
+// and has it booted again.
 func (o *owner) stop(ctx context.Context, cause string) error {
 	o.forgetProcesses("stopped: " + cause)
-	if err := errors.Join(o.detach(), o.setState(ctx, api.SandboxStopped, cause)); err != nil {
+	seen := o.guest() != nil
+	err := errors.Join(o.detach(), o.save(ctx, func(r *store.Sandbox) {
+		r.State, r.Message, r.MemorySaved, r.AgentKeys = api.SandboxStopped, cause, false, nil
+		r.MeteredAt = when(seen, r.MeteredAt)
+		crashed(r, store.Now())
+	}))
+	if err != nil {
 		return err
 	}
 	return o.home.DropMemory()

@@ -98,8 +98,22 @@ func (s *Service) viewer(ctx context.Context, team string, records ...*store.San
 	return func(r *store.Sandbox) api.Sandbox {
 		v := api.Sandbox{
 			ID: r.ID, State: r.State, StatusMessage: s.status(r), TemplateID: r.TemplateID, TemplateVersion: r.Origin.Version,
-			SandboxSpec:    api.SandboxSpec{Name: r.Name, Template: r.Template, Env: r.Env, Metadata: r.Metadata, Size: r.Size, Secrets: map[string]string{}},
-			SecretBindings: map[string]api.Binding{}, CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt,
+			SandboxSpec: api.SandboxSpec{
+				Name: r.Name, Template: r.Template, FromSnapshot: r.FromSnapshot, FromSandbox: r.FromSandbox,
+				Metadata: r.Metadata, Size: r.Size, Controls: r.Controls,
+			},
+			SnapshotID: r.SnapshotID, Usage: s.Rates.usage(r, store.Now()), CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt,
+			StaleGuest: r.GuestID != "" && r.GuestID != s.Host.Guest.ID() && r.State != api.SandboxStopped,
+		}
+		v.Usage.StoredBytes = s.home(r.ID).StoredBytes()
+		if at := deleteAt(r); !at.IsZero() {
+			v.DeleteAt = &at
+		}
+		if len(r.Env) > 0 {
+			v.Env = r.Env
+		}
+		if len(r.Secrets) > 0 {
+			v.Secrets, v.SecretBindings = map[string]string{}, map[string]api.Binding{}
 		}
 		for _, binding := range r.Policies {
 			v.EgressPolicies = append(v.EgressPolicies, binding.Ref)

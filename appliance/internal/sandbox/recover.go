@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/snapshot"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 	"github.com/ingle-sh/ingle/appliance/internal/vmm"
 )
@@ -20,6 +21,9 @@ const settleTimeout = 10 * time.Second
 func (s *Service) Adopt(ctx context.Context) error {
 	active, err := s.Store.ActiveSandboxes(ctx, s.HostID)
 	if err != nil {
+		return err
+	}
+	if err := s.sweep(ctx, active); err != nil {
 		return err
 	}
 	ids, err := s.Host.Driver.List()
@@ -40,10 +44,31 @@ func (s *Service) Adopt(ctx context.Context) error {
 	return nil
 }
 
+// sweep deals with the copies that were being made or removed.
+func (s *Service) sweep(ctx context.Context, active []*store.Sandbox) error {
+	sandboxes, err := snapshot.WithNext(s.Dir)
+	for _, id := range sandboxes {
+		if !slices.ContainsFunc(active, func(r *store.Sandbox) bool { return r.ID == id && r.Incoming }) {
+			err = errors.Join(err, s.home(id).Next().Remove())
+		}
+	}
+	snapshots, listErr := snapshot.WithNext(s.SnapshotDir)
+	for _, id := range snapshots {
+		recorded, err := s.Store.Snapshots.Has(ctx, id)
+		if err == nil && recorded {
+			err = s.snapshotHome(id).Promote()
+		} else if err == nil {
+			err = s.snapshotHome(id).Next().Remove()
+		}
+		listErr = errors.Join(listErr, err)
+	}
+	return errors.Join(err, listErr)
+}
+
 // worthAdopting reports whether a sandbox's VM may hold work. While the memory
 // counts as saved, no vCPU has run since the save.
 func worthAdopting(r *store.Sandbox) bool {
-	return r.State != api.SandboxCreating && r.State != api.SandboxDeleting && !r.MemorySaved && len(r.AgentKeys) > 0
+	return r.State != api.SandboxCreating && r.State != api.SandboxDeleting && !r.Incoming && !r.MemorySaved && len(r.AgentKeys) > 0
 }
 
 func (s *Service) adopt(ctx context.Context, r *store.Sandbox) error {
@@ -68,13 +93,14 @@ func (s *Service) adopt(ctx context.Context, r *store.Sandbox) error {
 }
 
 // Recover finishes or undoes, in the background, what an earlier process left
-// half done. Calls on those sandboxes wait for it.
+// half done, and starts the timers. Calls on those sandboxes wait for it.
 func (s *Service) Recover(ctx context.Context) error {
 	active, err := s.Store.ActiveSandboxes(ctx, s.HostID)
 	if err != nil {
 		return err
 	}
 	for _, r := range active {
+		s.capacity.follow(r)
 		err := s.inBackground(ctx, r, func(ctx context.Context, o *owner) error {
 			if r.State == api.SandboxCreating {
 				return o.create(ctx)
@@ -88,6 +114,10 @@ func (s *Service) Recover(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := s.enter(); err != nil {
+		return err
+	}
+	go s.keepTime()
 	return nil
 }
 
@@ -95,14 +125,12 @@ func (s *Service) Recover(ctx context.Context) error {
 // is true of the host.
 func (o *owner) settle(ctx context.Context) error {
 	switch r := o.record; {
+	case r.Incoming:
+		return o.unlessSettled(o.receive(ctx))
 	case r.State == api.SandboxCreating:
 		return o.fail(ctx, errors.New("its create was interrupted"))
 	case r.State == api.SandboxRestarting:
-		// The boot's failure is on record, and is not the caller's.
-		if err := o.finishRestart(ctx); !o.record.State.Settled() {
-			return err
-		}
-		return nil
+		return o.unlessSettled(o.finishRestart(ctx))
 	case r.MemorySaved:
 		if err := o.detach(); err != nil {
 			return err
@@ -123,9 +151,17 @@ func (o *owner) settle(ctx context.Context) error {
 		_ = o.identify(ctx, settleTimeout)
 		return nil
 	case r.State == api.SandboxPausing && o.home.Staged():
-		return o.publish(ctx, "")
+		return o.publish(ctx, r.Message)
 	case o.guest() != nil:
 		return o.stop(ctx, o.guest().machine.Process().Explain(errors.New("its VM ended")).Error())
 	}
-	return o.stop(ctx, "its VM ended while the appliance was down")
+	return o.stop(ctx, "its VM ended while the appliance was down, or its host lost power")
+}
+
+// unlessSettled drops the failure of a start that is on record, and is not the caller's.
+func (o *owner) unlessSettled(err error) error {
+	if o.record.State.Settled() {
+		return nil
+	}
+	return err
 }

@@ -10,6 +10,8 @@ import (
 	"log/slog"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/egress"
@@ -26,22 +28,29 @@ import (
 // Config is what a Service needs.
 type Config struct {
 	// Dir holds each sandbox's home.
-	Dir       string
-	HostID    string
-	Store     *store.Store
-	Host      *machine.Host
-	Gate      *grant.Gate
-	Policies  *egress.Service
-	Secrets   *secret.Service
-	Templates *template.Service
-	NetLog    *netlog.Log
-	Log       *slog.Logger
+	Dir string
+	// SnapshotDir holds each snapshot's, on the same file system.
+	SnapshotDir string
+	Admission   Admission
+	Rates       Rates
+	HostID      string
+	Store       *store.Store
+	Host        *machine.Host
+	Gate        *grant.Gate
+	Policies    *egress.Service
+	Secrets     *secret.Service
+	Templates   *template.Service
+	NetLog      *netlog.Log
+	Log         *slog.Logger
 }
 
 // Service keeps the sandboxes of one host.
 type Service struct {
 	Config
-	owners keylock.Set
+	// owners has a lock for each sandbox and snapshot. A sandbox's comes first.
+	owners   keylock.Set
+	capacity *capacity
+	draining atomic.Bool
 
 	life context.Context
 	stop context.CancelFunc
@@ -57,6 +66,7 @@ var errClosing = api.Errorf(api.CodeUnavailable, "the appliance is shutting down
 // New returns a Service. Call Adopt, then Recover, before anything else.
 func New(config Config) *Service {
 	s := &Service{Config: config, slots: map[string]*slot{}}
+	s.capacity = &capacity{Admission: config.Admission, dir: config.Dir, claims: map[string]api.Size{}}
 	s.life, s.stop = context.WithCancel(context.Background())
 	return s
 }
@@ -156,9 +166,15 @@ func (s *Service) transition(ctx context.Context, team, ref string, change func(
 	return s.view(ctx, record)
 }
 
-// Pause saves a running sandbox's memory and ends its VMM.
+// Pause saves a running sandbox's memory and ends its VMM. One that has
+// crashed stays down.
 func (s *Service) Pause(ctx context.Context, team, ref string) (api.Sandbox, error) {
-	return s.transition(ctx, team, ref, func(ctx context.Context, o *owner) error { return o.pause(ctx) })
+	return s.transition(ctx, team, ref, func(ctx context.Context, o *owner) error {
+		if err := o.pause(ctx, ""); err != nil || o.record.WakeAt.IsZero() {
+			return err
+		}
+		return o.save(ctx, func(r *store.Sandbox) { r.WakeAt = time.Time{} })
+	})
 }
 
 // Resume makes a sandbox run.
@@ -175,6 +191,9 @@ func (s *Service) Restart(ctx context.Context, team, ref string) (api.Sandbox, e
 func (s *Service) Delete(ctx context.Context, team, ref string) error {
 	found, err := s.Store.Sandboxes.Get(ctx, team, ref)
 	if err != nil {
+		return err
+	}
+	if err := checkDeletable(found); err != nil {
 		return err
 	}
 	slot, drop := s.hold(found.ID)

@@ -35,6 +35,7 @@ type slot struct {
 type guest struct {
 	machine *machine.Machine
 	link    *grant.Link
+	idle    idleness
 }
 
 // hold keeps a sandbox's slot in being until drop.

@@ -1,20 +1,33 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
-func check(r *store.Sandbox) error {
-	for _, err := range []error{api.CheckName(r.Name), r.Size.Check(), api.CheckEnv("env", r.Env), api.CheckMetadata(r.Metadata)} {
-		if err != nil {
-			return err
-		}
+// checkDeclared checks the parts of a record that come from its spec alone.
+func (s *Service) checkDeclared(r *store.Sandbox) error {
+	return cmp.Or(api.CheckName(r.Name), api.CheckEnv("env", r.Env), api.CheckMetadata(r.Metadata), r.Controls.Check(), s.checkCost(r.Controls.MaxCost))
+}
+
+func (s *Service) checkCost(limit float64) error {
+	if limit > 0 && s.Rates == (Rates{}) {
+		return api.Invalid("max_cost", "this appliance has no prices; use max_run_seconds, or have its operator set --cost-per-vcpu-hour or --cost-per-gib-hour")
+	}
+	return nil
+}
+
+func (s *Service) check(r *store.Sandbox) error {
+	if err := cmp.Or(s.checkDeclared(r), r.Size.Check()); err != nil {
+		return err
 	}
 	for _, variable := range slices.Sorted(maps.Keys(r.Secrets)) {
 		if _, clash := r.Env[variable]; clash {
@@ -34,11 +47,16 @@ func (s *Service) Update(ctx context.Context, team, ref string, update api.Sandb
 		// A new size and the restart that it needs are recorded together.
 		resized := next.Size != before.Size
 		if resized && before.State == api.SandboxRunning {
+			if err := o.capacity.admit(next.ID, next.Size); err != nil {
+				return err
+			}
 			next.State, next.Message = api.SandboxRestarting, ""
 		} else if resized {
 			next.State, next.Message, next.MemorySaved = api.SandboxStopped, "its size was changed", false
 		}
+		next.RetryAt = time.Time{}
 		if err := o.save(ctx, func(r *store.Sandbox) { *r = next }); err != nil {
+			o.capacity.follow(before)
 			return err
 		}
 		if g := o.guest(); g != nil {
@@ -51,7 +69,7 @@ func (s *Service) Update(ctx context.Context, team, ref string, update api.Sandb
 		case resized:
 			o.forgetProcesses("was resized")
 			return o.home.DropMemory()
-		case next.State == api.SandboxRunning && !reflect.DeepEqual(identityOf(before), identityOf(&next)):
+		case next.State == api.SandboxRunning && (!reflect.DeepEqual(identityOf(before), identityOf(&next)) || next.Controls != before.Controls):
 			// No command starts before the guest has taken it, so a guest that
 			// does not answer now need not fail the update.
 			if err := o.identify(ctx, answerTimeout); err != nil {
@@ -76,6 +94,15 @@ func (o *owner) apply(ctx context.Context, r *store.Sandbox, update api.SandboxU
 			return api.Invalid("template", "is not the template that the sandbox came from; create another sandbox to use it")
 		}
 	}
+	if ref := update.FromSnapshot; ref != nil && *ref != "" && *ref != r.FromSnapshot && !strings.EqualFold(*ref, r.SnapshotID) {
+		from, err := o.Store.Snapshots.Resolve(ctx, r.TeamID, *ref, "from_snapshot")
+		if err != nil {
+			return err
+		}
+		if from.ID != r.SnapshotID {
+			return api.Invalid("from_snapshot", "is not the snapshot that the sandbox came from; create another sandbox to use it")
+		}
+	}
 	if update.EgressPolicies != nil {
 		if r.Policies, err = o.Policies.Bind(ctx, r.TeamID, *update.EgressPolicies, r.Policies); err != nil {
 			return err
@@ -93,5 +120,20 @@ func (o *owner) apply(ctx context.Context, r *store.Sandbox, update api.SandboxU
 	store.Set(&r.Size.VCPU, update.VCPU)
 	store.Set(&r.Size.MemoryMiB, update.MemoryMiB)
 	store.Set(&r.Size.DiskMiB, update.DiskMiB)
-	return check(r)
+	applyControls(&r.Controls, update)
+	store.Set(&r.FromSnapshot, update.FromSnapshot)
+	return o.check(r)
+}
+
+func applyControls(c *api.Controls, update api.SandboxUpdate) {
+	store.Set(&c.PauseAfterSeconds, update.PauseAfterSeconds)
+	store.Set(&c.PauseWhenIdleSeconds, update.PauseWhenIdleSeconds)
+	store.Set(&c.DeleteAfterPausedSeconds, update.DeleteAfterPausedSeconds)
+	store.Set(&c.MaxRunSeconds, update.MaxRunSeconds)
+	store.Set(&c.MaxCost, update.MaxCost)
+	store.Set(&c.CheckpointEverySeconds, update.CheckpointEverySeconds)
+	store.Set(&c.CheckpointKeep, update.CheckpointKeep)
+	store.Set(&c.DiskMiBPerSecond, update.DiskMiBPerSecond)
+	store.Set(&c.NetworkMiBPerSecond, update.NetworkMiBPerSecond)
+	store.Set(&c.DeletionProtection, update.DeletionProtection)
 }

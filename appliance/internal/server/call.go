@@ -144,7 +144,7 @@ func explainJSON(err error) error {
 			return name == "" || unicode.IsUpper(rune(name[0]))
 		})
 		want := map[reflect.Kind]string{
-			reflect.String: "a string", reflect.Int: "a whole number", reflect.Bool: "true or false", reflect.Slice: "a list",
+			reflect.String: "a string", reflect.Int: "a whole number", reflect.Float64: "a number", reflect.Bool: "true or false", reflect.Slice: "a list",
 		}[mismatch.Type.Kind()]
 		if want == "" {
 			want = "an object"

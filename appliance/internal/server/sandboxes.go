@@ -41,3 +41,11 @@ func (s *server) networkLog(c call) error {
 	}
 	return c.reply(s.Sandboxes.NetworkLog(c.ctx, c.team, c.ref, page))
 }
+
+func (s *server) listSnapshots(c call) error {
+	page, err := c.page()
+	if err != nil {
+		return err
+	}
+	return c.reply(s.Sandboxes.ListSnapshots(c.ctx, c.team, c.query.Get("sandbox"), page))
+}

@@ -51,6 +51,7 @@ func (s *server) routes() []route {
 	const (
 		sandboxes = "/v1/sandboxes"
 		sandbox   = sandboxes + "/:ref"
+		snapshots = "/v1/snapshots"
 		templates = "/v1/templates"
 		template  = templates + "/:ref"
 		secrets   = "/v1/secrets"
@@ -67,6 +68,7 @@ func (s *server) routes() []route {
 		{http.MethodPost, sandbox + "/pause", act(s.Sandboxes.Pause), nil},
 		{http.MethodPost, sandbox + "/resume", act(s.Sandboxes.Resume), nil},
 		{http.MethodPost, sandbox + "/restart", act(s.Sandboxes.Restart), nil},
+		{http.MethodPost, sandbox + "/rollback", update(s.Sandboxes.RollBack), nil},
 		{http.MethodGet, sandbox + "/network", s.networkLog, paged},
 
 		{http.MethodGet, sandbox + "/files", s.readFile, path},
@@ -77,6 +79,12 @@ func (s *server) routes() []route {
 		{http.MethodPut, sandbox + "/directories", s.makeDirectory, with("path", "mode")},
 		{http.MethodGet, sandbox + "/directories/zip", s.zipDirectory, path},
 		{http.MethodPut, sandbox + "/symlinks", s.makeSymlink, with("path", "target")},
+
+		{http.MethodGet, snapshots, s.listSnapshots, append(with("sandbox"), paged...)},
+		{http.MethodPost, snapshots, create(s, s.Sandboxes.CreateSnapshot, shown(s.Sandboxes.GetSnapshot)), nil},
+		{http.MethodGet, snapshots + "/:ref", act(s.Sandboxes.GetSnapshot), nil},
+		{http.MethodPatch, snapshots + "/:ref", update(s.Sandboxes.UpdateSnapshot), nil},
+		{http.MethodDelete, snapshots + "/:ref", remove(s.Sandboxes.DeleteSnapshot), nil},
 
 		{http.MethodGet, templates, list(s.Templates.List), paged},
 		{http.MethodPost, templates, create(s, s.Templates.Create, s.showTemplate), wait},

@@ -43,6 +43,9 @@ func (h Home) guestDir() string            { return h.path("guest") }
 func (h Home) savedDir() string            { return h.path("saved") }
 func (h Home) stagingDir() string          { return h.path("saved.new") }
 
+// Dir returns the directory that the Home is in.
+func (h Home) Dir() string { return filepath.Dir(string(h)) }
+
 // Remove removes the Home.
 func (h Home) Remove() error { return os.RemoveAll(string(h)) }
 
@@ -93,28 +96,6 @@ func (h Home) Create(ctx context.Context, root string, guest bundle.Bundle, disk
 		return fmt.Errorf("format the disk: %w: %s", err, bytes.TrimSpace(out))
 	}
 	return nil
-}
-
-// Clone replaces the Home with a copy of another, whose saved state it shares.
-func (h Home) Clone(src Home) error {
-	guest, err := src.Guest()
-	if err != nil {
-		return err
-	}
-	if err := h.start(src.Root(), guest); err != nil {
-		return err
-	}
-	if err := linkAll(h.savedDir(), src.savedDir(), []string{manifestFile, stateFile, memoryFile}); err != nil {
-		return err
-	}
-	disk, err := sparse.Clone(h.Disk(), src.Disk(), 0o600)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(disk.Sync(), disk.Close()); err != nil {
-		return err
-	}
-	return errors.Join(h.trust(h.savedDir()), atomicfile.SyncDir(string(h)), atomicfile.SyncDir(filepath.Dir(string(h))))
 }
 
 // GrowDisk makes the disk at least a size. The guest takes up the room at its next boot.

@@ -44,6 +44,9 @@ func (h Home) Load(on vmm.Info) (*Manifest, error) {
 		}
 		_ = h.trust(dir) // without the note they are only hashed again
 	}
+	if m.Memory.Size == 0 {
+		return nil, fmt.Errorf("%w: its source had none that could be used", ErrBadMemory)
+	}
 	if m.VMM.Name != on.Name || m.VMM.CPU != on.CPU {
 		return nil, fmt.Errorf("%w: it was saved by %s on CPU %q, and this is %s on CPU %q", ErrBadMemory, m.VMM.Name, m.VMM.CPU, on.Name, on.CPU)
 	}

@@ -23,12 +23,17 @@ type Saver interface {
 // Stage durably writes a frozen VM's state beside the one that it was restored
 // from. Follow it with Abandon if the VM is to run on, and else with Publish.
 func (h Home) Stage(ctx context.Context, vm Saver, pins Pins) error {
+	return h.stage(ctx, h.savedDir(), vm, pins)
+}
+
+// stage adds what vm saves to the saved state in base, if there is one.
+func (h Home) stage(ctx context.Context, base string, vm Saver, pins Pins) error {
 	dir := h.stagingDir()
 	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
 		return err
 	}
 	m := Manifest{Format: Format, SavedAt: time.Now().UTC(), Pins: pins, ChunkBytes: chunkBytes}
-	memory, err := h.startMemory(filepath.Join(dir, memoryFile), int64(pins.Size.MemoryMiB)<<20)
+	memory, err := startMemory(filepath.Join(dir, memoryFile), base, int64(pins.Size.MemoryMiB)<<20)
 	if err != nil {
 		return err
 	}
@@ -38,15 +43,15 @@ func (h Home) Stage(ctx context.Context, vm Saver, pins Pins) error {
 		return err
 	}
 	defer state.Close()
+
+	if err := vm.Save(ctx, state, memory); err != nil {
+		return err
+	}
 	disk, err := os.Open(h.Disk())
 	if err != nil {
 		return err
 	}
 	defer disk.Close()
-
-	if err := vm.Save(ctx, state, memory); err != nil {
-		return err
-	}
 	m.Memory = memory.chunks
 	if err := m.Memory.rehash(memory.file, memory.changed); err != nil {
 		return err
@@ -78,19 +83,19 @@ type memoryImage struct {
 	changed chunkSet
 }
 
-func (h Home) startMemory(path string, size int64) (*memoryImage, error) {
+func startMemory(path, baseDir string, size int64) (*memoryImage, error) {
 	image := &memoryImage{changed: chunkSet{}}
-	if _, err := os.Stat(h.savedDir()); errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(baseDir); errors.Is(err, fs.ErrNotExist) {
 		image.chunks = Chunks{Size: size, SHA256: map[int64]string{}}
 		image.file, err = sparse.Create(path, size, 0o444)
 		return image, err
 	}
-	base, err := readManifest(h.savedDir())
+	base, err := readManifest(baseDir)
 	if err != nil {
 		return nil, err
 	}
 	image.chunks = base.Memory
-	image.file, err = sparse.Clone(path, filepath.Join(h.savedDir(), memoryFile), 0o444)
+	image.file, err = sparse.Clone(path, filepath.Join(baseDir, memoryFile), 0o444)
 	return image, err
 }
 

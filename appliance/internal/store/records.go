@@ -1,6 +1,7 @@
 package store
 
 import (
+	"net/netip"
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -66,14 +67,20 @@ type Sandbox struct {
 	Epoch      int64            `json:"-"`
 	State      api.SandboxState `json:"-"`
 	TemplateID string           `json:"-"`
-	Message    string           `json:"message,omitempty"`
+	// DueAt is when its timers next need looking at, in microseconds; 0 for never.
+	DueAt   int64  `json:"-"`
+	Message string `json:"message,omitempty"`
 
-	Template string                   `json:"template"`
-	Policies []PolicyBinding          `json:"policies,omitempty"`
-	Secrets  map[string]SecretBinding `json:"secrets,omitempty"`
-	Env      map[string]string        `json:"env,omitempty"`
-	Metadata map[string]string        `json:"metadata,omitempty"`
-	Size     api.Size                 `json:"size"`
+	FromSnapshot string                   `json:"from_snapshot,omitempty"`
+	FromSandbox  string                   `json:"from_sandbox,omitempty"`
+	SnapshotID   string                   `json:"snapshot_id,omitempty"`
+	Controls     api.Controls             `json:"controls"`
+	Template     string                   `json:"template"`
+	Policies     []PolicyBinding          `json:"policies,omitempty"`
+	Secrets      map[string]SecretBinding `json:"secrets,omitempty"`
+	Env          map[string]string        `json:"env,omitempty"`
+	Metadata     map[string]string        `json:"metadata,omitempty"`
+	Size         api.Size                 `json:"size"`
 
 	// Origin is set once the sandbox has its files.
 	Origin Origin `json:"origin"`
@@ -82,6 +89,49 @@ type Sandbox struct {
 	MemorySaved bool `json:"memory_saved,omitempty"`
 	// AgentKeys let a later process adopt the running guest.
 	AgentKeys []string `json:"agent_keys,omitempty"`
+	// GuestID is the bundle that its guest was booted from.
+	GuestID string `json:"guest_id,omitempty"`
+	// Incoming says that its next files are whole, and are to replace its own.
+	// Names are then the addresses that their memory may hold.
+	Incoming bool                  `json:"incoming,omitempty"`
+	Names    map[string]netip.Addr `json:"names,omitempty"`
+
+	// Usage runs up to MeteredAt, which is zero while it does not run.
+	Usage        api.Usage `json:"usage"`
+	MeteredAt    time.Time `json:"metered_at,omitzero"`
+	ActiveSince  time.Time `json:"active_since,omitzero"`
+	PausedAt     time.Time `json:"paused_at,omitzero"`
+	CheckpointAt time.Time `json:"checkpoint_at,omitzero"`
+	// WakeAt is when it is to run again without being asked.
+	WakeAt time.Time `json:"wake_at,omitzero"`
+	// Crashes counts those since it last ran steadily.
+	Crashes int `json:"crashes,omitempty"`
+	// RetryAt holds its timers back after one has failed.
+	RetryAt time.Time `json:"retry_at,omitzero"`
+}
+
+// Snapshot is a snapshot's record.
+type Snapshot struct {
+	Object
+	OwnerID   string `json:"-"`
+	HostID    string `json:"-"`
+	SandboxID string `json:"-"`
+	// Sandbox is the reference as it was sent.
+	Sandbox    string `json:"sandbox"`
+	Checkpoint bool   `json:"checkpoint,omitempty"`
+	Source
+}
+
+// Source is what a copy of a sandbox passes on to a fork.
+type Source struct {
+	HasMemory  bool                     `json:"has_memory"`
+	TemplateID string                   `json:"template_id"`
+	Origin     Origin                   `json:"origin"`
+	Size       api.Size                 `json:"size"`
+	Policies   []PolicyBinding          `json:"policies,omitempty"`
+	Secrets    map[string]SecretBinding `json:"secrets,omitempty"`
+	Env        map[string]string        `json:"env,omitempty"`
+	Names      map[string]netip.Addr    `json:"names,omitempty"`
 }
 
 // Origin is what a sandbox keeps of the template version that it came from.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"net/netip"
+	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 )
@@ -11,7 +12,7 @@ import (
 func (s *Sandbox) columns() []column {
 	return append(s.Object.columns(),
 		column{"owner_id", &s.OwnerID}, column{"host_id", &s.HostID}, column{"epoch", &s.Epoch},
-		column{"state", (*string)(&s.State)}, column{"template_id", &s.TemplateID})
+		column{"state", (*string)(&s.State)}, column{"template_id", &s.TemplateID}, column{"due_at", &s.DueAt})
 }
 
 func indexMetadata(ctx context.Context, tx *sql.Tx, s *Sandbox) error {
@@ -49,6 +50,11 @@ func (s *Store) ActiveSandboxes(ctx context.Context, host string) ([]*Sandbox, e
 	where := new(clause).and("host_id = ?", host).
 		and("state NOT IN (?, ?, ?)", string(api.SandboxPaused), string(api.SandboxStopped), string(api.SandboxFailed))
 	return s.Sandboxes.query(ctx, s.reader, where, "")
+}
+
+// DueSandboxes returns a host's sandboxes whose timers need looking at.
+func (s *Store) DueSandboxes(ctx context.Context, host string, now time.Time) ([]*Sandbox, error) {
+	return s.Sandboxes.query(ctx, s.reader, new(clause).and("host_id = ? AND due_at BETWEEN 1 AND ?", host, now.UnixMicro()), "")
 }
 
 // DNSNames returns the addresses that a sandbox has been given, by name.

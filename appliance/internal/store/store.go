@@ -27,6 +27,7 @@ type Store struct {
 	Policies  *Table[Policy, *Policy]
 	Templates *Table[Template, *Template]
 	Sandboxes *Table[Sandbox, *Sandbox]
+	Snapshots *Table[Snapshot, *Snapshot]
 
 	// Writers queue for the one connection of writer, and so never see a busy database.
 	writer, reader *sql.DB
@@ -62,6 +63,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	s.Policies = &Table[Policy, *Policy]{store: s, name: "egress_policies", noun: "egress policy"}
 	s.Templates = &Table[Template, *Template]{store: s, name: "templates", noun: "template", shared: true}
 	s.Sandboxes = &Table[Sandbox, *Sandbox]{store: s, name: "sandboxes", noun: "sandbox", afterWrite: indexMetadata}
+	s.Snapshots = &Table[Snapshot, *Snapshot]{store: s, name: "snapshots", noun: "snapshot"}
 	if err := s.migrate(ctx, migrations); err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), s.Close())
 	}

@@ -140,6 +140,12 @@ func (t *Table[T, R]) Rebind(ctx context.Context, team, ref, boundID, field stri
 	return t.Resolve(ctx, team, ref, field)
 }
 
+// Has reports whether any team has a record.
+func (t *Table[T, R]) Has(ctx context.Context, id string) (bool, error) {
+	found, err := t.query(ctx, t.store.reader, new(clause).and("id = ?", id), "")
+	return len(found) > 0, err
+}
+
 // Existing returns those of ids that the team has.
 func (t *Table[T, R]) Existing(ctx context.Context, team string, ids []string) (map[string]bool, error) {
 	existing := map[string]bool{}

@@ -123,18 +123,13 @@ func find(dir string) (*Process, error) {
 
 // birth returns the host's boot ID and the time at which a process started.
 func birth(pid int) (string, error) {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	const startTime = 22
+	stat, err := readStat(pid)
 	if err != nil {
 		return "", err
 	}
-	// The fields that follow the name, which may hold anything, start at the third.
-	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-	const startTime = 22 - 3
-	if len(fields) <= startTime {
-		return "", fmt.Errorf("cannot read the status of process %d", pid)
-	}
 	boot, err := HostBootID()
-	return boot + "/" + fields[startTime], err
+	return boot + "/" + stat[startTime], err
 }
 
 // HostBootID returns an ID that changes when the host reboots.

@@ -76,5 +76,8 @@ type VM interface {
 	// since Start at its own offset. The disk's writes have then reached its
 	// file. The VM can run on afterwards, whether or not Save succeeded.
 	Save(ctx context.Context, state io.Writer, memory io.WriterAt) error
+	// LimitDisk limits the guest's own disk once it has run, in place of any
+	// limit before. Zero lifts it.
+	LimitDisk(ctx context.Context, bytesPerSecond int64) error
 	Process() *Process
 }

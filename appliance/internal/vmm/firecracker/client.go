@@ -34,6 +34,16 @@ type (
 		ReadOnly   bool   `json:"is_read_only"`
 		CacheType  string `json:"cache_type,omitempty"`
 	}
+	driveLimit struct {
+		ID          string `json:"drive_id"`
+		RateLimiter struct {
+			Bandwidth tokenBucket `json:"bandwidth"`
+		} `json:"rate_limiter"`
+	}
+	tokenBucket struct {
+		Size     int64 `json:"size"`
+		RefillMS int64 `json:"refill_time"`
+	}
 	networkInterface struct {
 		ID          string `json:"iface_id"`
 		HostDevName string `json:"host_dev_name"`

@@ -17,6 +17,9 @@ import (
 // Name is the driver's name.
 const Name = "firecracker"
 
+// ownMiB is the memory that Firecracker may use besides the guest's.
+const ownMiB = 128
+
 // Files in a jail. A saved state records the drives' paths, so those cannot change.
 const (
 	socketFile     = "run/firecracker.socket"
@@ -35,13 +38,13 @@ const (
 type Driver struct {
 	vmm.Dirs
 	programs Programs
-	cgroups  cgroups
+	cgroups  vmm.Cgroups
 	info     vmm.Info
 }
 
 // New returns a driver that keeps its jails under dir.
 func New(dir string, programs Programs) (*Driver, error) {
-	cgroups, err := findCgroups()
+	cgroups, err := vmm.FindCgroups()
 	if err != nil {
 		return nil, err
 	}
@@ -73,8 +76,12 @@ func (d *Driver) Start(ctx context.Context, spec vmm.Spec) (vmm.VM, error) {
 	args := []string{
 		"--id", spec.ID, "--exec-file", d.programs.Firecracker, "--uid", uid, "--gid", uid,
 		"--chroot-base-dir", dir, "--resource-limit", "no-file=4096",
+		"--cgroup-version", strconv.Itoa(d.cgroups.Version), "--parent-cgroup", vmm.ParentCgroup,
 	}
-	args = append(append(args, d.cgroups.jailerArgs(spec)...), "--", "--level", "Warning")
+	for _, limit := range d.cgroups.Limits(spec, ownMiB) {
+		args = append(args, "--cgroup", limit)
+	}
+	args = append(args, "--", "--level", "Warning")
 	process, err := vmm.Launch(dir, d.info, spec, exec.Command(d.programs.Jailer, args...))
 	if err != nil {
 		return nil, err
@@ -130,7 +137,7 @@ func (d *Driver) Remove(id string) error {
 	if err := d.Kill(id); err != nil {
 		return err
 	}
-	if err := d.cgroups.remove(id); err != nil {
+	if err := d.cgroups.Remove(id); err != nil {
 		return err
 	}
 	return os.RemoveAll(d.Of(id))

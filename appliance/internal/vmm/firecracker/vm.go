@@ -104,6 +104,13 @@ func (v *vm) Freeze(ctx context.Context) error {
 	return v.api.call(ctx, http.MethodPatch, "/vm", vmState{State: "Paused"}, nil)
 }
 
+func (v *vm) LimitDisk(ctx context.Context, bytesPerSecond int64) error {
+	// A bucket of no size lifts the limit.
+	limit := driveLimit{ID: "disk"}
+	limit.RateLimiter.Bandwidth = tokenBucket{Size: bytesPerSecond, RefillMS: 1000}
+	return v.api.call(ctx, http.MethodPatch, "/drives/disk", limit, nil)
+}
+
 // Save leaves the diff in the jail. Firecracker forgets which pages were dirty
 // at each snapshot, but adds to an existing diff, which so covers every change
 // since the start.

@@ -28,6 +28,8 @@ const Name = "qemu"
 const (
 	program    = "qemu-system-x86_64"
 	minVersion = "6.2"
+	// ownMiB is the memory that QEMU may use besides the guest's, half of it for translated code.
+	ownMiB = 512
 
 	// Files in a VM's directory.
 	socketFile = "qmp.sock"
@@ -40,8 +42,11 @@ var versionPattern = regexp.MustCompile(`version (\d+\.\d+\.\d+)`)
 // Driver runs VMs on QEMU.
 type Driver struct {
 	vmm.Dirs
-	path string
-	info vmm.Info
+	path    string
+	info    vmm.Info
+	cgroups vmm.Cgroups
+	// Unconfined says why VMs get no cgroup, as in many containers. It is nil if they do.
+	Unconfined error
 }
 
 // New returns a driver that keeps its VMs under dir.
@@ -58,6 +63,9 @@ func New(ctx context.Context, dir string) (*Driver, error) {
 	d := &Driver{Dirs: vmm.Dirs(dir), path: path, info: vmm.Info{Name: Name, Version: string(match[1]), CPU: "emulated", Emulated: true}}
 	if !d.atLeast(minVersion) {
 		return nil, fmt.Errorf("%s is version %s; install %s or later", path, d.info.Version, minVersion)
+	}
+	if d.cgroups, d.Unconfined = vmm.FindCgroups(); d.Unconfined != nil {
+		d.cgroups = vmm.Cgroups{}
 	}
 	return d, nil
 }
@@ -85,6 +93,11 @@ func (d *Driver) Start(ctx context.Context, spec vmm.Spec) (vmm.VM, error) {
 
 	v := &vm{dir: dir, process: process}
 	err = v.session(ctx, func(m *monitor) error {
+		if d.Unconfined == nil {
+			if err := d.cgroups.Confine(spec.ID, process.PID, d.cgroups.Limits(spec, ownMiB)); err != nil {
+				return err
+			}
+		}
 		if spec.Restore == nil {
 			return nil
 		}
@@ -193,6 +206,9 @@ func (d *Driver) Adopt(id string) (vmm.VM, error) {
 // Remove implements vmm.Driver.
 func (d *Driver) Remove(id string) error {
 	if err := d.Kill(id); err != nil {
+		return err
+	}
+	if err := d.cgroups.Remove(id); err != nil {
 		return err
 	}
 	return os.RemoveAll(d.Of(id))

@@ -27,6 +27,11 @@ func (v *vm) Freeze(ctx context.Context) error {
 	return v.session(ctx, func(m *monitor) error { return m.call("stop", nil, nil, nil) })
 }
 
+func (v *vm) LimitDisk(ctx context.Context, bytesPerSecond int64) error {
+	limits := arguments{"device": "disk", "bps": bytesPerSecond, "bps_rd": 0, "bps_wr": 0, "iops": 0, "iops_rd": 0, "iops_wr": 0}
+	return v.session(ctx, func(m *monitor) error { return m.call("block_set_io_throttle", limits, nil, nil) })
+}
+
 // Save does not use migration, which would write all of a private mapping.
 func (v *vm) Save(ctx context.Context, state io.Writer, memory io.WriterAt) error {
 	path := filepath.Join(v.dir, stateFile)

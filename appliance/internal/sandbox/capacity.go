@@ -1,0 +1,122 @@
+package sandbox
+
+import (
+	"io/fs"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
+)
+
+// Admission says how much may run on a host. Zero turns a check off.
+type Admission struct {
+	// MemoryOvercommit and CPUOvercommit are multiples of what the host has.
+	MemoryOvercommit, CPUOvercommit float64
+	// PauseReserve is the multiple of the running sandboxes' memory that is
+	// kept free on the disk, so that they can all be paused.
+	PauseReserve float64
+}
+
+// capacity holds a claim on the host for each sandbox that runs or is about to.
+type capacity struct {
+	Admission
+	dir string
+
+	mu     sync.Mutex
+	claims map[string]api.Size
+}
+
+// load is the sum of some claims.
+type load struct {
+	vcpu, memoryMiB, largestMiB int
+}
+
+func (l load) plus(size api.Size) load {
+	return load{l.vcpu + size.VCPU, l.memoryMiB + size.MemoryMiB, max(l.largestMiB, size.MemoryMiB)}
+}
+
+// others adds up the claims but one. The caller holds c.mu.
+func (c *capacity) others(except string) (total load) {
+	for id, size := range c.claims {
+		if id != except {
+			total = total.plus(size)
+		}
+	}
+	return total
+}
+
+// admit gives a sandbox a claim of a size, in place of any that it has, if that fits.
+func (c *capacity) admit(id string, size api.Size) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if held, ok := c.claims[id]; !ok || size.VCPU > held.VCPU || size.MemoryMiB > held.MemoryMiB {
+		if err := c.fits(c.others(id).plus(size)); err != nil {
+			return err
+		}
+	}
+	c.claims[id] = size
+	return nil
+}
+
+func (c *capacity) fits(l load) error {
+	var host unix.Sysinfo_t
+	if err := unix.Sysinfo(&host); err != nil {
+		return err
+	}
+	hostMiB := float64(host.Totalram * uint64(host.Unit) >> 20)
+	if limit := int(c.MemoryOvercommit * hostMiB); c.MemoryOvercommit > 0 && l.memoryMiB > limit {
+		return api.Errorf(api.CodeNoCapacity, "the running sandboxes would have %d MiB of memory, and this host allows %d (--memory-overcommit %g); pause some, or use less memory",
+			l.memoryMiB, limit, c.MemoryOvercommit)
+	}
+	if limit := int(c.CPUOvercommit * float64(runtime.NumCPU())); c.CPUOvercommit > 0 && l.vcpu > limit {
+		return api.Errorf(api.CodeNoCapacity, "the running sandboxes would have %d vCPUs, and this host allows %d (--cpu-overcommit %g); pause some, or use fewer vCPUs",
+			l.vcpu, limit, c.CPUOvercommit)
+	}
+	return c.room(c.dir, l, 0)
+}
+
+// room checks that extra bytes can be stored and the load still be paused. A
+// pause briefly holds the changed pages twice.
+func (c *capacity) room(dir string, l load, extra int64) error {
+	if c.PauseReserve == 0 {
+		return nil
+	}
+	var disk unix.Statfs_t
+	if err := unix.Statfs(dir, &disk); err != nil {
+		return &fs.PathError{Op: "statfs", Path: dir, Err: err}
+	}
+	freeMiB, neededMiB := int64(disk.Bavail)*disk.Bsize>>20, int64(c.PauseReserve*float64(l.memoryMiB+l.largestMiB))+extra>>20
+	if freeMiB < neededMiB {
+		return api.Errorf(api.CodeNoCapacity, "the host's disk has %d MiB free, and needs %d to be able to pause what runs (--pause-reserve %g); delete sandboxes or snapshots, or add disk",
+			freeMiB, neededMiB, c.PauseReserve)
+	}
+	return nil
+}
+
+// checkDisk is room for the present load.
+func (c *capacity) checkDisk(dir string, extra int64) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.room(dir, c.others(""), extra)
+}
+
+// follow brings a sandbox's claim in line with its record.
+func (c *capacity) follow(r *store.Sandbox) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch r.State {
+	case api.SandboxPaused, api.SandboxStopped, api.SandboxFailed, api.SandboxDeleting:
+		delete(c.claims, r.ID)
+	default:
+		c.claims[r.ID] = r.Size
+	}
+}
+
+func (c *capacity) release(id string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.claims, id)
+}

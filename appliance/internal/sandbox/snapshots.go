@@ -1,0 +1,234 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/snapshot"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
+)
+
+// A snapshot's record and its files come and go in two steps. In between the
+// files are in the home's Next, and the record decides what a start makes of them.
+
+func (s *Service) snapshotHome(id string) snapshot.Home {
+	return snapshot.Home(filepath.Join(s.SnapshotDir, id))
+}
+
+// CreateSnapshot snapshots a sandbox as it is, and returns the snapshot's ID.
+func (s *Service) CreateSnapshot(ctx context.Context, caller store.Principal, spec api.SnapshotSpec, claim store.Claim) (string, error) {
+	r := &store.Snapshot{Object: store.NewObject(caller.TeamID, spec.Name), OwnerID: caller.ID, Sandbox: spec.Sandbox}
+	r.Name = cmp.Or(r.Name, "snapshot-"+r.ID[:8])
+	if err := api.CheckName(r.Name); err != nil {
+		return "", err
+	}
+	source, err := s.Store.Sandboxes.Resolve(ctx, caller.TeamID, spec.Sandbox, "sandbox")
+	if err != nil {
+		return "", err
+	}
+	_, err = s.own(ctx, caller.TeamID, source.ID, func(ctx context.Context, o *owner) error { return o.snapshot(ctx, r, claim) })
+	return r.ID, err
+}
+
+// snapshot fills in and records r.
+func (o *owner) snapshot(ctx context.Context, r *store.Snapshot, claim store.Claim) (err error) {
+	unlock, err := o.owners.Lock(ctx, r.ID)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	home := o.snapshotHome(r.ID)
+	r.HostID, r.SandboxID = o.HostID, o.record.ID
+	if r.Source, err = o.copyTo(ctx, home.Next()); err == nil {
+		r.CreatedAt, r.UpdatedAt = store.Now(), store.Now()
+		err = o.Store.Snapshots.Insert(ctx, r, claim)
+	}
+	if err != nil {
+		return errors.Join(err, home.Next().Remove())
+	}
+	return home.Promote()
+}
+
+// copyTo makes home a copy of the sandbox at one instant, and leaves the sandbox as it is.
+func (o *owner) copyTo(ctx context.Context, home snapshot.Home) (store.Source, error) {
+	r := o.record
+	source := store.Source{TemplateID: r.TemplateID, Origin: r.Origin, Size: r.Size, Policies: r.Policies, Secrets: r.Secrets, Env: r.Env}
+	err := errors.Join(o.usable(), o.capacity.checkDisk(home.Dir(), o.home.StoredBytes()))
+	if err != nil {
+		return source, err
+	}
+	switch r.State {
+	case api.SandboxRunning:
+		if caveat := o.flush(ctx); caveat != "" {
+			o.Log.Warn(caveat, "sandbox", r.Name)
+		}
+		source.HasMemory, err = true, o.guest().machine.Capture(ctx, home)
+		// It was frozen for a moment, and its clock with it.
+		err = errors.Join(err, o.settle(ctx))
+	case api.SandboxPaused:
+		source.HasMemory, err = home.Copy(ctx, o.home, o.Host.Driver.Info())
+	default:
+		err = home.CopyDisk(ctx, o.home)
+	}
+	if errors.Is(err, snapshot.ErrBadDisk) {
+		return source, o.badDisk(ctx, err)
+	}
+	if err != nil {
+		return source, fmt.Errorf("sandbox %s could not be copied, and is %s: %w", r.Name, o.record.State, err)
+	}
+	source.Names, err = o.Store.DNSNames(ctx, r.ID)
+	return source, err
+}
+
+// badDisk refuses a damaged disk, and says what there is to go back to.
+func (o *owner) badDisk(ctx context.Context, cause error) error {
+	way := "It has no good snapshot; create another sandbox from template " + cmp.Or(o.record.Template, o.record.TemplateID)
+	snapshots, err := o.Store.SnapshotsOf(ctx, o.record.ID)
+	for _, r := range snapshots {
+		if _, err := o.snapshotHome(r.ID).Load(o.Host.Driver.Info()); err == nil || errors.Is(err, snapshot.ErrBadMemory) {
+			way = "Roll it back to its newest good snapshot, " + r.Name
+			break
+		}
+	}
+	return errors.Join(api.Errorf(api.CodeConflict, "sandbox %s stays paused: %v. %s, or restart it to boot from the disk as it is", o.record.Name, cause, way), err)
+}
+
+// copySnapshot makes home a copy of a snapshot, which field of a request named.
+func (s *Service) copySnapshot(ctx context.Context, r *store.Snapshot, field string, home snapshot.Home) (hasMemory bool, err error) {
+	unlock, err := s.owners.Lock(ctx, r.ID)
+	if err != nil {
+		return false, err
+	}
+	defer unlock()
+	if _, err := s.Store.Snapshots.Resolve(ctx, r.TeamID, r.ID, field); err != nil {
+		return false, err
+	}
+	src := s.snapshotHome(r.ID)
+	if err := errors.Join(src.Promote(), s.capacity.checkDisk(home.Dir(), src.StoredBytes())); err != nil {
+		return false, err
+	}
+	hasMemory, err = home.Copy(ctx, src, s.Host.Driver.Info())
+	if errors.Is(err, snapshot.ErrBadDisk) {
+		err = &api.Error{Code: api.CodeConflict, Field: field, Message: fmt.Sprintf("snapshot %s is damaged (%v); use another", r.Name, err)}
+	}
+	return hasMemory, err
+}
+
+func (s *Service) viewSnapshot(r *store.Snapshot) api.Snapshot {
+	return api.Snapshot{
+		ID: r.ID, SnapshotSpec: api.SnapshotSpec{Name: r.Name, Sandbox: r.Sandbox}, SandboxID: r.SandboxID,
+		Checkpoint: r.Checkpoint, HasMemory: r.HasMemory, TemplateID: r.TemplateID, TemplateVersion: r.Origin.Version,
+		Size: r.Size, StoredBytes: s.snapshotHome(r.ID).StoredBytes(), CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt,
+	}
+}
+
+// GetSnapshot returns a snapshot.
+func (s *Service) GetSnapshot(ctx context.Context, team, ref string) (api.Snapshot, error) {
+	r, err := s.Store.Snapshots.Get(ctx, team, ref)
+	if err != nil {
+		return api.Snapshot{}, err
+	}
+	return s.viewSnapshot(r), nil
+}
+
+// ListSnapshots returns a page of the snapshots of a sandbox, or of all if that is empty.
+func (s *Service) ListSnapshots(ctx context.Context, team, sandbox string, page store.Page) (api.Page[api.Snapshot], error) {
+	// An ID needs no sandbox, so that the snapshots of a deleted one can be found.
+	if sandbox != "" && !api.IsID(sandbox) {
+		r, err := s.Store.Sandboxes.Resolve(ctx, team, sandbox, "sandbox")
+		if err != nil {
+			return api.Page[api.Snapshot]{}, err
+		}
+		sandbox = r.ID
+	}
+	found, next, err := s.Store.FilterSnapshots(ctx, team, strings.ToLower(sandbox), page)
+	return store.View(found, next, s.viewSnapshot), err
+}
+
+// UpdateSnapshot renames a snapshot. A renamed checkpoint is kept like any other.
+func (s *Service) UpdateSnapshot(ctx context.Context, team, ref string, update api.SnapshotUpdate) (api.Snapshot, error) {
+	var r *store.Snapshot
+	err := s.withSnapshot(ctx, team, ref, func(ctx context.Context, found *store.Snapshot) (err error) {
+		r, err = s.Store.Snapshots.Update(ctx, team, found.ID, func(r *store.Snapshot) error {
+			store.Set(&r.Name, update.Name)
+			r.Checkpoint = r.Checkpoint && r.Name == found.Name
+			return api.CheckName(r.Name)
+		})
+		return err
+	})
+	if err != nil {
+		return api.Snapshot{}, err
+	}
+	return s.viewSnapshot(r), nil
+}
+
+// DeleteSnapshot deletes a snapshot. Its forks have their own links to what they need of it.
+func (s *Service) DeleteSnapshot(ctx context.Context, team, ref string) error {
+	return s.withSnapshot(ctx, team, ref, s.deleteSnapshot)
+}
+
+// withSnapshot runs change with a snapshot that nobody else is using.
+func (s *Service) withSnapshot(ctx context.Context, team, ref string, change func(context.Context, *store.Snapshot) error) error {
+	r, err := s.Store.Snapshots.Get(ctx, team, ref)
+	if err != nil {
+		return err
+	}
+	unlock, err := s.owners.Lock(ctx, r.ID)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if r, err = s.Store.Snapshots.Get(ctx, team, r.ID); err != nil {
+		return err
+	}
+	return change(context.WithoutCancel(ctx), r)
+}
+
+func (s *Service) deleteSnapshot(ctx context.Context, r *store.Snapshot) error {
+	home := s.snapshotHome(r.ID)
+	if err := home.Retire(); err != nil {
+		return err
+	}
+	if err := s.Store.Snapshots.Delete(ctx, r.ID); err != nil {
+		return errors.Join(err, home.Promote())
+	}
+	return home.Next().Remove()
+}
+
+// checkpoint takes a checkpoint, and only then drops the oldest.
+func (o *owner) checkpoint(ctx context.Context) error {
+	now := store.Now()
+	name := fmt.Sprintf("checkpoint-%s-%s", o.record.ID[:8], now.Format("20060102T150405Z"))
+	r := &store.Snapshot{Object: store.NewObject(o.record.TeamID, name), OwnerID: o.record.OwnerID, Sandbox: o.record.Name, Checkpoint: true}
+	if err := o.snapshot(ctx, r, store.Claim{}); err != nil {
+		return err
+	}
+	if err := o.save(ctx, func(r *store.Sandbox) { r.CheckpointAt = store.Now() }); err != nil {
+		return err
+	}
+	return o.pruneCheckpoints(ctx, cmp.Or(o.record.Controls.CheckpointKeep, api.DefaultCheckpointKeep))
+}
+
+func (o *owner) pruneCheckpoints(ctx context.Context, keep int) error {
+	snapshots, err := o.Store.SnapshotsOf(ctx, o.record.ID)
+	for _, listed := range snapshots {
+		failure := o.withSnapshot(ctx, listed.TeamID, listed.ID, func(ctx context.Context, r *store.Snapshot) error {
+			if !r.Checkpoint {
+				return nil
+			}
+			if keep--; keep >= 0 {
+				return nil
+			}
+			return o.deleteSnapshot(ctx, r)
+		})
+		if !api.HasCode(failure, api.CodeNotFound) {
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
+}

@@ -1,0 +1,196 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
+	"github.com/ingle-sh/ingle/appliance/internal/vmm"
+)
+
+const (
+	tickEvery = 500 * time.Millisecond
+	// retryAfter is how long a timer whose action failed waits.
+	retryAfter = 30 * time.Second
+	// A guest under idleCPU of one core counts as idle.
+	idleCPU = 0.1
+	// idleBytes between two looks are the late acknowledgements of the last one.
+	idleBytes = 256
+)
+
+// keepTime acts on what is due, and on a disk that is filling up, until the service closes.
+func (s *Service) keepTime() {
+	defer s.work.Done()
+	var busy sync.Map // of the keys whose action is under way
+	var actions sync.WaitGroup
+	defer actions.Wait()
+	launch := func(key string, action func() error) {
+		if _, underWay := busy.LoadOrStore(key, true); underWay {
+			return
+		}
+		actions.Go(func() {
+			defer busy.Delete(key)
+			if err := action(); err != nil && s.life.Err() == nil && !api.HasCode(err, api.CodeNotFound) {
+				s.Log.Error("a timer's action failed", "id", key, "error", err)
+				select {
+				case <-time.After(retryAfter):
+				case <-s.life.Done():
+				}
+			}
+		})
+	}
+
+	for tick := time.Tick(tickEvery); ; {
+		select {
+		case <-s.life.Done():
+			return
+		case <-tick:
+		}
+		if s.draining.Load() {
+			continue
+		}
+		launch("disk", s.relieveDisk)
+		launch("timers", func() error {
+			due, err := s.Store.DueSandboxes(s.life, s.HostID, store.Now())
+			for _, r := range due {
+				launch(r.ID, func() error {
+					_, err := s.own(s.life, r.TeamID, r.ID, func(ctx context.Context, o *owner) error { return o.tend(ctx) })
+					return err
+				})
+			}
+			return err
+		})
+	}
+}
+
+// tend does what is due, and records when to come back.
+func (o *owner) tend(ctx context.Context) error {
+	if o.record.State == api.SandboxDeleting || reached(deleteAt(o.record), store.Now()) {
+		return o.delete(ctx)
+	}
+	failure := o.act(ctx, store.Now())
+	if failure != nil {
+		o.Log.Warn("a timer will try again", "sandbox", o.record.Name, "cause", failure)
+	}
+	return o.save(ctx, func(r *store.Sandbox) {
+		r.RetryAt = when(failure != nil, store.Now().Add(retryAfter))
+		// What does not fit now, or is over its budget, says so while it waits.
+		if refusal, ok := errors.AsType[*api.Error](failure); ok && refusal.Code != api.CodeGuestFailed {
+			r.Message = refusal.Error()
+		}
+	})
+}
+
+func (o *owner) act(ctx context.Context, now time.Time) error {
+	r := o.record
+	over := o.Rates.overBudget(r, now)
+	switch {
+	case r.State != api.SandboxRunning:
+		if !reached(r.WakeAt, now) {
+			return nil
+		}
+		if over != nil {
+			return o.save(ctx, func(r *store.Sandbox) { r.WakeAt, r.Message = time.Time{}, over.Error() })
+		}
+		return o.wake(ctx)
+	case over != nil:
+		return o.pause(ctx, over.Error())
+	case reached(pauseAt(r), now):
+		return o.pause(ctx, fmt.Sprintf("paused after running for %d seconds (pause_after_seconds)", r.Controls.PauseAfterSeconds))
+	case r.Controls.PauseWhenIdleSeconds > 0 && o.idleFor(ctx).Seconds() >= float64(r.Controls.PauseWhenIdleSeconds):
+		return o.pause(ctx, fmt.Sprintf("paused after idling for %d seconds (pause_when_idle_seconds)", r.Controls.PauseWhenIdleSeconds))
+	case reached(checkpointAt(r), now):
+		return o.checkpoint(ctx)
+	}
+	return nil
+}
+
+// idleness is the last look at a guest's activity. Only the owner uses it.
+type idleness struct {
+	seen       vmm.Activity
+	at, active time.Time
+}
+
+// idleFor takes another look at the guest, and returns how long it has done
+// nothing. What cannot be found out counts as activity.
+func (o *owner) idleFor(ctx context.Context) time.Duration {
+	g, now := o.guest(), time.Now()
+	activity, err := g.machine.Process().Activity()
+	busy := err != nil || g.idle.at.IsZero() || activity.NetworkBytes > g.idle.seen.NetworkBytes+idleBytes ||
+		(activity.CPU-g.idle.seen.CPU).Seconds() > idleCPU*now.Sub(g.idle.at).Seconds()
+	if !busy {
+		asking, cancel := context.WithTimeout(ctx, settleTimeout)
+		running, err := g.machine.Agent.RunningCommands(asking)
+		cancel()
+		busy = err != nil || running > 0
+	}
+	if busy {
+		g.idle.active = now
+	}
+	// Read again, so that the asking does not count.
+	g.idle.seen, _ = g.machine.Process().Activity() // a failure shows at the next look
+	g.idle.at = time.Now()
+	return now.Sub(g.idle.active)
+}
+
+// relieveDisk pauses the largest running sandbox while there is still room to,
+// once guests or others have eaten into the room that pauses need.
+func (s *Service) relieveDisk() error {
+	shortage := s.capacity.checkDisk(s.Dir, 0)
+	if !api.HasCode(shortage, api.CodeNoCapacity) {
+		return shortage
+	}
+	active, err := s.Store.ActiveSandboxes(s.life, s.HostID)
+	var largest *store.Sandbox
+	for _, r := range active {
+		if r.State == api.SandboxRunning && (largest == nil || s.home(r.ID).StoredBytes() > s.home(largest.ID).StoredBytes()) {
+			largest = r
+		}
+	}
+	if largest != nil {
+		_, err = s.own(s.life, largest.TeamID, largest.ID, func(ctx context.Context, o *owner) error {
+			return o.pause(ctx, "paused because "+shortage.Error())
+		})
+	}
+	return err
+}
+
+// PauseAll pauses every running sandbox until the appliance next starts, and
+// lets none wake. It is for a host that is shutting down.
+func (s *Service) PauseAll(ctx context.Context) error {
+	s.draining.Store(true)
+	active, err := s.Store.ActiveSandboxes(ctx, s.HostID)
+	if err != nil {
+		return err
+	}
+	var pauses errgroup.Group
+	pauses.SetLimit(8)
+	for _, r := range active {
+		if r.State == api.SandboxCreating {
+			continue
+		}
+		pauses.Go(func() error {
+			_, err := s.own(ctx, r.TeamID, r.ID, func(ctx context.Context, o *owner) error {
+				if o.record.State != api.SandboxRunning {
+					return nil
+				}
+				if err := o.pause(ctx, "paused while its host shut down"); err != nil {
+					return err
+				}
+				return o.save(ctx, func(r *store.Sandbox) { r.WakeAt = store.Now() })
+			})
+			if err != nil && !api.HasCode(err, api.CodeNotFound) {
+				s.Log.Error("pause a sandbox for the shutdown", "sandbox", r.Name, "error", err)
+				return err
+			}
+			return nil
+		})
+	}
+	return pauses.Wait()
+}

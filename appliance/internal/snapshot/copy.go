@@ -1,0 +1,149 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/ingle-sh/ingle/appliance/internal/atomicfile"
+	"github.com/ingle-sh/ingle/appliance/internal/sparse"
+	"github.com/ingle-sh/ingle/appliance/internal/vmm"
+)
+
+const nextSuffix = ".next"
+
+// Next is where a Home's replacement is made, and where a Home waits to be removed.
+func (h Home) Next() Home { return h + nextSuffix }
+
+// Promote replaces the Home with its Next, if there is one. It can be repeated after a crash.
+func (h Home) Promote() error {
+	if _, err := os.Stat(string(h.Next())); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err := h.Remove(); err != nil {
+		return err
+	}
+	return atomicfile.Rename(string(h.Next()), string(h))
+}
+
+// Retire moves the Home to its Next, from where Promote can bring it back.
+func (h Home) Retire() error {
+	if err := atomicfile.Rename(string(h), string(h.Next())); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// WithNext returns the names of the Homes in dir that have a Next.
+func WithNext(dir string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	var names []string
+	for _, entry := range entries {
+		if name, ok := strings.CutSuffix(entry.Name(), nextSuffix); ok {
+			names = append(names, name)
+		}
+	}
+	return names, err
+}
+
+// Clone replaces the Home with a copy of another that Load has accepted. They
+// share the saved memory.
+func (h Home) Clone(src Home) error {
+	if err := h.startFrom(src); err != nil {
+		return err
+	}
+	if err := linkAll(h.savedDir(), src.savedDir(), []string{manifestFile, stateFile, memoryFile}); err != nil {
+		return err
+	}
+	disk, err := sparse.Clone(h.Disk(), src.Disk(), 0o600)
+	if err != nil {
+		return err
+	}
+	return errors.Join(disk.Sync(), disk.Close(), h.trust(h.savedDir()), h.syncDirs())
+}
+
+// Copy replaces the Home with as much of another's saved state as a VMM can
+// use, and reports whether that includes the memory. It fails with ErrBadDisk.
+func (h Home) Copy(ctx context.Context, src Home, on vmm.Info) (hasMemory bool, err error) {
+	if _, err = src.Load(on); err == nil {
+		return true, h.Clone(src)
+	}
+	if errors.Is(err, ErrBadMemory) {
+		err = h.CopyDisk(ctx, src)
+	}
+	return false, err
+}
+
+// CopyDisk replaces the Home with a copy of another's disk, which nothing is
+// writing. It has checksums and no memory.
+func (h Home) CopyDisk(ctx context.Context, src Home) error {
+	return h.capture(ctx, src, "", saver(func(context.Context, io.Writer, io.WriterAt) error { return h.copyDisk(src) }), Pins{})
+}
+
+// Capture replaces the Home with the state of the VM that runs from src. The
+// VM is frozen only while its changed pages and its disk are copied. After an
+// error it may still be.
+func (h Home) Capture(ctx context.Context, src Home, vm vmm.VM, pins Pins) error {
+	return h.capture(ctx, src, src.savedDir(), saver(func(ctx context.Context, state io.Writer, memory io.WriterAt) error {
+		if err := vm.Freeze(ctx); err != nil {
+			return err
+		}
+		if err := vm.Save(ctx, state, memory); err != nil {
+			return err
+		}
+		return errors.Join(h.copyDisk(src), vm.Run(ctx))
+	}), pins)
+}
+
+type saver func(ctx context.Context, state io.Writer, memory io.WriterAt) error
+
+func (s saver) Save(ctx context.Context, state io.Writer, memory io.WriterAt) error {
+	return s(ctx, state, memory)
+}
+
+func (h Home) capture(ctx context.Context, src Home, base string, vm Saver, pins Pins) error {
+	if err := h.startFrom(src); err != nil {
+		return err
+	}
+	if err := h.stage(ctx, base, vm, pins); err != nil {
+		return err
+	}
+	return errors.Join(h.Publish(), h.syncDirs())
+}
+
+func (h Home) startFrom(src Home) error {
+	guest, err := src.Guest()
+	if err != nil {
+		return err
+	}
+	return h.start(src.Root(), guest)
+}
+
+func (h Home) copyDisk(src Home) error {
+	disk, err := sparse.Clone(h.Disk(), src.Disk(), 0o600)
+	if err != nil {
+		return err
+	}
+	return disk.Close()
+}
+
+func (h Home) syncDirs() (err error) {
+	for _, dir := range []string{h.savedDir(), h.guestDir(), string(h), h.Dir()} {
+		err = errors.Join(err, atomicfile.SyncDir(dir))
+	}
+	return err
+}
+
+// StoredBytes returns what the disk and the saved memory take, shared data included.
+func (h Home) StoredBytes() (total int64) {
+	for _, path := range []string{h.Disk(), h.Saved().Memory} {
+		if info, err := os.Stat(path); err == nil {
+			total += 512 * info.Sys().(*syscall.Stat_t).Blocks
+		}
+	}
+	return total
+}

@@ -1,0 +1,21 @@
+package store
+
+import "context"
+
+func (s *Snapshot) columns() []column {
+	return append(s.Object.columns(), column{"owner_id", &s.OwnerID}, column{"host_id", &s.HostID}, column{"sandbox_id", &s.SandboxID})
+}
+
+// FilterSnapshots is Snapshots.List for one sandbox, or for all if that is empty.
+func (s *Store) FilterSnapshots(ctx context.Context, team, sandbox string, page Page) ([]*Snapshot, string, error) {
+	where := s.Snapshots.visibleTo(team)
+	if sandbox != "" {
+		where.and("sandbox_id = ?", sandbox)
+	}
+	return s.Snapshots.list(ctx, where, page)
+}
+
+// SnapshotsOf returns a sandbox's snapshots, newest first.
+func (s *Store) SnapshotsOf(ctx context.Context, sandbox string) ([]*Snapshot, error) {
+	return s.Snapshots.query(ctx, s.reader, new(clause).and("sandbox_id = ?", sandbox), " ORDER BY created_at DESC")
+}
