@@ -3,8 +3,8 @@ info:
   title: Ingle
   version: "1"
   description: |
-    The HTTP API of an Ingle appliance: microVM sandboxes, and the templates, secrets and egress
-    policies that they use.
+    The HTTP API of an Ingle appliance: microVM sandboxes, their snapshots, and the templates,
+    secrets and egress policies that they use.
 
     A declared field comes back exactly as it was sent. A reference to another object takes a name
     or an ID and is bound to the ID. In a PATCH, a field that is left out stays as it is, and a list
@@ -19,6 +19,7 @@ security:
 tags:
   - {name: appliance, description: The appliance itself.}
   - {name: sandboxes, description: Long-lived microVMs.}
+  - {name: snapshots, description: "A sandbox's memory and disk from one instant."}
   - {name: commands, description: Programs run in a sandbox. Starting one wakes the sandbox.}
   - {name: files, description: A sandbox's files. Every call wakes the sandbox.}
   - {name: templates, description: The images that sandboxes start from.}
@@ -130,6 +131,9 @@ paths:
       operationId: deleteSandbox
       tags: [sandboxes]
       summary: Delete a sandbox and its disk
+      description: >-
+        Its checkpoints go with it and its other snapshots stay. A protected sandbox answers 409
+        `conflict` with the field `deletion_protection`.
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -153,7 +157,10 @@ paths:
       operationId: resumeSandbox
       tags: [sandboxes]
       summary: Continue a paused sandbox or boot a stopped one
-      description: Resuming a sandbox that is running changes nothing.
+      description: >-
+        Resuming a sandbox that is running changes nothing. One that is at a cap answers 409
+        `conflict` with the field `max_run_seconds` or `max_cost`, as does any call that would wake
+        it.
       responses:
         "200": {$ref: "#/components/responses/Sandbox"}
         default: {$ref: "#/components/responses/Error"}
@@ -165,6 +172,23 @@ paths:
       operationId: restartSandbox
       tags: [sandboxes]
       summary: End a sandbox's processes and boot it from its disk
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/rollback:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+    post:
+      operationId: rollBackSandbox
+      tags: [sandboxes]
+      summary: Take a sandbox back to a snapshot
+      description: >-
+        All that it has done since is discarded, and it gets the snapshot's size. A running sandbox
+        runs on from there.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RollbackRequest"}}}
       responses:
         "200": {$ref: "#/components/responses/Sandbox"}
         default: {$ref: "#/components/responses/Error"}
@@ -219,6 +243,93 @@ paths:
             One event on each line. The first is `start` and the last is `exit` or `error`. A
             `keepalive` comes every 15 seconds.
           content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/StreamEvent"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/commands:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+    get:
+      operationId: listCommands
+      tags: [commands]
+      summary: List a sandbox's commands
+      parameters:
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/Cursor"}
+      responses:
+        "200":
+          description: One page of commands.
+          content: {application/json: {schema: {$ref: "#/components/schemas/CommandInfoPage"}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: startCommand
+      tags: [commands]
+      summary: Start a command that outlasts its caller
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/DetachRequest"}}}
+      responses:
+        "201": {$ref: "#/components/responses/CommandInfo"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/commands/{command}:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+      - {$ref: "#/components/parameters/Command"}
+    get:
+      operationId: getCommand
+      tags: [commands]
+      summary: Get a command
+      parameters:
+        - {$ref: "#/components/parameters/Wait"}
+      responses:
+        "200": {$ref: "#/components/responses/CommandInfo"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteCommand
+      tags: [commands]
+      summary: Kill a command if it runs, and forget it and its output
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/commands/{command}/output:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+      - {$ref: "#/components/parameters/Command"}
+    get:
+      operationId: readCommandOutput
+      tags: [commands]
+      summary: Read a detached command's output
+      description: Going away does not end the command.
+      parameters:
+        - name: offset
+          in: query
+          description: >-
+            Where to read from: the `offset` of the last event that was read.
+          schema: {type: integer, format: int64, minimum: 0, default: 0}
+        - name: follow
+          in: query
+          description: Keep the stream open until the command ends.
+          schema: {type: boolean, default: false}
+      responses:
+        "200":
+          description: One event on each line. A `gap` stands where older output has been dropped.
+          content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/StreamEvent"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/commands/{command}/resize:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+      - {$ref: "#/components/parameters/Command"}
+    post:
+      operationId: resizeTerminal
+      tags: [commands]
+      summary: Resize a command's terminal
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/TerminalSize"}}}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/sandboxes/{ref}/commands/{command}/stdin:
@@ -379,6 +490,67 @@ paths:
           required: true
           description: Where the symlink points.
           schema: {type: string, minLength: 1, maxLength: 4095}
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/snapshots:
+    get:
+      operationId: listSnapshots
+      tags: [snapshots]
+      summary: List snapshots by name
+      parameters:
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/Cursor"}
+        - name: sandbox
+          in: query
+          description: >-
+            Only those of the sandbox with this name or ID. A deleted one can be given by its ID.
+          schema: {type: string}
+      responses:
+        "200":
+          description: One page of snapshots.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SnapshotPage"}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createSnapshot
+      tags: [snapshots]
+      summary: Snapshot a sandbox
+      description: Answers once the snapshot is durable. It neither wakes nor pauses the sandbox.
+      parameters:
+        - {$ref: "#/components/parameters/IdempotencyKey"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SnapshotSpec"}}}
+      responses:
+        "201": {$ref: "#/components/responses/Snapshot"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/snapshots/{ref}:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+    get:
+      operationId: getSnapshot
+      tags: [snapshots]
+      summary: Get a snapshot
+      responses:
+        "200": {$ref: "#/components/responses/Snapshot"}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: updateSnapshot
+      tags: [snapshots]
+      summary: Rename a snapshot
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SnapshotUpdate"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Snapshot"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteSnapshot
+      tags: [snapshots]
+      summary: Delete a snapshot
+      description: Its forks carry on.
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -624,7 +796,7 @@ components:
       name: command
       in: path
       required: true
-      description: The `command_id` of a stream's `start` event.
+      description: A command's `id`, or the `command_id` of a stream's `start` event.
       schema: {type: string}
     Version:
       name: version
@@ -657,8 +829,8 @@ components:
       name: wait
       in: query
       description: >-
-        Hold the answer for up to this many seconds, until the sandbox is settled or the template
-        has no running build. Running out of time is not an error.
+        Hold the answer for up to this many seconds, until the sandbox is settled, the command has
+        ended or the template has no running build. Running out of time is not an error.
       schema: {type: integer, minimum: 0, maximum: 60, default: 0}
     IdempotencyKey:
       name: Idempotency-Key
@@ -678,6 +850,12 @@ components:
     Sandbox:
       description: The sandbox.
       content: {application/json: {schema: {$ref: "#/components/schemas/Sandbox"}}}
+    Snapshot:
+      description: The snapshot.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}
+    CommandInfo:
+      description: The command, as the guest reports it.
+      content: {application/json: {schema: {$ref: "#/components/schemas/CommandInfo"}}}
     FileInfo:
       description: The file, as the guest reports it.
       content: {application/json: {schema: {$ref: "#/components/schemas/FileInfo"}}}
@@ -766,6 +944,72 @@ components:
       minimum: 512
       maximum: 1048576
 
+    PauseAfterSeconds:
+      description: Pauses the sandbox this long after it was last woken. Zero is off.
+      type: integer
+      minimum: 0
+      maximum: 31536000
+
+    PauseWhenIdleSeconds:
+      description: >-
+        Pauses the sandbox after this long with no command running, no traffic and next to no CPU.
+        Zero is off.
+      type: integer
+      minimum: 0
+      maximum: 31536000
+
+    DeleteAfterPausedSeconds:
+      description: >-
+        Deletes the sandbox after a pause of this length. A resume cancels the countdown, and a new
+        value starts it again. Zero is off.
+      type: integer
+      minimum: 0
+      maximum: 31536000
+
+    MaxRunSeconds:
+      description: >-
+        Caps `usage.run_seconds`. At the cap the sandbox is paused, and cannot be woken until the
+        cap is raised. Zero is off.
+      type: integer
+      minimum: 0
+      maximum: 31536000
+
+    MaxCost:
+      description: >-
+        Caps `usage.cost`, as `max_run_seconds` caps time. An appliance with no rates refuses it
+        with 400. Zero is off.
+      type: number
+      format: double
+      minimum: 0
+
+    CheckpointEverySeconds:
+      description: Snapshots the sandbox this often while it runs. At least 5, or zero for never.
+      type: integer
+      minimum: 0
+      maximum: 31536000
+
+    CheckpointKeep:
+      description: How many checkpoints stay. Zero means 3.
+      type: integer
+      minimum: 0
+      maximum: 100
+
+    DiskMiBPerSecond:
+      description: Limits the sandbox's own disk, reads and writes together. Zero is off.
+      type: integer
+      minimum: 0
+      maximum: 1048576
+
+    NetworkMiBPerSecond:
+      description: Limits the sandbox's egress connections, in each direction. Zero is off.
+      type: integer
+      minimum: 0
+      maximum: 1048576
+
+    DeletionProtection:
+      description: Makes the appliance refuse to delete the sandbox, by a call or a timer.
+      type: boolean
+
     ErrorBody:
       description: The body of every response with a status of 400 or above.
       type: object
@@ -793,6 +1037,7 @@ components:
             - name_taken
             - conflict
             - too_large
+            - no_capacity
             - internal
             - guest_failed
             - unavailable
@@ -835,20 +1080,30 @@ components:
         The settled states are `running`, `paused` (memory and disk are saved), `stopped` (only the
         disk is kept) and `failed` (the create did not finish; it can only be deleted).
       type: string
-      enum: [creating, running, pausing, paused, resuming, restarting, stopped, failed, deleting]
+      enum: [creating, running, pausing, paused, resuming, restarting, rolling_back, stopped, failed, deleting]
 
     SandboxSpec:
       description: >-
         The name is the guest's hostname; one is made up when it is left out. The size defaults to
-        the template's.
+        the template's. At most one of `template`, `from_snapshot` and `from_sandbox` is set.
+
+
+        A sandbox from a snapshot or another sandbox is a fork. It continues its source's processes
+        and has its size; another size is refused with 400. It inherits `egress_policies`, `secrets`
+        and `env` where they are left out, but not where they are empty.
       type: object
       additionalProperties: false
       properties:
         name: {$ref: "#/components/schemas/Name"}
         template:
-          description: The name or ID of a template.
+          description: The name or ID of a template. Defaults to `base`, except in a fork.
           type: string
-          default: base
+        from_snapshot:
+          description: The name or ID of a snapshot to fork.
+          type: string
+        from_sandbox:
+          description: The name or ID of a sandbox to fork.
+          type: string
         egress_policies: {$ref: "#/components/schemas/PolicyRefs"}
         secrets: {$ref: "#/components/schemas/SecretRefs"}
         env: {$ref: "#/components/schemas/Env"}
@@ -856,6 +1111,16 @@ components:
         vcpu: {$ref: "#/components/schemas/VCPU"}
         memory_mib: {$ref: "#/components/schemas/MemoryMiB"}
         disk_mib: {$ref: "#/components/schemas/DiskMiB"}
+        pause_after_seconds: {$ref: "#/components/schemas/PauseAfterSeconds"}
+        pause_when_idle_seconds: {$ref: "#/components/schemas/PauseWhenIdleSeconds"}
+        delete_after_paused_seconds: {$ref: "#/components/schemas/DeleteAfterPausedSeconds"}
+        max_run_seconds: {$ref: "#/components/schemas/MaxRunSeconds"}
+        max_cost: {$ref: "#/components/schemas/MaxCost"}
+        checkpoint_every_seconds: {$ref: "#/components/schemas/CheckpointEverySeconds"}
+        checkpoint_keep: {$ref: "#/components/schemas/CheckpointKeep"}
+        disk_mib_per_second: {$ref: "#/components/schemas/DiskMiBPerSecond"}
+        network_mib_per_second: {$ref: "#/components/schemas/NetworkMiBPerSecond"}
+        deletion_protection: {$ref: "#/components/schemas/DeletionProtection"}
 
     SandboxUpdate:
       type: object
@@ -865,6 +1130,9 @@ components:
         template:
           description: Can only be another way to refer to the same template.
           type: string
+        from_snapshot:
+          description: Can only be another way to refer to the same snapshot, or empty.
+          type: string
         egress_policies: {$ref: "#/components/schemas/PolicyRefs"}
         secrets: {$ref: "#/components/schemas/SecretRefs"}
         env: {$ref: "#/components/schemas/Env"}
@@ -872,16 +1140,30 @@ components:
         vcpu: {$ref: "#/components/schemas/VCPU"}
         memory_mib: {$ref: "#/components/schemas/MemoryMiB"}
         disk_mib: {$ref: "#/components/schemas/DiskMiB"}
+        pause_after_seconds: {$ref: "#/components/schemas/PauseAfterSeconds"}
+        pause_when_idle_seconds: {$ref: "#/components/schemas/PauseWhenIdleSeconds"}
+        delete_after_paused_seconds: {$ref: "#/components/schemas/DeleteAfterPausedSeconds"}
+        max_run_seconds: {$ref: "#/components/schemas/MaxRunSeconds"}
+        max_cost: {$ref: "#/components/schemas/MaxCost"}
+        checkpoint_every_seconds: {$ref: "#/components/schemas/CheckpointEverySeconds"}
+        checkpoint_keep: {$ref: "#/components/schemas/CheckpointKeep"}
+        disk_mib_per_second: {$ref: "#/components/schemas/DiskMiBPerSecond"}
+        network_mib_per_second: {$ref: "#/components/schemas/NetworkMiBPerSecond"}
+        deletion_protection: {$ref: "#/components/schemas/DeletionProtection"}
 
     Sandbox:
       description: A sandbox's spec, with defaults filled in, and its status.
       type: object
       additionalProperties: false
-      required: [id, name, template, vcpu, memory_mib, disk_mib, state, template_id, template_version, created_at, updated_at]
+      required: [id, name, vcpu, memory_mib, disk_mib, state, template_id, template_version, usage, created_at, updated_at]
       properties:
         id: {$ref: "#/components/schemas/ID"}
         name: {$ref: "#/components/schemas/Name"}
-        template: {type: string}
+        template:
+          description: A fork has none.
+          type: string
+        from_snapshot: {type: string}
+        from_sandbox: {type: string}
         egress_policies: {$ref: "#/components/schemas/PolicyRefs"}
         secrets: {$ref: "#/components/schemas/SecretRefs"}
         env: {$ref: "#/components/schemas/Env"}
@@ -889,6 +1171,16 @@ components:
         vcpu: {$ref: "#/components/schemas/VCPU"}
         memory_mib: {$ref: "#/components/schemas/MemoryMiB"}
         disk_mib: {$ref: "#/components/schemas/DiskMiB"}
+        pause_after_seconds: {$ref: "#/components/schemas/PauseAfterSeconds"}
+        pause_when_idle_seconds: {$ref: "#/components/schemas/PauseWhenIdleSeconds"}
+        delete_after_paused_seconds: {$ref: "#/components/schemas/DeleteAfterPausedSeconds"}
+        max_run_seconds: {$ref: "#/components/schemas/MaxRunSeconds"}
+        max_cost: {$ref: "#/components/schemas/MaxCost"}
+        checkpoint_every_seconds: {$ref: "#/components/schemas/CheckpointEverySeconds"}
+        checkpoint_keep: {$ref: "#/components/schemas/CheckpointKeep"}
+        disk_mib_per_second: {$ref: "#/components/schemas/DiskMiBPerSecond"}
+        network_mib_per_second: {$ref: "#/components/schemas/NetworkMiBPerSecond"}
+        deletion_protection: {$ref: "#/components/schemas/DeletionProtection"}
         state: {$ref: "#/components/schemas/SandboxState"}
         status_message:
           description: >-
@@ -899,6 +1191,17 @@ components:
           description: Zero while the template's first build runs.
           type: integer
           minimum: 0
+        snapshot_id:
+          description: The snapshot that `from_snapshot` was bound to.
+          type: string
+        usage: {$ref: "#/components/schemas/Usage"}
+        delete_at:
+          description: When `delete_after_paused_seconds` will delete it.
+          type: string
+          format: date-time
+        stale_guest:
+          description: True if a restart would give it a newer kernel or agent.
+          type: boolean
         egress_bindings:
           description: One entry for each of `egress_policies`, in order.
           type: array
@@ -916,6 +1219,91 @@ components:
       required: [items]
       properties:
         items: {type: array, items: {$ref: "#/components/schemas/Sandbox"}}
+        next_cursor: {$ref: "#/components/schemas/NextCursor"}
+
+    Usage:
+      description: What a sandbox has used since it was created.
+      type: object
+      additionalProperties: false
+      required: [run_seconds, vcpu_seconds, gib_seconds, cost, stored_bytes]
+      properties:
+        run_seconds: {type: number, format: double}
+        vcpu_seconds: {type: number, format: double}
+        gib_seconds: {type: number, format: double}
+        cost:
+          description: At the operator's rates, in the operator's currency.
+          type: number
+          format: double
+        stored_bytes:
+          description: What its disk and saved memory take now, shared data included.
+          type: integer
+          format: int64
+
+    RollbackRequest:
+      type: object
+      additionalProperties: false
+      required: [snapshot]
+      properties:
+        snapshot:
+          description: >-
+            The name or ID of a snapshot of the sandbox, or of the one it was forked from.
+          type: string
+
+    SnapshotSpec:
+      description: A name is made up when it is left out.
+      type: object
+      additionalProperties: false
+      required: [sandbox]
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        sandbox:
+          description: The name or ID of a sandbox.
+          type: string
+
+    SnapshotUpdate:
+      type: object
+      additionalProperties: false
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+
+    Snapshot:
+      description: >-
+        A sandbox's memory and disk from one instant. It never changes, its name aside, and it
+        outlives its sandbox.
+      type: object
+      additionalProperties: false
+      required: [id, name, sandbox, sandbox_id, has_memory, template_id, template_version, vcpu, memory_mib, disk_mib, stored_bytes, created_at, updated_at]
+      properties:
+        id: {$ref: "#/components/schemas/ID"}
+        name: {$ref: "#/components/schemas/Name"}
+        sandbox: {type: string}
+        sandbox_id: {$ref: "#/components/schemas/ID"}
+        checkpoint:
+          description: >-
+            True for one that a timer took. It is deleted when it falls out of `checkpoint_keep`, or
+            with its sandbox, unless it has been renamed.
+          type: boolean
+        has_memory:
+          description: False for a snapshot of a stopped sandbox.
+          type: boolean
+        template_id: {$ref: "#/components/schemas/ID"}
+        template_version: {type: integer}
+        vcpu: {$ref: "#/components/schemas/VCPU"}
+        memory_mib: {$ref: "#/components/schemas/MemoryMiB"}
+        disk_mib: {$ref: "#/components/schemas/DiskMiB"}
+        stored_bytes:
+          description: What it takes on the host, shared data included.
+          type: integer
+          format: int64
+        created_at: {type: string, format: date-time}
+        updated_at: {type: string, format: date-time}
+
+    SnapshotPage:
+      type: object
+      additionalProperties: false
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Snapshot"}}
         next_cursor: {$ref: "#/components/schemas/NextCursor"}
 
     Binding:
@@ -1050,6 +1438,57 @@ components:
         open_stdin:
           description: Keeps the command's input open for writes. Otherwise it is empty.
           type: boolean
+        terminal: {$ref: "#/components/schemas/TerminalSize"}
+
+    DetachRequest:
+      description: The fields are those of a StreamRequest, and `id`.
+      type: object
+      additionalProperties: false
+      properties:
+        id:
+          description: >-
+            Written like a name, and made up when it is left out. Starting an ID that the sandbox
+            has already returns that command and starts nothing.
+          type: string
+        command: {$ref: "#/components/schemas/ShellCommand"}
+        args: {$ref: "#/components/schemas/Args"}
+        env: {$ref: "#/components/schemas/Env"}
+        working_dir: {type: string}
+        user: {type: string}
+        timeout_seconds: {$ref: "#/components/schemas/TimeoutSeconds"}
+        open_stdin: {type: boolean}
+        terminal: {$ref: "#/components/schemas/TerminalSize"}
+
+    TerminalSize:
+      description: >-
+        The size of a pseudo-terminal, in characters. A command on one has its input open, and its
+        output is all stdout.
+      type: object
+      additionalProperties: false
+      required: [columns, rows]
+      properties:
+        columns: {type: integer}
+        rows: {type: integer}
+
+    CommandInfo:
+      description: It has no `exit` while it runs.
+      type: object
+      additionalProperties: false
+      required: [id, args, started_at]
+      properties:
+        id: {type: string}
+        args: {type: array, items: {type: string}}
+        detached: {type: boolean}
+        started_at: {type: string, format: date-time}
+        exit: {$ref: "#/components/schemas/Exit"}
+
+    CommandInfoPage:
+      type: object
+      additionalProperties: false
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/CommandInfo"}}
+        next_cursor: {$ref: "#/components/schemas/NextCursor"}
 
     StreamEvent:
       description: A reader skips types that it does not know.
@@ -1057,7 +1496,7 @@ components:
       additionalProperties: false
       required: [type]
       properties:
-        type: {type: string, enum: [start, stdout, stderr, keepalive, exit, error]}
+        type: {type: string, enum: [start, stdout, stderr, gap, keepalive, exit, error]}
         command_id:
           description: Set on `start`.
           type: string
@@ -1065,6 +1504,10 @@ components:
           description: Set on `stdout` and `stderr`, in base64.
           type: string
           format: byte
+        offset:
+          description: In a detached command's output, where to read on from after this event.
+          type: integer
+          format: int64
         exit: {$ref: "#/components/schemas/Exit"}
         error: {$ref: "#/components/schemas/Error"}
 

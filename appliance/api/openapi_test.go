@@ -32,13 +32,18 @@ var wireTypes = map[string]any{
 	"Secret": api.Secret{}, "SecretPage": api.Page[api.Secret]{}, "SecretAuth": api.SecretAuth{},
 	"SecretCreate": api.SecretCreate{}, "SecretUpdate": api.SecretUpdate{},
 	"SignalRequest": api.SignalRequest{}, "StreamEvent": api.StreamEvent{}, "StreamRequest": api.StreamRequest{},
+	"CommandInfo": api.CommandInfo{}, "CommandInfoPage": api.Page[api.CommandInfo]{},
+	"DetachRequest": api.DetachRequest{}, "TerminalSize": api.TerminalSize{},
+	"Snapshot": api.Snapshot{}, "SnapshotPage": api.Page[api.Snapshot]{}, "SnapshotSpec": api.SnapshotSpec{}, "SnapshotUpdate": api.SnapshotUpdate{},
+	"RollbackRequest": api.RollbackRequest{}, "Usage": api.Usage{},
 	"Step": api.Step{}, "Template": api.Template{}, "TemplatePage": api.Page[api.Template]{}, "TemplateSpec": api.TemplateSpec{},
 }
 
 // alwaysSet lists the omitempty fields that the appliance demands or fills in.
 var alwaysSet = map[string][]string{
 	"EgressRule":   {"host"},
-	"Sandbox":      {"name", "template", "vcpu", "memory_mib", "disk_mib"},
+	"Sandbox":      {"name", "vcpu", "memory_mib", "disk_mib"},
+	"Snapshot":     {"name", "vcpu", "memory_mib", "disk_mib"},
 	"Secret":       {"hosts", "auth"},
 	"SecretCreate": {"hosts", "auth"},
 }
@@ -162,6 +167,8 @@ func typeShape(typ reflect.Type) string {
 		return "map of " + typeShape(typ.Elem())
 	case reflect.Int:
 		return "integer"
+	case reflect.Float64:
+		return "double"
 	case reflect.Bool:
 		return "boolean"
 	default:
@@ -236,6 +243,10 @@ func TestOpenAPILimitsMatchConstants(t *testing.T) {
 		"command":          {int(*schema("ShellCommand").MaxLength), api.MaxCommandBytes},
 		"argument":         {int(*schema("Args").Items.Value.MaxLength), api.MaxCommandBytes},
 		"timeout":          {int(*schema("TimeoutSeconds").Max), api.MaxTimeoutSeconds},
+		"run time":         {int(*schema("MaxRunSeconds").Max), api.MaxTimeoutSeconds},
+		"checkpoints":      {int(*schema("CheckpointKeep").Max), api.MaxCheckpointKeep},
+		"disk rate":        {int(*schema("DiskMiBPerSecond").Max), api.MaxMiBPerSecond},
+		"network rate":     {int(*schema("NetworkMiBPerSecond").Max), api.MaxMiBPerSecond},
 		"bound secrets":    {int(*schema("SecretRefs").MaxProps), api.MaxBoundSecrets},
 		"bound policies":   {int(*schema("PolicyRefs").MaxItems), api.MaxBoundPolicies},
 		"rules":            {int(*schema("EgressRules").MaxItems), api.MaxRules},
