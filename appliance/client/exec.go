@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
-	"strconv"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 )
@@ -25,7 +23,7 @@ type Process struct {
 	ID string
 
 	client *Client
-	path   string
+	ref    string
 	body   io.Closer
 	events *json.Decoder
 }
@@ -42,8 +40,7 @@ func (c *Client) Start(ctx context.Context, ref string, req api.StreamRequest) (
 	if err := events.Decode(&first); err != nil {
 		return nil, errors.Join(fmt.Errorf("start command: %w", err), body.Close())
 	}
-	path := sandboxPath(ref) + "/commands/" + url.PathEscape(first.CommandID)
-	return &Process{ID: first.CommandID, client: c, path: path, body: body, events: events}, nil
+	return &Process{ID: first.CommandID, client: c, ref: ref, body: body, events: events}, nil
 }
 
 // Wait copies the command's output until it ends.
@@ -71,8 +68,8 @@ func (p *Process) Wait(stdout, stderr io.Writer) (api.Exit, error) {
 }
 
 // CopyStdin sends all of r to the input of a command that was started with
-// OpenStdin, and closes it. Call it once, alongside Wait. It stops without an
-// error when the command ends or closes its input.
+// OpenStdin or a Terminal, and closes it. Call it once, alongside Wait. It stops
+// without an error when the command ends or closes its input.
 func (p *Process) CopyStdin(ctx context.Context, r io.Reader) error {
 	buf := make([]byte, 256<<10)
 	for offset := int64(0); ; {
@@ -80,8 +77,7 @@ func (p *Process) CopyStdin(ctx context.Context, r io.Reader) error {
 		if readErr != nil && !errors.Is(readErr, io.EOF) {
 			return fmt.Errorf("read input: %w", readErr)
 		}
-		query := params("offset", strconv.FormatInt(offset, 10), "close", strconv.FormatBool(readErr != nil))
-		err := p.client.do(ctx, request{method: http.MethodPost, path: p.path + "/stdin", query: query, bytes: buf[:n]})
+		err := p.client.WriteCommand(ctx, p.ref, p.ID, Input{Offset: offset, Data: buf[:n], Close: readErr != nil})
 		if api.HasCode(err, api.CodeCommandNotFound) || api.HasCode(err, api.CodeConflict) {
 			return nil
 		}
@@ -94,5 +90,5 @@ func (p *Process) CopyStdin(ctx context.Context, r io.Reader) error {
 
 // Signal sends a signal, such as "SIGINT", to the command's process group.
 func (p *Process) Signal(ctx context.Context, signal string) error {
-	return p.client.do(ctx, request{method: http.MethodPost, path: p.path + "/signal", json: api.SignalRequest{Signal: signal}, once: true})
+	return p.client.SignalCommand(ctx, p.ref, p.ID, signal)
 }

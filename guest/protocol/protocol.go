@@ -12,7 +12,10 @@
 //	GET    /layer                       a build's changes, as an OCI layer
 //	GET    /activity                    -> Activity
 //	PUT    /commands/ID                 Command
-//	GET    /commands/ID/output?offset   frames; waits for some, and drops those before offset
+//	GET    /commands?after&limit        -> []CommandInfo, by ID
+//	GET    /commands/ID?wait            -> CommandInfo; can wait a while for its end
+//	GET    /commands/ID/output?offset   frames; waits for some, and unless detached drops those before offset
+//	PUT    /commands/ID/terminal        TerminalSize
 //	POST   /commands/ID/stdin?offset&close
 //	POST   /commands/ID/signal?name
 //	DELETE /commands/ID                 kill it if it runs, and forget it
@@ -26,7 +29,10 @@
 //	PUT    /symlinks?path&target
 package protocol
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Version is the version of this protocol.
 const Version = 1
@@ -72,6 +78,39 @@ type Command struct {
 	// Timeout counts only the time that the guest runs. Zero means none.
 	Timeout   time.Duration `json:"timeout,omitempty"`
 	OpenStdin bool          `json:"open_stdin,omitempty"`
+	// Terminal runs it on a pseudo-terminal, whose input is open.
+	Terminal *TerminalSize `json:"terminal,omitempty"`
+	// Detached keeps it until it is deleted. It does not wait for a reader:
+	// its oldest output is dropped instead.
+	Detached bool `json:"detached,omitempty"`
+}
+
+// TerminalSize is the size of a pseudo-terminal, in characters.
+type TerminalSize struct {
+	Columns uint16 `json:"columns"`
+	Rows    uint16 `json:"rows"`
+}
+
+// CommandInfo describes a command.
+type CommandInfo struct {
+	ID string `json:"id"`
+	// Args are joined by NUL bytes and have been through ShortenArgs.
+	Args     string    `json:"args"`
+	Detached bool      `json:"detached,omitempty"`
+	Started  time.Time `json:"started"`
+	// Written is the offset at which a detached command's output ends so far.
+	Written int64 `json:"written,omitempty"`
+	// Exit is nil until all of the output has been written.
+	Exit *Exit `json:"exit,omitempty"`
+}
+
+// ShortenArgs cuts joined arguments to 4 KiB, so that a page of commands stays small.
+func ShortenArgs(joined string) string {
+	const limit, mark = 4 << 10, "..."
+	if len(joined) <= limit {
+		return joined
+	}
+	return strings.ToValidUTF8(joined[:limit-len(mark)], "") + mark
 }
 
 // Exit is the payload of a command's last frame.

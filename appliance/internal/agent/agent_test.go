@@ -79,7 +79,7 @@ func TestAHostileAgentIsBounded(t *testing.T) {
 }
 
 func TestAListIsCountedBeforeItIsKept(t *testing.T) {
-	entries := listing{limit: 2}
+	entries := listing[protocol.FileInfo, api.FileInfo]{limit: 2, describe: describe}
 	if err := json.Unmarshal([]byte("[{}"+strings.Repeat(",{}", 1000)+"]"), &entries); err == nil || len(entries.entries) > 2 {
 		t.Errorf("kept %d entries, with error %v", len(entries.entries), err)
 	}

@@ -68,7 +68,7 @@ func (c Command) Start(ctx context.Context, spec protocol.Command) error {
 
 // Wait copies the command's output until it ends.
 func (c Command) Wait(ctx context.Context, stdout, stderr io.Writer) (protocol.Exit, error) {
-	for offset := 0; ; {
+	for offset := int64(0); ; {
 		var batch []byte
 		err := c.retry(ctx, func(client *Client) (err error) {
 			batch, err = client.output(ctx, c.path(), offset)
@@ -87,13 +87,13 @@ func (c Command) Wait(ctx context.Context, stdout, stderr io.Writer) (protocol.E
 		if err != nil || exit != nil {
 			return *cmp.Or(exit, &protocol.Exit{}), err
 		}
-		offset += len(batch)
+		offset += int64(len(batch))
 	}
 }
 
 // holdOutput shows the agent that a command still has a reader, however long
 // that takes over the batch at offset, by asking for the batch again.
-func (c Command) holdOutput(ctx context.Context, offset int) (release func()) {
+func (c Command) holdOutput(ctx context.Context, offset int64) (release func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	timer := time.AfterFunc(holdEvery, func() {
 		for tick := time.Tick(holdEvery); ctx.Err() == nil; {
@@ -123,12 +123,8 @@ func deliver(batch []byte, stdout, stderr io.Writer) (*protocol.Exit, error) {
 		case protocol.FrameStderr:
 			_, err = stderr.Write(frame.Payload)
 		case protocol.FrameExit:
-			exit := &protocol.Exit{}
-			if err := json.Unmarshal(frame.Payload, exit); err != nil {
-				return nil, nonsense(err)
-			}
-			exit.Code &= 0xff
-			return exit, nil
+			exit, err := parseExit(frame.Payload)
+			return &exit, err
 		}
 		if err != nil {
 			return nil, err
@@ -137,10 +133,18 @@ func deliver(batch []byte, stdout, stderr io.Writer) (*protocol.Exit, error) {
 	return nil, nil
 }
 
-func (c *Client) output(ctx context.Context, path string, offset int) ([]byte, error) {
+func parseExit(payload []byte) (exit protocol.Exit, err error) {
+	if err := json.Unmarshal(payload, &exit); err != nil {
+		return protocol.Exit{}, nonsense(err)
+	}
+	exit.Code &= 0xff
+	return exit, nil
+}
+
+func (c *Client) output(ctx context.Context, path string, offset int64) ([]byte, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, callTimeout, ErrUnreachable)
 	defer cancel()
-	body, err := c.stream(ctx, http.MethodGet, path+"/output", url.Values{"offset": {strconv.Itoa(offset)}}, nil)
+	body, err := c.stream(ctx, http.MethodGet, path+"/output", url.Values{"offset": {strconv.FormatInt(offset, 10)}}, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -53,19 +53,20 @@ func (c *Client) DeleteTree(ctx context.Context, path string) error {
 
 // ListDirectory describes up to limit entries whose names sort after a name.
 func (c *Client) ListDirectory(ctx context.Context, path, after string, limit int) ([]api.FileInfo, error) {
-	listing := listing{limit: limit, entries: []api.FileInfo{}}
+	listing := listing[protocol.FileInfo, api.FileInfo]{limit: limit, describe: describe, entries: []api.FileInfo{}}
 	query := url.Values{"path": {path}, "after": {after}, "limit": {strconv.Itoa(limit)}}
 	err := c.call(ctx, http.MethodGet, "/directories", query, nil, &listing)
 	return listing.entries, err
 }
 
 // listing counts entries as it decodes them: three bytes of JSON can make one.
-type listing struct {
-	limit   int
-	entries []api.FileInfo
+type listing[Sent, Kept any] struct {
+	limit    int
+	describe func(Sent) Kept
+	entries  []Kept
 }
 
-func (l *listing) UnmarshalJSON(data []byte) error {
+func (l *listing[Sent, Kept]) UnmarshalJSON(data []byte) error {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	if _, err := decoder.Token(); err != nil {
 		return err
@@ -74,11 +75,11 @@ func (l *listing) UnmarshalJSON(data []byte) error {
 		if len(l.entries) == l.limit {
 			return errors.New("it has more entries than were asked for")
 		}
-		var entry protocol.FileInfo
+		var entry Sent
 		if err := decoder.Decode(&entry); err != nil {
 			return err
 		}
-		l.entries = append(l.entries, describe(entry))
+		l.entries = append(l.entries, l.describe(entry))
 	}
 	return nil
 }

@@ -24,9 +24,12 @@ func (a *app) execCommand() *cobra.Command {
 		Short:                 "Run a command in a sandbox",
 		Long: "Run a command in a sandbox, waking it if it is paused. No shell is involved.\n\n" +
 			"Input is passed on unless it is a terminal. So is the first SIGINT or SIGTERM; a\n" +
-			"second one kills the command. The exit code is the command's, or 125 if ingle fails.",
+			"second one kills the command. The exit code is the command's, or 125 if ingle fails.\n\n" +
+			"With --detach, the command gets no input and outlasts ingle, which prints its ID.\n" +
+			"See 'ingle command' for its output and exit code.",
 		Example: "  ingle exec agent -- python3 -c 'print(6 * 7)'\n" +
-			"  ingle exec agent --timeout 5m -- sh -c 'make test 2>&1 | tail'",
+			"  ingle exec agent --timeout 5m -- sh -c 'make test 2>&1 | tail'\n" +
+			"  ingle exec agent --detach --id build -- make",
 		Args: checkExecArgs,
 	}
 	var req api.StreamRequest
@@ -36,25 +39,40 @@ func (a *app) execCommand() *cobra.Command {
 	flags.StringVar(&req.User, "user", "", "run as `USER` (default: the template's)")
 	flags.Var(secondsFlag(&req.TimeoutSeconds), "timeout", "kill the command after `DURATION`, such as 30 (seconds) or 5m")
 	interactive := flags.BoolP("interactive", "i", false, "pass on input even from a terminal")
+	detach := flags.BoolP("detach", "d", false, "start the command, print its ID and leave it running")
+	id := flags.String("id", "", "with --detach, the command's `ID`; if the sandbox has it already, nothing is started")
 	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		req.Args = args[1:]
+		switch {
+		case *detach && *interactive:
+			return usagef("a detached command gets no input; leave out --interactive or --detach")
+		case *detach:
+			return a.detach(ctx, c, args[0], api.DetachRequest{ID: *id, StreamRequest: req})
+		case flags.Changed("id"):
+			return usagef("only a detached command takes an ID; add --detach")
+		}
 		req.OpenStdin = (*interactive || !isTerminal(a.stdin)) && !isNullDevice(a.stdin)
 
 		signals := make(chan os.Signal, 2)
 		signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 		defer signal.Stop(signals)
 		exit, err := a.exec(ctx, c, args[0], req, signals)
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case exit.ExitCode < 0 || exit.ExitCode > 255:
-			// Only the low byte would be passed on, and that could read as success.
-			return fmt.Errorf("the sandbox reported the impossible exit code %d", exit.ExitCode)
-		case exit.TimedOut:
+		}
+		if exit.TimedOut {
 			a.notef("ingle: the command timed out after %s", time.Duration(req.TimeoutSeconds)*time.Second)
 		}
-		return exitStatus(exit.ExitCode)
+		return passOn(exit)
 	})
+}
+
+func (a *app) detach(ctx context.Context, c *client.Client, ref string, req api.DetachRequest) error {
+	info, err := c.DetachCommand(ctx, ref, req)
+	if err != nil {
+		return err
+	}
+	return table{{info.ID}}.write(a.stdout)
 }
 
 // checkExecArgs insists on "--", without which a flag meant for the command

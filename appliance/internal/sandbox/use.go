@@ -4,14 +4,11 @@ import (
 	"context"
 	"errors"
 	"io"
-	"time"
 
 	"github.com/google/uuid"
-	"golang.org/x/sys/unix"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/agent"
-	"github.com/ingle-sh/ingle/guest/protocol"
 )
 
 // Agent returns the agent of a sandbox, waking it if need be. A pause or a
@@ -45,6 +42,21 @@ func (s *Service) awake(ctx context.Context, team string, held *slot) (slot, err
 		return err
 	})
 	return seen, err
+}
+
+// reach wakes a sandbox and returns a source for its present life, which holds until drop.
+func (s *Service) reach(ctx context.Context, team, ref string) (held *slot, source agent.Source, drop func(), err error) {
+	r, err := s.Store.Sandboxes.Get(ctx, team, ref)
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	held, drop = s.hold(r.ID)
+	seen, err := s.awake(ctx, team, held)
+	if err != nil {
+		drop()
+		return nil, nil, nil, err
+	}
+	return held, s.source(team, held, seen.life), drop, nil
 }
 
 // source follows one life of a sandbox across pauses, without waking it.
@@ -92,29 +104,16 @@ type Process struct {
 
 // Start starts a command, waking the sandbox if need be. The caller must Close it.
 func (s *Service) Start(ctx context.Context, team, ref string, req api.StreamRequest) (*Process, error) {
-	if err := req.Check(); err != nil {
-		return nil, err
-	}
-	r, err := s.Store.Sandboxes.Get(ctx, team, ref)
+	spec, err := commandSpec(req)
 	if err != nil {
 		return nil, err
 	}
-	held, drop := s.hold(r.ID)
-	seen, err := s.awake(ctx, team, held)
+	held, source, drop, err := s.reach(ctx, team, ref)
 	if err != nil {
-		drop()
 		return nil, err
-	}
-
-	spec := protocol.Command{
-		Args: req.Args, Defaults: protocol.Defaults{Env: req.Env, User: req.User, WorkingDir: req.WorkingDir},
-		Timeout: time.Duration(req.TimeoutSeconds) * time.Second, OpenStdin: req.OpenStdin,
-	}
-	if req.Command.Command != "" {
-		spec.Args = []string{"/bin/sh", "-c", req.Command.Command}
 	}
 	id := uuid.NewString()
-	p := &Process{ID: id, service: s, command: agent.Command{ID: id, Source: s.source(team, held, seen.life)}, slot: held, drop: drop}
+	p := &Process{ID: id, service: s, command: agent.Command{ID: id, Source: source}, slot: held, drop: drop}
 	s.edit(held, func(s *slot) { s.commands[id] = p.command })
 	if err := p.command.Start(ctx, spec); err != nil {
 		p.Close()
@@ -152,46 +151,4 @@ func (p *Process) Close() {
 		// A guest that is not told forgets the command by itself.
 		_ = p.command.Remove(p.service.life)
 	}()
-}
-
-// followed returns a command that a caller is following.
-func (s *Service) followed(ctx context.Context, team, ref, id string) (agent.Command, error) {
-	r, err := s.Store.Sandboxes.Get(ctx, team, ref)
-	if err != nil {
-		return agent.Command{}, err
-	}
-	held, drop := s.hold(r.ID)
-	defer drop()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	command, ok := held.commands[id]
-	if !ok {
-		return command, api.Errorf(api.CodeCommandNotFound, "sandbox %s has no such command; it may have ended", r.Name)
-	}
-	return command, nil
-}
-
-// WriteStdin writes to a command's input. Input that is on its way must not
-// undo a pause, so it waits for the resume.
-func (s *Service) WriteStdin(ctx context.Context, team, ref, id string, input agent.Input) error {
-	command, err := s.followed(ctx, team, ref, id)
-	if err != nil {
-		return err
-	}
-	return command.Write(ctx, input)
-}
-
-// Signal signals a command, waking the sandbox if need be.
-func (s *Service) Signal(ctx context.Context, team, ref, id, signal string) error {
-	if unix.SignalNum(signal) == 0 {
-		return api.Invalid("signal", "%.40q is not a signal; use a name such as SIGTERM", signal)
-	}
-	command, err := s.followed(ctx, team, ref, id)
-	if err != nil {
-		return err
-	}
-	if _, err := s.Agent(ctx, team, ref); err != nil {
-		return err
-	}
-	return command.Signal(ctx, signal)
 }

@@ -21,6 +21,12 @@ func (s *server) commandRoutes(sandbox string) []route {
 	return []route{
 		{http.MethodPost, sandbox + "/exec", s.exec, nil},
 		{http.MethodPost, sandbox + "/exec/stream", s.execStream, nil},
+		{http.MethodPost, sandbox + "/commands", s.detach, nil},
+		{http.MethodGet, sandbox + "/commands", s.listCommands, []string{"limit", "cursor"}},
+		{http.MethodGet, sandbox + "/commands/:command", s.getCommand, []string{"wait"}},
+		{http.MethodDelete, sandbox + "/commands/:command", s.deleteCommand, nil},
+		{http.MethodGet, sandbox + "/commands/:command/output", s.commandOutput, []string{"offset", "follow"}},
+		{http.MethodPost, sandbox + "/commands/:command/resize", s.resizeTerminal, nil},
 		{http.MethodPost, sandbox + "/commands/:command/stdin", s.writeStdin, []string{"offset", "close"}},
 		{http.MethodPost, sandbox + "/commands/:command/signal", s.signal, nil},
 	}
@@ -90,20 +96,31 @@ func (s *server) execStream(c call) error {
 		return err
 	}
 	defer process.Close()
+	return s.streamEvents(c, process.ID, func(events *eventStream) (*api.Exit, error) {
+		exit, err := process.Wait(c.ctx, outputEvents{events, api.EventStdout}, outputEvents{events, api.EventStderr})
+		return &exit, err
+	})
+}
 
+// streamEvents answers with a start event, those that output sends, and then
+// its error or exit, if it returns one.
+func (s *server) streamEvents(c call, id string, output func(*eventStream) (*api.Exit, error)) error {
 	c.Response().Header().Set(echo.HeaderContentType, "application/x-ndjson")
 	c.Response().Header().Set("X-Accel-Buffering", "no")
 	events := &eventStream{response: c.Response()}
-	if err := events.send(api.StreamEvent{Type: api.EventStart, CommandID: process.ID}); err != nil {
+	if err := events.send(api.StreamEvent{Type: api.EventStart, CommandID: id}); err != nil {
 		return err
 	}
 	stop := events.keepAlive()
-	exit, err := process.Wait(c.ctx, outputEvents{events, api.EventStdout}, outputEvents{events, api.EventStderr})
+	exit, err := output(events)
 	stop()
-	if err != nil {
+	switch {
+	case err != nil:
 		return events.send(api.StreamEvent{Type: api.EventError, Error: s.report(err, c)})
+	case exit != nil:
+		return events.send(api.StreamEvent{Type: api.EventExit, Exit: exit})
 	}
-	return events.send(api.StreamEvent{Type: api.EventExit, Exit: &exit})
+	return nil
 }
 
 // eventStream writes JSON Lines.

@@ -16,7 +16,7 @@ import (
 	"github.com/ingle-sh/ingle/guest/protocol"
 )
 
-// pollLimit is how long a read of output waits before it answers with none.
+// pollLimit is how long a call waits for output or an exit before it answers with none.
 const pollLimit = 20 * time.Second
 
 func (a *agent) activity(*http.Request) (any, error) {
@@ -34,6 +34,37 @@ func (a *agent) startCommand(r *http.Request) (any, error) {
 	maps.Copy(env, spec.Env)
 	spec.Defaults = protocol.Defaults{Env: env, User: cmp.Or(spec.User, defaults.User), WorkingDir: a.resolve(spec.WorkingDir)}
 	return nil, a.commands.Start(r.PathValue("id"), spec)
+}
+
+func (a *agent) listCommands(r *http.Request) (any, error) {
+	return a.commands.List(query(r, "after"), int(number(r, "limit", 10))), nil
+}
+
+func (a *agent) describeCommand(r *http.Request) (any, error) {
+	command, err := a.commands.Get(r.PathValue("id"))
+	if err != nil {
+		return nil, err
+	}
+	if query(r, "wait") == "true" {
+		select {
+		case <-command.Finished():
+		case <-r.Context().Done():
+		case <-time.After(pollLimit):
+		}
+	}
+	return command.Info(), nil
+}
+
+func (a *agent) resizeTerminal(r *http.Request) (any, error) {
+	var size protocol.TerminalSize
+	if err := json.NewDecoder(r.Body).Decode(&size); err != nil {
+		return nil, err
+	}
+	command, err := a.commands.Get(r.PathValue("id"))
+	if err != nil {
+		return nil, err
+	}
+	return nil, command.Resize(size)
 }
 
 func (a *agent) commandOutput(r *http.Request) (any, error) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,20 +18,59 @@ import (
 
 // Command is a started program, which leads its own process group.
 type Command struct {
-	pid    int
-	status chan unix.WaitStatus
-	output *outputLog
+	id       string
+	args     string // as in protocol.CommandInfo
+	started  time.Time
+	pid      int
+	status   chan unix.WaitStatus
+	output   output
+	terminal *terminal // nil for a command on pipes
+
+	// finished is closed once all output is logged, and exit and finishedAt are set.
+	finished   chan struct{}
+	exit       protocol.Exit
+	finishedAt time.Time
 
 	stdinMu  sync.Mutex
 	stdin    *os.File
 	accepted int64
+	midLine  bool // the last byte accepted did not end a line
 
 	mu    sync.Mutex
 	ended bool
 }
 
-func newCommand(stdin *os.File) *Command {
-	return &Command{status: make(chan unix.WaitStatus, 1), output: newOutputLog(), stdin: stdin}
+func newCommand(id string, spec protocol.Command, out output) *Command {
+	return &Command{
+		id: id, args: protocol.ShortenArgs(strings.Join(spec.Args, "\x00")), started: time.Now(),
+		status: make(chan unix.WaitStatus, 1), output: out, finished: make(chan struct{}),
+	}
+}
+
+// Finished is closed once Info has the command's exit.
+func (c *Command) Finished() <-chan struct{} { return c.finished }
+
+// Info describes the command.
+func (c *Command) Info() protocol.CommandInfo {
+	info := protocol.CommandInfo{ID: c.id, Args: c.args, Started: c.started}
+	// The exit is read first: with it, Written must be final.
+	select {
+	case <-c.finished:
+		info.Exit = new(c.exit)
+	default:
+	}
+	if b, ok := c.output.(*backlog); ok {
+		info.Detached, info.Written = true, b.written()
+	}
+	return info
+}
+
+// Resize changes the size of the command's terminal.
+func (c *Command) Resize(size protocol.TerminalSize) error {
+	if c.terminal == nil {
+		return &protocol.Error{Code: protocol.CodeClosed, Message: "the command was not started on a terminal"}
+	}
+	return c.terminal.resize(size)
 }
 
 func (c *Command) exited(status unix.WaitStatus) {
@@ -50,9 +90,12 @@ func (c *Command) Signal(sig unix.Signal) bool {
 
 // supervise logs the output until the program itself ends, however long its
 // children keep the pipes open.
-func (c *Command) supervise(stdout, stderr *os.File, timeout time.Duration) {
+func (c *Command) supervise(pipes map[byte]*os.File, timeout time.Duration) {
 	var logged sync.WaitGroup
-	for kind, pipe := range map[byte]*os.File{protocol.FrameStdout: stdout, protocol.FrameStderr: stderr} {
+	if c.terminal != nil {
+		logged.Go(func() { c.terminal.drain(frameWriter{c.output, protocol.FrameStdout}) })
+	}
+	for kind, pipe := range pipes {
 		logged.Add(1)
 		go func() {
 			defer pipe.Close()
@@ -85,8 +128,12 @@ func (c *Command) supervise(stdout, stderr *os.File, timeout time.Duration) {
 	}
 
 	// A pipe that has reached its end is closed, and needs no deadline.
-	_ = stdout.SetReadDeadline(time.Unix(1, 0))
-	_ = stderr.SetReadDeadline(time.Unix(1, 0))
+	for _, pipe := range pipes {
+		_ = pipe.SetReadDeadline(time.Unix(1, 0))
+	}
+	if c.terminal != nil {
+		_ = c.terminal.output.SetReadDeadline(time.Unix(1, 0))
+	}
 	logged.Wait()
 	c.finish(exit)
 }
@@ -110,20 +157,31 @@ func drain(pipe *os.File, w io.Writer) {
 }
 
 func (c *Command) finish(exit protocol.Exit) {
-	c.closeStdin()
+	c.hangUp()
+	// Whoever has read the last frame must find the exit in Info too.
+	c.exit, c.finishedAt = exit, time.Now()
+	close(c.finished)
 	payload, _ := json.Marshal(exit) // a number and a bool always encode
 	c.output.write(protocol.FrameExit, payload)
 }
 
 func (c *Command) closeStdin() { _ = c.stdin.Close() }
 
-func (c *Command) release() {
+// hangUp closes the command's input, and its terminal if it has one.
+func (c *Command) hangUp() {
 	c.closeStdin()
+	if c.terminal != nil {
+		c.terminal.hangUp()
+	}
+}
+
+func (c *Command) release() {
+	c.hangUp()
 	c.output.abandon()
 }
 
 // Output returns the frames from offset on, waiting for some until ctx ends.
-// Those before offset are dropped.
+// Unless the command is detached, those before offset are dropped.
 func (c *Command) Output(ctx context.Context, offset int64) ([]byte, error) {
 	return c.output.read(ctx, offset)
 }
@@ -140,30 +198,45 @@ func (c *Command) WriteStdin(ctx context.Context, offset int64, data []byte, the
 		data = data[min(c.accepted-offset, int64(len(data))):]
 	}
 	if len(data) > 0 {
-		if err := c.writeStdin(ctx, data); err != nil {
+		n, err := c.writeStdin(ctx, data)
+		if c.accepted += int64(n); n > 0 {
+			c.midLine = data[n-1] != '\n' && data[n-1] != '\r'
+		}
+		if err != nil {
 			return err
 		}
 	}
-	if thenClose {
-		c.closeStdin()
+	if !thenClose {
+		return nil
 	}
+	if c.terminal != nil {
+		keys := []byte{endOfFile}
+		if c.midLine {
+			keys = append(keys, endOfFile) // the first only sends the line
+		}
+		if _, err := c.writeStdin(ctx, keys); err != nil && !errors.Is(err, errStdinClosed) {
+			return err
+		}
+	}
+	c.closeStdin()
 	return nil
 }
 
-func (c *Command) writeStdin(ctx context.Context, data []byte) error {
+var errStdinClosed = &protocol.Error{Code: protocol.CodeClosed, Message: "the command's input is closed"}
+
+func (c *Command) writeStdin(ctx context.Context, data []byte) (int, error) {
 	interrupted := make(chan struct{})
 	stop := context.AfterFunc(ctx, func() {
 		_ = c.stdin.SetWriteDeadline(time.Unix(1, 0))
 		close(interrupted)
 	})
 	n, err := c.stdin.Write(data)
-	c.accepted += int64(n)
 	if !stop() {
 		<-interrupted
 		_ = c.stdin.SetWriteDeadline(time.Time{})
 	}
 	if errors.Is(err, os.ErrClosed) || errors.Is(err, unix.EPIPE) {
-		return &protocol.Error{Code: protocol.CodeClosed, Message: "the command's input is closed"}
+		return n, errStdinClosed
 	}
-	return err
+	return n, err
 }

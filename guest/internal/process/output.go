@@ -13,6 +13,13 @@ import (
 // window is how much unread output makes a command wait for its reader.
 const window = protocol.MaxBatchBytes / 2
 
+// output is where a command's frames wait to be read: an outputLog or a backlog.
+type output interface {
+	write(kind byte, payload []byte)
+	read(ctx context.Context, offset int64) ([]byte, error)
+	abandon()
+}
+
 // outputLog keeps frames until a read of a later offset shows that they
 // arrived, so a lost connection loses none.
 type outputLog struct {
@@ -83,7 +90,7 @@ func (l *outputLog) abandon() {
 
 // frameWriter logs what is written to it as frames of one kind.
 type frameWriter struct {
-	log  *outputLog
+	log  output
 	kind byte
 }
 

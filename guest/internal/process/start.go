@@ -21,30 +21,38 @@ const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bi
 
 // start forks a command. A program that cannot be run is no error: as in a
 // shell, it is a command that ends with code 126 or 127 and has no pid.
-func start(spec protocol.Command) (*Command, error) {
+func (c *Command) start(spec protocol.Command) error {
 	if len(spec.Args) == 0 {
-		return nil, protocol.Invalid("args", "is empty; name the program to run")
+		return protocol.Invalid("args", "is empty; name the program to run")
 	}
 	account, err := identity.LookupAccount(spec.User)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	dir := cmp.Or(spec.WorkingDir, "/")
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return nil, protocol.Invalid("working_dir", fmt.Sprintf("%s is not a directory in the sandbox; create it or use another", dir))
+		return protocol.Invalid("working_dir", fmt.Sprintf("%s is not a directory in the sandbox; create it or use another", dir))
 	}
 	env := map[string]string{"PATH": defaultPath, "HOME": account.Home, "USER": account.Name, "LANG": "C.UTF-8"}
 	maps.Copy(env, identity.TrustEnv())
 	maps.Copy(env, spec.Env)
 
-	ours, theirs, err := openPipes(account)
-	if err != nil {
-		return nil, err
-	}
-	defer closeAll(theirs)
-	c := newCommand(ours[0])
-	if !spec.OpenStdin {
-		c.closeStdin()
+	var ours, theirs []*os.File
+	var pipes map[byte]*os.File
+	if spec.Terminal != nil {
+		if c.terminal, err = openTerminal(account, *spec.Terminal); err != nil {
+			return err
+		}
+		c.stdin, theirs = c.terminal.input, slices.Repeat([]*os.File{c.terminal.device}, 3)
+	} else {
+		if ours, theirs, err = openPipes(account); err != nil {
+			return err
+		}
+		defer closeAll(theirs)
+		c.stdin, pipes = ours[0], map[byte]*os.File{protocol.FrameStdout: ours[1], protocol.FrameStderr: ours[2]}
+		if !spec.OpenStdin {
+			c.closeStdin()
+		}
 	}
 
 	program, err := lookPath(spec.Args[0], env["PATH"], dir)
@@ -55,6 +63,7 @@ func start(spec protocol.Command) (*Command, error) {
 			Files: []uintptr{theirs[0].Fd(), theirs[1].Fd(), theirs[2].Fd()},
 			Sys: &syscall.SysProcAttr{
 				Setsid:     true,
+				Setctty:    c.terminal != nil, // its stdin
 				Credential: &syscall.Credential{Uid: account.UID, Gid: account.GID, Groups: account.Groups},
 			},
 		})
@@ -62,10 +71,10 @@ func start(spec protocol.Command) (*Command, error) {
 	if err != nil {
 		closeAll(ours)
 		c.failedToRun(spec.Args[0], err)
-		return c, nil
+		return nil
 	}
-	go c.supervise(ours[1], ours[2], spec.Timeout)
-	return c, nil
+	go c.supervise(pipes, spec.Timeout)
+	return nil
 }
 
 // openPipes returns the agent's and the command's ends of stdin, stdout and
@@ -125,6 +134,10 @@ func (c *Command) failedToRun(program string, cause error) {
 		code = 127
 	}
 	c.ended = true
-	c.output.write(protocol.FrameStderr, fmt.Appendf(nil, "cannot run %s: %v\n", program, cause))
+	kind := protocol.FrameStderr
+	if c.terminal != nil {
+		kind = protocol.FrameStdout
+	}
+	c.output.write(kind, fmt.Appendf(nil, "cannot run %s: %v\n", program, cause))
 	c.finish(protocol.Exit{Code: code})
 }

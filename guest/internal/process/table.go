@@ -3,8 +3,10 @@ package process
 
 import (
 	"errors"
+	"maps"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,15 +16,17 @@ import (
 )
 
 const (
-	// maxCommands bounds the commands that run or wait to be read.
+	// maxCommands bounds the commands that run, wait to be read or are detached.
 	maxCommands = 1024
-	// abandonAfter is how long a command's output waits for a reader. The
-	// command then runs on with its output dropped.
+	// abandonAfter is how long an attached command's output waits for a reader.
+	// The command then runs on with its output dropped and its terminal hung up.
 	abandonAfter = 10 * time.Minute
 )
 
 // Table holds the commands by ID. It must be the only waiter in its process.
 type Table struct {
+	backlogs *pool
+
 	mu    sync.Mutex // also held from a fork until byPID has the child
 	byID  map[string]*Command
 	byPID map[int]*Command
@@ -30,7 +34,7 @@ type Table struct {
 
 // NewTable returns a Table that reaps for the life of the process.
 func NewTable() *Table {
-	t := &Table{byID: map[string]*Command{}, byPID: map[int]*Command{}}
+	t := &Table{backlogs: newPool(), byID: map[string]*Command{}, byPID: map[int]*Command{}}
 	exits := make(chan os.Signal, 1)
 	signal.Notify(exits, unix.SIGCHLD)
 	go func() {
@@ -71,7 +75,7 @@ func (t *Table) forgetAbandoned() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for id, c := range t.byID {
-		if c.output.unreadFor() > abandonAfter {
+		if log, attached := c.output.(*outputLog); attached && log.unreadFor() > abandonAfter {
 			delete(t.byID, id)
 			c.release()
 		}
@@ -85,11 +89,16 @@ func (t *Table) Start(id string, spec protocol.Command) error {
 	if _, ok := t.byID[id]; ok {
 		return nil
 	}
-	if len(t.byID) >= maxCommands {
+	if len(t.byID) >= maxCommands && !t.forgetOldestEnded() {
 		return &protocol.Error{Code: protocol.CodeClosed, Message: "the sandbox has 1024 commands in progress; wait for some to end"}
 	}
-	c, err := start(spec)
-	if err != nil {
+	var out output = newOutputLog()
+	if spec.Detached {
+		out = t.backlogs.newBacklog()
+	}
+	c := newCommand(id, spec, out)
+	if err := c.start(spec); err != nil {
+		out.abandon()
 		return err
 	}
 	t.byID[id] = c
@@ -97,6 +106,34 @@ func (t *Table) Start(id string, spec protocol.Command) error {
 		t.byPID[c.pid] = c
 	}
 	return nil
+}
+
+// forgetOldestEnded forgets the detached command that ended first, if any has ended.
+func (t *Table) forgetOldestEnded() bool {
+	var oldest *Command
+	for _, c := range t.byID {
+		if info := c.Info(); info.Detached && info.Exit != nil && (oldest == nil || c.finishedAt.Before(oldest.finishedAt)) {
+			oldest = c
+		}
+	}
+	if oldest != nil {
+		delete(t.byID, oldest.id)
+		oldest.release()
+	}
+	return oldest != nil
+}
+
+// List describes up to limit commands whose IDs sort after an ID.
+func (t *Table) List(after string, limit int) []protocol.CommandInfo {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	infos := []protocol.CommandInfo{}
+	for _, id := range slices.Sorted(maps.Keys(t.byID)) {
+		if id > after && len(infos) < limit {
+			infos = append(infos, t.byID[id].Info())
+		}
+	}
+	return infos
 }
 
 // Running counts the commands whose programs have not ended.
@@ -112,7 +149,7 @@ func (t *Table) Get(id string) (*Command, error) {
 	defer t.mu.Unlock()
 	c, ok := t.byID[id]
 	if !ok {
-		return nil, &protocol.Error{Code: protocol.CodeNoCommand, Message: "the sandbox has no such command; it may have ended"}
+		return nil, &protocol.Error{Code: protocol.CodeNoCommand, Message: "the sandbox has no such command; it may have ended attached, been deleted, or been lost to a restart"}
 	}
 	return c, nil
 }
