@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -104,7 +105,7 @@ func TestAKillInTheMiddleOfAChangeLosesNothing(t *testing.T) {
 	check(t, a.Client.DeleteSandbox(ctx, creating))
 }
 
-func TestALostVMLeavesItsDisk(t *testing.T) {
+func TestALostVMBootsFromItsDisk(t *testing.T) {
 	a, ctx := harness.Shared(t), t.Context()
 	id := a.Sandbox(t, api.SandboxSpec{}).ID
 	must(a.Client.PauseSandbox(ctx, id))(t)
@@ -114,9 +115,18 @@ func TestALostVMLeavesItsDisk(t *testing.T) {
 
 	check(t, syscall.Kill(harness.VMMProcesses(t, id)[0], syscall.SIGKILL))
 	refused(t, errOf(process.Wait(os.Stdout, os.Stderr)), api.CodeGuestFailed, "")
-	harness.Eventually(t, "the sandbox has stopped", func() bool { return stateOf(t, a, id) == api.SandboxStopped })
+	awaitBoot := func(cause string) {
+		t.Helper()
+		harness.Eventually(t, "the sandbox has booted by itself after "+cause, func() bool {
+			sb := must(a.Client.GetSandbox(ctx, id))(t)
+			time.Sleep(200 * time.Millisecond)
+			return sb.State == api.SandboxRunning && strings.Contains(sb.StatusMessage, "booted from its disk") && strings.Contains(sb.StatusMessage, cause)
+		})
+	}
+	awaitBoot("its VM ended")
+	a.Sh(t, id, "(sleep 1; echo c >/proc/sysrq-trigger) &")
+	awaitBoot("Kernel panic")
 	equal(t, "the file", readFile(t, a, id, "/workspace/acknowledged"), "kept")
-	contains(t, "the status", must(a.Client.GetSandbox(ctx, id))(t).StatusMessage, "booted from its disk", "its VM ended")
 }
 
 func flipByte(t *testing.T, path string) {
