@@ -80,7 +80,7 @@ need_linter() {
 
 # The race detector needs a C compiler.
 need_unit() {
-	packages gcc=gcc /usr/include/stdio.h=libc6-dev debugfs=e2fsprogs
+	packages gcc=gcc /usr/include/stdio.h=libc6-dev debugfs=e2fsprogs mkfs.xfs=xfsprogs
 	need_mmdebstrap
 }
 

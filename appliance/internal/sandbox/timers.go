@@ -106,6 +106,7 @@ func (o *owner) act(ctx context.Context, now time.Time) error {
 	case r.Controls.PauseWhenIdleSeconds > 0 && o.idleFor(ctx).Seconds() >= float64(r.Controls.PauseWhenIdleSeconds):
 		return o.pause(ctx, fmt.Sprintf("paused after idling for %d seconds (pause_when_idle_seconds)", r.Controls.PauseWhenIdleSeconds))
 	case reached(checkpointAt(r), now):
+		defer o.guest().discountActivity()
 		return o.checkpoint(ctx)
 	}
 	return nil
@@ -122,7 +123,7 @@ type idleness struct {
 func (o *owner) idleFor(ctx context.Context) time.Duration {
 	g, now := o.guest(), time.Now()
 	activity, err := g.machine.Process().Activity()
-	busy := err != nil || g.idle.at.IsZero() || activity.NetworkBytes > g.idle.seen.NetworkBytes+idleBytes ||
+	busy := err != nil || g.idle.active.IsZero() || activity.NetworkBytes > g.idle.seen.NetworkBytes+idleBytes ||
 		(activity.CPU-g.idle.seen.CPU).Seconds() > idleCPU*now.Sub(g.idle.at).Seconds()
 	if !busy {
 		asking, cancel := context.WithTimeout(ctx, settleTimeout)
@@ -133,10 +134,14 @@ func (o *owner) idleFor(ctx context.Context) time.Duration {
 	if busy {
 		g.idle.active = now
 	}
-	// Read again, so that the asking does not count.
+	g.discountActivity()
+	return now.Sub(g.idle.active)
+}
+
+// discountActivity keeps what the appliance has just made the guest do from counting.
+func (g *guest) discountActivity() {
 	g.idle.seen, _ = g.machine.Process().Activity() // a failure shows at the next look
 	g.idle.at = time.Now()
-	return now.Sub(g.idle.active)
 }
 
 // relieveDisk pauses the largest running sandbox while there is still room to,

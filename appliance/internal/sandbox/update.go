@@ -61,6 +61,9 @@ func (s *Service) Update(ctx context.Context, team, ref string, update api.Sandb
 		}
 		if g := o.guest(); g != nil {
 			g.link.Rebind(o.bindings())
+			if next.Controls.PauseWhenIdleSeconds != before.Controls.PauseWhenIdleSeconds {
+				g.idle = idleness{}
+			}
 		}
 
 		switch {

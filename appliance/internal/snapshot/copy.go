@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -59,6 +60,8 @@ func (h Home) Clone(src Home) error {
 	if err := linkAll(h.savedDir(), src.savedDir(), []string{manifestFile, stateFile, memoryFile}); err != nil {
 		return err
 	}
+	// Without it, the next save only reads more.
+	_ = os.Link(filepath.Join(src.savedDir(), diskRefFile), filepath.Join(h.savedDir(), diskRefFile))
 	disk, err := sparse.Clone(h.Disk(), src.Disk(), 0o600)
 	if err != nil {
 		return err

@@ -26,6 +26,7 @@ const (
 	manifestFile = "manifest.json"
 	stateFile    = "state"
 	memoryFile   = "memory"
+	diskRefFile  = "disk.ref" // only where there are reflinks
 	stampsFile   = "verified.json"
 )
 

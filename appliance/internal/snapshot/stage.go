@@ -59,7 +59,7 @@ func (h Home) stage(ctx context.Context, base string, vm Saver, pins Pins) error
 	if m.State, err = describe(state); err != nil {
 		return err
 	}
-	if m.Disk, err = describe(disk); err != nil {
+	if m.Disk, err = describeDisk(disk, base, dir); err != nil {
 		return err
 	}
 	if err := errors.Join(memory.file.Sync(), state.Sync(), disk.Sync(), h.trust(dir)); err != nil {

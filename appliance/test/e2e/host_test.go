@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -13,12 +14,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/machine"
 	"github.com/ingle-sh/ingle/appliance/test/harness"
+	"github.com/ingle-sh/ingle/guest/bundle"
 )
 
 // smallHost starts an appliance on a disk of its own, with room for two vCPUs,
-// under a systemd whose state is the content of the returned file.
-func smallHost(t *testing.T) (a *harness.Appliance, disk, systemState string) {
+// under a systemd whose state is the content of a file, with a guest bundle of its own.
+func smallHost(t *testing.T) (a *harness.Appliance, disk, systemState string, guest bundle.Bundle) {
 	harness.TinyRoot(t)
 	disk, tools := t.TempDir(), t.TempDir()
 	check(t, unix.Mount("tmpfs", disk, "tmpfs", 0, "size=1600m,huge=never"))
@@ -27,7 +30,16 @@ func smallHost(t *testing.T) (a *harness.Appliance, disk, systemState string) {
 	check(t, os.WriteFile(filepath.Join(tools, "systemctl"), fmt.Appendf(nil, "#!/bin/sh\ncat '%s'\n", systemState), 0o755))
 	t.Setenv("PATH", tools+":"+os.Getenv("PATH"))
 	t.Setenv("INGLE_TEST_DIR", disk)
-	return harness.Start(t, "--cpu-overcommit", fmt.Sprint(2.01/float64(runtime.NumCPU())), "--cost-per-vcpu-hour", "3600"), disk, systemState
+	guest = must(machine.InstallGuest(filepath.Join(tools, "guest"), must(bundle.Open(harness.Bin("guest")))(t)))(t)
+	return harness.Start(t, "--guest-dir", guest.Dir, "--cpu-overcommit", fmt.Sprint(2.01/float64(runtime.NumCPU())), "--cost-per-vcpu-hour", "3600"), disk, systemState, guest
+}
+
+// upgrade makes a bundle a different one: the kernel skips zeros after an initrd.
+func upgrade(t *testing.T, guest bundle.Bundle) {
+	initrd := guest.Path(bundle.InitrdFile)
+	check(t, os.Truncate(initrd, must(os.Stat(initrd))(t).Size()+512))
+	guest.SHA256[bundle.InitrdFile] = must(bundle.Digest(initrd))(t)
+	check(t, os.WriteFile(guest.Path(bundle.ManifestFile), must(json.Marshal(guest.Manifest))(t), 0o444))
 }
 
 // leaveFree fills a disk until some MiB are left, and returns the way to undo that.
@@ -42,7 +54,7 @@ func leaveFree(t *testing.T, disk string, mib int64) (undo func()) {
 }
 
 func TestAHostUnderPressure(t *testing.T) {
-	a, disk, systemState := smallHost(t)
+	a, disk, systemState, guest := smallHost(t)
 	ctx := t.Context()
 	first, second := a.Sandbox(t, api.SandboxSpec{}).ID, a.Sandbox(t, api.SandboxSpec{}).ID
 	a.Sh(t, first, startMarker)
@@ -69,6 +81,16 @@ func TestAHostUnderPressure(t *testing.T) {
 		awaitState(t, a, first, api.SandboxRunning)
 		equal(t, "the process", a.Sh(t, first, markerState), "alive")
 		equal(t, "the one that was paused", stateOf(t, a, second), api.SandboxPaused)
+	})
+	t.Run("an upgrade leaves guests running and stale until they restart", func(t *testing.T) {
+		equal(t, "stale before", must(a.Client.GetSandbox(ctx, second))(t).StaleGuest, false)
+		a.Stop(t, syscall.SIGTERM)
+		upgrade(t, guest)
+		a.Launch(t)
+		equal(t, "the process", a.Sh(t, first, markerState), "alive")
+		equal(t, "stale after a resume", must(a.Client.ResumeSandbox(ctx, second))(t).StaleGuest, true)
+		equal(t, "stale after a restart", must(a.Client.RestartSandbox(ctx, second))(t).StaleGuest, false)
+		must(a.Client.PauseSandbox(ctx, second))(t)
 	})
 	t.Run("a disk that fills up pauses what runs while it can", func(t *testing.T) {
 		undo := leaveFree(t, disk, 400)

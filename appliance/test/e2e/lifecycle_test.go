@@ -46,11 +46,14 @@ func TestTwentyPausesLoseNothing(t *testing.T) {
 	id := a.Sandbox(t, api.SandboxSpec{}).ID
 	a.Sh(t, id, startMarker)
 	var want []string
+	var stored []int64
 	for round := range 20 {
 		// One file is never flushed by its writer, and one is only in memory.
 		a.Sh(t, id, fmt.Sprintf("echo %[1]d >/workspace/%02[1]d; echo %[1]d >>/run/rounds", round))
 		want = append(want, strconv.Itoa(round))
-		equal(t, "state", must(a.Client.PauseSandbox(t.Context(), id))(t).State, api.SandboxPaused)
+		paused := must(a.Client.PauseSandbox(t.Context(), id))(t)
+		equal(t, "state", paused.State, api.SandboxPaused)
+		stored = append(stored, paused.Usage.StoredBytes)
 		if pids := harness.VMMProcesses(t, id); len(pids) > 0 {
 			t.Fatalf("round %d: a paused sandbox has processes %v", round, pids)
 		}
@@ -64,6 +67,10 @@ func TestTwentyPausesLoseNothing(t *testing.T) {
 		if after := time.Now(); guest.Before(before.Add(-2*time.Second)) || guest.After(after.Add(time.Second)) {
 			t.Errorf("round %d: the guest's clock said %v between %v and %v", round, guest, before, after)
 		}
+	}
+	// The guest touches a little more of its memory as it runs, and that is all.
+	if grown := stored[19] - stored[4]; grown > 16<<20 {
+		t.Errorf("15 pauses added %d bytes: %v", grown, stored)
 	}
 	equal(t, "the process", a.Sh(t, id, markerState), "alive")
 	equal(t, "memory", a.Sh(t, id, "cat /run/rounds"), strings.Join(want, "\n"))
