@@ -48,6 +48,15 @@ func TestAHostileAgentIsBounded(t *testing.T) {
 		_, err := c.ListDirectory(t.Context(), "/", "", 1)
 		return err
 	}
+	listCommands := func(c *Client) error {
+		_, err := c.ListCommands(t.Context(), "", 1)
+		return err
+	}
+	follow := func(c *Client) error {
+		output := Output{command: Command{ID: "c", Source: c.Source()}}
+		_, err := output.Follow(t.Context(), func(api.StreamEvent) error { return nil })
+		return err
+	}
 	identify := func(c *Client) error {
 		_, err := c.Identify(t.Context(), protocol.Identity{})
 		return err
@@ -67,6 +76,10 @@ func TestAHostileAgentIsBounded(t *testing.T) {
 		"endless JSON":         {endless, list},
 		"a huge frame":         {says(200, "\x01\xff\xff\xff\xffshort"), wait},
 		"too many entries":     {says(200, "[{},{}]"), list},
+		"too many commands":    {says(200, "[{},{}]"), listCommands},
+		"an endless backlog":   {endless, follow},
+		"a gap that goes back": {says(200, string(protocol.AppendGap(nil, 7))), follow},
+		"a gap that overflows": {says(200, string(protocol.AppendGap(nil, 1<<63-1))), follow},
 		"a redirect":           {says(302, ""), list},
 		"a future protocol":    {says(200, `{"version":99}`), identify},
 		"the appliance's code": {says(400, `{"code":"not_found","message":"\u001b[2J`+strings.Repeat("x", 9999)+`"}`), list},
@@ -82,6 +95,13 @@ func TestAListIsCountedBeforeItIsKept(t *testing.T) {
 	entries := listing[protocol.FileInfo, api.FileInfo]{limit: 2, describe: describe}
 	if err := json.Unmarshal([]byte("[{}"+strings.Repeat(",{}", 1000)+"]"), &entries); err == nil || len(entries.entries) > 2 {
 		t.Errorf("kept %d entries, with error %v", len(entries.entries), err)
+	}
+}
+
+func TestACommandsDescriptionIsBounded(t *testing.T) {
+	got := describeCommand(protocol.CommandInfo{ID: strings.Repeat("\x1b", 9999), Args: strings.Repeat("a\x00", 1<<20), Exit: &protocol.Exit{Code: 257}})
+	if len(got.ID) > 200 || len(got.Args) != maxArgs+1 || got.Args[maxArgs] != "..." || got.Exit.ExitCode != 1 {
+		t.Errorf("got an ID of %d bytes, %d arguments and %+v", len(got.ID), len(got.Args), got.Exit)
 	}
 }
 
