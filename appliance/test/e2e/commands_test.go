@@ -3,7 +3,9 @@ package e2e
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"io"
+	"net/http"
 	"strings"
 	"syscall"
 	"testing"
@@ -93,6 +95,18 @@ func TestDetachedCommands(t *testing.T) {
 		equal(t, "the zeros", strings.Count(got.stdout, "\x00"), 100_000)
 		refused(t, c.ResizeCommand(t.Context(), id, "tty", *req.Terminal), api.CodeConflict, "")
 	})
+	t.Run("the list comes in pages", func(t *testing.T) {
+		for _, name := range []string{"z3", "z1", "z2"} {
+			must(c.DetachCommand(t.Context(), id, detached(name, "true")))(t)
+		}
+		first := commandPage(t, a, id, "z")
+		if len(first.Items) != 2 || first.Items[0].ID != "z1" || strings.Join(first.Items[0].Args, " ") != "/bin/sh -c true" {
+			t.Fatalf("the first page is %+v", first)
+		}
+		if last := commandPage(t, a, id, first.NextCursor); len(last.Items) != 1 || last.Items[0].ID != "z3" || last.NextCursor != "" {
+			t.Errorf("the last page is %+v", last)
+		}
+	})
 	t.Run("mistakes are refused", func(t *testing.T) {
 		refused(t, errOf(c.DetachCommand(t.Context(), id, detached("a b", "true"))), api.CodeInvalid, "id")
 		refused(t, errOf(c.GetCommand(t.Context(), id, "absent", 0)), api.CodeCommandNotFound, "")
@@ -115,6 +129,17 @@ func TestDetachedCommands(t *testing.T) {
 		harness.Eventually(t, "the deleted command is gone", func() bool { return a.Sh(t, id, "ps -o args | grep -c '^sleep 603'; true") == "0" })
 	})
 	t.Run("ingle shell", func(t *testing.T) { testShell(t, a, id) })
+}
+
+func commandPage(t *testing.T, a *harness.Appliance, id, cursor string) (page api.Page[api.CommandInfo]) {
+	t.Helper()
+	req := must(http.NewRequestWithContext(t.Context(), http.MethodGet, a.Endpoint+"/v1/sandboxes/"+id+"/commands?limit=2&cursor="+cursor, nil))(t)
+	req.Header.Set("Authorization", "Bearer "+a.APIKey)
+	resp, err := harness.Conforming(http.DefaultTransport).RoundTrip(req)
+	check(t, err)
+	defer resp.Body.Close()
+	check(t, json.NewDecoder(resp.Body).Decode(&page))
+	return page
 }
 
 func testShell(t *testing.T, a *harness.Appliance, id string) {
