@@ -16,8 +16,12 @@ UNIT_TESTS = $(shell go list ./... | grep -vE '/(appliance/test|provider/accepta
 
 # RUN picks tests by name, as in: make test-vm RUN=TestFiles
 RUN ?= .
+# SEED=0 has `make chaos` draw a seed, which it prints.
+SEED ?= 0
+FULL_KILLS := 200
+KILLS ?= $(FULL_KILLS)
 
-.PHONY: build lint docs test test-unit test-vm test-firecracker test-long fixtures demo demo-down clean FORCE
+.PHONY: build lint docs test test-unit test-vm test-firecracker test-long chaos chaos-power-loss fixtures demo demo-down clean FORCE
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -57,7 +61,7 @@ test-unit:
 	CGO_ENABLED=1 $(TEST) -race -run '$(RUN)' $(UNIT_TESTS)
 
 test-vm: fixtures
-	INGLE_TEST_VMM=qemu $(TEST) -timeout 20m -run '$(RUN)' $(DRIVER_TESTS) ./provider/acceptance
+	INGLE_TEST_VMM=qemu $(TEST) -timeout 20m -run '$(RUN)' -skip '^TestChaos$$' $(DRIVER_TESTS) ./provider/acceptance ./appliance/test/chaos
 
 test-firecracker: fixtures
 	@$(SETUP) firecracker
@@ -72,6 +76,22 @@ test-firecracker: fixtures
 
 test-long: fixtures
 	$(TEST) -tags long -timeout 60m -v -run '$(RUN)' ./appliance/test/long ./appliance/internal/image
+
+chaos: fixtures
+	$(TEST) -timeout $$((360 + 12 * $(KILLS)))s -v -run '^TestChaos$$' ./appliance/test/chaos -seed $(SEED) -kills $(KILLS)
+	@if [ $(KILLS) -lt $(FULL_KILLS) ]; then \
+		echo "#### SKIPPED: make chaos-power-loss. A run of under $(FULL_KILLS) kills leaves it out. ####" >&2; \
+	elif command -v firecracker >/dev/null && command -v jailer >/dev/null; then \
+		$(MAKE) chaos-power-loss; \
+	else \
+		echo "#### SKIPPED: make chaos-power-loss. firecracker and jailer are not on PATH, so power loss was NOT tested. ####" >&2; \
+	fi
+
+chaos-power-loss: fixtures
+	@$(SETUP) firecracker
+	go test -c -o bin/ ./appliance/test/chaos/powerloss
+	go build -o bin/lab ./appliance/test/lab
+	$(AS_ROOT) bin/lab -power-loss bin/powerloss.test
 
 demo: build
 	@$(SETUP) host terraform
