@@ -43,14 +43,25 @@ var shared struct {
 // Shared returns the appliance that all of a program's tests share.
 func Shared(t testing.TB) *Appliance {
 	t.Helper()
-	shared.Do(func() { shared.Appliance, shared.err = start(nil) })
+	shared.Do(func() {
+		var dir string
+		if dir, shared.err = scratch("appliance"); shared.err == nil {
+			shared.Appliance, shared.err = start(dir, nil)
+		}
+	})
 	return must(shared.Appliance, shared.err)(t)
 }
 
 // Start returns a new installation, which ends with the test.
 func Start(t testing.TB, flags ...string) *Appliance {
 	t.Helper()
-	a := must(start(flags))(t)
+	return StartIn(t, must(scratch("appliance"))(t), flags...)
+}
+
+// StartIn is Start in a given directory, which may hold an earlier installation.
+func StartIn(t testing.TB, dir string, flags ...string) *Appliance {
+	t.Helper()
+	a := must(start(dir, flags))(t)
 	t.Cleanup(func() {
 		if err := a.close(t.Failed()); err != nil {
 			t.Error(err)
@@ -67,9 +78,8 @@ func finish(failed bool) error {
 	return errors.Join(err, violations())
 }
 
-func start(flags []string) (*Appliance, error) {
-	dir, err := scratch("appliance")
-	if err != nil {
+func start(dir string, flags []string) (*Appliance, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
 	address, err := freeAddress()

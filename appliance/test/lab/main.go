@@ -6,7 +6,10 @@
 //
 // An emulated machine uses one core, so the tests are shared out among labs.
 //
-// Usage: lab [-labs N] [-run PATTERN] PROGRAM...
+// Usage:
+//
+//	lab [-labs N] [-run PATTERN] PROGRAM...
+//	lab -power-loss PROGRAM
 package main
 
 import (
@@ -37,6 +40,8 @@ import (
 // workDir is a plain directory of the lab's disk: jails cannot be on an overlay.
 const workDir = "/work"
 
+var labSize = api.Size{VCPU: 1, MemoryMiB: 4 << 10, DiskMiB: 32 << 10}
+
 // prepare has the kernel load its modules through the guest's init.
 const prepare = `set -e
 (exec -a modprobe /proc/1/exe kvm_amd)
@@ -48,20 +53,43 @@ func main() {
 	log.SetPrefix("lab: ")
 	labs := flag.Int("labs", min(runtime.NumCPU(), 2), "how many labs run at once")
 	pattern := flag.String("run", ".", "run only the tests that match")
+	powerLoss := flag.String("power-loss", "", "run the two phases in this `program`, and kill the lab in the first")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, *labs, *pattern, flag.Args())
+	var err error
+	if *powerLoss == "" {
+		err = run(ctx, *labs, *pattern, flag.Args())
+	} else {
+		err = withHost(ctx, []string{*powerLoss}, func(host *machine.Host, root, dir string) error {
+			return losePower(ctx, host, root, snapshot.Home(filepath.Join(dir, "lab-power-loss")), *powerLoss)
+		})
+	}
 	stop()
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, labs int, pattern string, programs []string) (err error) {
+func run(ctx context.Context, labs int, pattern string, programs []string) error {
 	shares, err := share(ctx, labs, pattern, programs)
 	if err != nil {
 		return err
 	}
+	return withHost(ctx, programs, func(host *machine.Host, root, dir string) error {
+		failures := make([]error, len(shares))
+		var running sync.WaitGroup
+		for i, commands := range shares {
+			home := snapshot.Home(filepath.Join(dir, fmt.Sprint("lab-", i+1)))
+			running.Go(func() { failures[i] = runLab(ctx, host, root, home, commands) })
+		}
+		running.Wait()
+		return errors.Join(failures...)
+	})
+}
+
+// withHost gives use a host, a root image that has the programs, and a
+// directory for the labs, all of which it then removes.
+func withHost(ctx context.Context, programs []string, use func(host *machine.Host, root, dir string) error) (err error) {
 	dir, err := os.MkdirTemp("/var/tmp", "ingle-lab-")
 	if err != nil {
 		return err
@@ -75,15 +103,7 @@ func run(ctx context.Context, labs int, pattern string, programs []string) (err 
 	if err != nil {
 		return err
 	}
-
-	failures := make([]error, len(shares))
-	var running sync.WaitGroup
-	for i, commands := range shares {
-		home := snapshot.Home(filepath.Join(dir, fmt.Sprint("lab-", i+1)))
-		running.Go(func() { failures[i] = runLab(ctx, host, root, home, commands) })
-	}
-	running.Wait()
-	return errors.Join(failures...)
+	return use(host, root, dir)
 }
 
 // share deals the tests out, and returns the commands for each lab that got any.
@@ -124,53 +144,67 @@ func newHost(ctx context.Context, dir string) (*machine.Host, error) {
 	return host, err
 }
 
-func runLab(ctx context.Context, host *machine.Host, root string, home snapshot.Home, commands [][]string) (err error) {
-	spec := machine.Spec{
-		ID: filepath.Base(string(home)), Home: home,
-		Size: api.Size{VCPU: 1, MemoryMiB: 4 << 10, DiskMiB: 32 << 10}, Boot: protocol.Boot{PersistentPaths: []string{workDir}},
-	}
-	if err := home.Create(ctx, root, host.Guest, spec.Size.DiskMiB); err != nil {
+func runLab(ctx context.Context, host *machine.Host, root string, home snapshot.Home, commands [][]string) error {
+	if err := home.Create(ctx, root, host.Guest, labSize.DiskMiB); err != nil {
 		return err
 	}
-	m, err := host.Boot(ctx, spec)
+	m, err := boot(ctx, host, home)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, m.Stop()) }()
-	ctx, cancel := m.Process().Bound(ctx)
-	defer cancel()
-	if err := m.Run(ctx); err != nil {
-		return err
+	name := filepath.Base(string(home))
+	if err = execute(ctx, m, commands, func(line string) { fmt.Printf("%s: %s\n", name, line) }); err != nil {
+		err = fmt.Errorf("%s: %w", name, err)
+	}
+	return errors.Join(err, m.Stop())
+}
+
+// boot starts a lab from its disk. The caller stops it.
+func boot(ctx context.Context, host *machine.Host, home snapshot.Home) (*machine.Machine, error) {
+	// Cgroups are named by the ID, and the host may have other labs.
+	id := fmt.Sprint(filepath.Base(string(home)), "-", os.Getpid())
+	m, err := host.Boot(ctx, machine.Spec{ID: id, Home: home, Size: labSize, Boot: protocol.Boot{PersistentPaths: []string{workDir}}})
+	if err != nil {
+		return nil, err
 	}
 	identity := protocol.Identity{Hostname: "lab", Defaults: protocol.Defaults{WorkingDir: workDir, Env: map[string]string{
 		"INGLE_TEST_VMM": "firecracker", "INGLE_TEST_BIN": labBin, "INGLE_CACHE": labCache, "TMPDIR": workDir,
 		// QEMU emulates vector instructions more slowly than the plain code that they replace.
 		"GODEBUG": "cpu.avx2=off,cpu.avx=off",
 	}}}
-	if _, err := m.Identify(ctx, identity, machine.BootTimeout); err != nil {
-		return err
+	if err = m.Run(ctx); err == nil {
+		_, err = m.Identify(ctx, identity, machine.BootTimeout)
 	}
+	if err != nil {
+		return nil, errors.Join(err, m.Stop())
+	}
+	return m, nil
+}
 
-	output := &labelled{label: spec.ID + ": "}
+// execute runs commands in a lab, and gives each line of their output to report.
+func execute(ctx context.Context, m *machine.Machine, commands [][]string, report func(line string)) (err error) {
+	ctx, cancel := m.Process().Bound(ctx)
+	defer cancel()
+	output := &lines{report: report}
 	for _, args := range append([][]string{{"bash", "-c", prepare}}, commands...) {
 		exit, runErr := m.Agent.Run(ctx, protocol.Command{Args: args}, output)
 		if runErr != nil {
 			return errors.Join(err, m.Process().Explain(runErr))
 		}
 		if exit.Code != 0 {
-			err = errors.Join(err, fmt.Errorf("%s in %s exited with %d", args[0], spec.ID, exit.Code))
+			err = errors.Join(err, fmt.Errorf("%s exited with %d", args[0], exit.Code))
 		}
 	}
 	return err
 }
 
-// labelled prints whole lines, so that those of two labs do not mix.
-type labelled struct {
-	label   string
+// lines reports whole lines, so that those of two labs do not mix.
+type lines struct {
+	report  func(string)
 	pending []byte
 }
 
-func (w *labelled) Write(p []byte) (int, error) {
+func (w *lines) Write(p []byte) (int, error) {
 	w.pending = append(w.pending, p...)
 	for {
 		line, rest, whole := bytes.Cut(w.pending, []byte("\n"))
@@ -178,7 +212,7 @@ func (w *labelled) Write(p []byte) (int, error) {
 			return len(p), nil
 		}
 		if w.pending = rest; !bytes.HasPrefix(line, []byte("=== RUN")) {
-			fmt.Printf("%s%s\n", w.label, line)
+			w.report(string(line))
 		}
 	}
 }
