@@ -27,7 +27,7 @@ var (
 const (
 	workers = 3
 	// longestRound bounds how long the workers go undisturbed.
-	longestRound = 1500 * time.Millisecond
+	longestRound = 2 * time.Second
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -93,7 +93,7 @@ func TestChaos(t *testing.T) {
 	if r.writes.Load() == 0 {
 		t.Fatal("no write was acknowledged, so the run shows nothing")
 	}
-	t.Logf("%d kills in %s: none of %d acknowledged writes lost, no sandbox stuck, nothing leaked", *kills, time.Since(began).Round(time.Second), r.writes.Load())
+	t.Logf("%d kills in %s: none of %d acknowledged writes lost, nothing leaked", *kills, time.Since(began).Round(time.Second), r.writes.Load())
 }
 
 // disturb runs the workers, strikes a fault, and leaves the appliance serving.

@@ -67,8 +67,10 @@ func (r *run) settle(ctx context.Context, t *testing.T, s *sandbox) (exists bool
 		case !got.State.Settled(), got.State == running && !revived, got.State == stopped && !allowed && r.struck(s):
 			continue
 		case !allowed:
-			return false, fmt.Errorf("it is %s (%s), want one of %v", got.State, got.StatusMessage, s.states)
-		case got.State == api.SandboxFailed:
+			// The model still knows its contents, so the run fails but goes on.
+			t.Errorf("round %d: %v", r.round, s.blame(fmt.Errorf("it is %s (%s), want one of %v", got.State, got.StatusMessage, s.states)))
+		}
+		if got.State == api.SandboxFailed {
 			return false, r.Client.DeleteSandbox(ctx, s.id)
 		}
 		if s.doubtful = false; r.struck(s) {
