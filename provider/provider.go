@@ -16,6 +16,7 @@ import (
 	"github.com/ingle-sh/ingle/provider/internal/egress"
 	"github.com/ingle-sh/ingle/provider/internal/sandbox"
 	"github.com/ingle-sh/ingle/provider/internal/secret"
+	"github.com/ingle-sh/ingle/provider/internal/snapshot"
 	"github.com/ingle-sh/ingle/provider/internal/template"
 )
 
@@ -44,7 +45,7 @@ func (p *ingle) Metadata(_ context.Context, _ provider.MetadataRequest, resp *pr
 
 func (*ingle) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
 	resp.Schema = schema.Schema{
-		MarkdownDescription: "Manages the sandboxes, templates, secrets and egress policies of an Ingle appliance.",
+		MarkdownDescription: "Manages the sandboxes, snapshots, templates, secrets and egress policies of an Ingle appliance.",
 		Attributes: map[string]schema.Attribute{
 			"endpoint": schema.StringAttribute{
 				Optional: true,
@@ -105,7 +106,7 @@ func unlessNull(argument types.String, fallback string) string {
 }
 
 func (*ingle) Resources(context.Context) []func() resource.Resource {
-	return []func() resource.Resource{egress.New, sandbox.New, secret.New, template.New}
+	return []func() resource.Resource{egress.New, sandbox.New, secret.New, snapshot.New, template.New}
 }
 
 func (*ingle) DataSources(context.Context) []func() datasource.DataSource { return nil }

@@ -48,6 +48,7 @@ func TestPlanningACreateDialsNothing(t *testing.T) {
 	for kind, config := range map[string]attrs{
 		policyKind:       policyConfig,
 		"ingle_sandbox":  {"name": "s"},
+		"ingle_snapshot": {"name": "s", "sandbox": "s"},
 		"ingle_template": {"name": "t", "from_template": "base"},
 		"ingle_secret":   {"name": "s", "hosts": []string{"a.test"}, "auth": attrs{"type": "bearer"}, "value_wo": "v"},
 	} {
@@ -148,6 +149,9 @@ func TestValidation(t *testing.T) {
 	d.validate("ingle_sandbox", attrs{"name": "s", "metadata": attrs{"": "a"}}).says("has a key of 0 bytes")
 	d.validate("ingle_sandbox", attrs{"name": "s", "vcpu": 0}).says("between 1 and 32")
 	d.validate("ingle_sandbox", attrs{"name": "s", "template": ""}).says("at least 1")
+	d.validate("ingle_sandbox", attrs{"name": "s", "template": "t", "from_snapshot": "s"}).says("cannot be specified when")
+	d.validate("ingle_sandbox", attrs{"name": "s", "checkpoint_every_seconds": 4}).says("between 5 and")
+	d.validate("ingle_sandbox", attrs{"name": "s", "max_cost": 0}).says("none of")
 
 	d.validate("ingle_secret", secret(attrs{"type": unknown, "header": "X"})).says()
 	d.validate("ingle_secret", secret(attrs{"type": "api-key", "header": unknown})).says()

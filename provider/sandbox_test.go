@@ -96,3 +96,22 @@ func TestSandboxUpdateSendsOnlyChangesAndRecordsAPartialFailure(t *testing.T) {
 	d.apply(state, d.plan(state, config), config).
 		says(`got {"name":"renamed","vcpu":2}.`).has("name", "s").has("vcpu", 2).has("state", "stopped")
 }
+
+func TestSandboxMaxCostIsStableAndCanBeRemoved(t *testing.T) {
+	capped := sandboxIn(api.SandboxRunning)
+	capped.MaxCost = 0.1 // no float64 is exactly the configuration's number
+	d := connect(t, fakeAppliance(t, routes{"/": capped, "PATCH /": http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if got := string(must(io.ReadAll(r.Body))); got != `{"max_cost":0}` {
+			t.Errorf("sent %s", got)
+		}
+		reply(t, w, sandboxIn(api.SandboxRunning))
+	})}))
+
+	config := attrs{"name": "s", "max_cost": 0.1}
+	state := d.read(d.create("ingle_sandbox", config).says()).says()
+	if !d.plan(state, config).says().value.Equal(state.value) {
+		t.Error("an unchanged max_cost plans a change")
+	}
+	delete(config, "max_cost")
+	d.apply(state, d.plan(state, config), config).says().has("max_cost", nil)
+}

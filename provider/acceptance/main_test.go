@@ -77,6 +77,8 @@ func (w *workspace) destroyed(state *terraform.State) error {
 			_, err = w.Client.GetSecret(ctx, r.Primary.ID)
 		case "ingle_template":
 			_, err = w.Client.GetTemplate(ctx, r.Primary.ID)
+		case "ingle_snapshot":
+			_, err = w.Client.GetSnapshot(ctx, r.Primary.ID)
 		case "ingle_sandbox":
 			_, err = w.Client.GetSandbox(ctx, r.Primary.ID)
 		default:

@@ -25,8 +25,10 @@ type Connection struct {
 	client   *client.Client
 	unusable error // why client is nil
 
-	health           atomic.Pointer[api.Health]
-	plannedTemplates sync.Map // name to ID
+	health atomic.Pointer[api.Health]
+
+	// Templates, Sandboxes and Snapshots are the names that this run gives.
+	Templates, Sandboxes, Snapshots PlannedNames
 }
 
 // New checks cfg and returns a Connection without dialling. A CA file that
@@ -71,15 +73,20 @@ func (c *Connection) Open(ctx context.Context, diags *diag.Diagnostics) (*client
 	return c.client, health.InstallationID, nil
 }
 
-// PlanTemplate records that this run gives a name to the template with the
-// ID, or to a new template if the ID is empty. Terraform plans a template
-// before the sandboxes that refer to it, so they can tell a rename from a
-// different template while the appliance knows the name as neither.
-func (c *Connection) PlanTemplate(name, id string) { c.plannedTemplates.Store(name, id) }
+// PlannedNames are the names that a run gives to objects of one kind. Terraform
+// plans an object before the resources that refer to it, so they can tell a
+// rename from a different object while the appliance knows the name as neither.
+type PlannedNames struct {
+	ids sync.Map
+}
 
-// PlannedTemplate returns what PlanTemplate recorded for a name.
-func (c *Connection) PlannedTemplate(name string) (id string, ok bool) {
-	value, _ := c.plannedTemplates.Load(name)
+// Give records that a name goes to the object with the ID, or to a new object
+// if the ID is empty.
+func (p *PlannedNames) Give(name, id string) { p.ids.Store(name, id) }
+
+// ID returns what Give recorded for a name.
+func (p *PlannedNames) ID(name string) (id string, ok bool) {
+	value, _ := p.ids.Load(name)
 	id, ok = value.(string)
 	return id, ok
 }

@@ -144,6 +144,22 @@ func (r *Resource[M]) Ask(ctx context.Context, state M, resp *resource.ModifyPla
 	op.report(ctx, op.run(ctx, func(ctx context.Context) error { return question(ctx, op) }))
 }
 
+// PlanName records the name that a plan gives to a new or renamed object.
+func PlanName(ctx context.Context, names *connection.PlannedNames, req resource.ModifyPlanRequest, diags *diag.Diagnostics) {
+	if req.Plan.Raw.IsNull() {
+		return
+	}
+	var id, was, name types.String
+	diags.Append(req.Plan.GetAttribute(ctx, path.Root("name"), &name)...)
+	if !req.State.Raw.IsNull() {
+		diags.Append(req.State.GetAttribute(ctx, path.Root("id"), &id)...)
+		diags.Append(req.State.GetAttribute(ctx, path.Root("name"), &was)...)
+	}
+	if !name.IsUnknown() && !name.Equal(was) {
+		names.Give(name.ValueString(), id.ValueString())
+	}
+}
+
 func (r *Resource[M]) operation(v verb, object Common, private Private, diags *diag.Diagnostics) *Operation {
 	return &Operation{Private: private, Diagnostics: diags, kind: r.Kind, verb: v, object: object, connection: r.Connection}
 }

@@ -21,6 +21,9 @@ const revokedSuffix = " (revoked)"
 type model struct {
 	lifecycle.Common
 	size.Size
+	controls
+	FromSnapshot    types.String      `tfsdk:"from_snapshot"`
+	SnapshotID      types.String      `tfsdk:"snapshot_id"`
 	Template        types.String      `tfsdk:"template"`
 	EgressPolicies  []string          `tfsdk:"egress_policies"`
 	Secrets         map[string]string `tfsdk:"secrets"`
@@ -33,18 +36,20 @@ type model struct {
 
 // toAPI leaves out revoked references, which ignore_changes can carry from
 // the state into a plan. No list or map is nil, which an update would take
-// for "no change".
+// for "no change" and a fork for "inherit".
 func (m *model) toAPI() api.SandboxSpec {
 	secrets := cloned(m.Secrets)
 	maps.DeleteFunc(secrets, func(_, ref string) bool { return isRevoked(ref) })
 	return api.SandboxSpec{
 		Name:           m.Name.ValueString(),
 		Template:       m.Template.ValueString(),
+		FromSnapshot:   m.FromSnapshot.ValueString(),
 		EgressPolicies: slices.DeleteFunc(append([]string{}, m.EgressPolicies...), isRevoked),
 		Secrets:        secrets,
 		Env:            cloned(m.Env),
 		Metadata:       cloned(m.Metadata),
 		Size:           m.ToAPI(),
+		Controls:       m.controls.toAPI(),
 	}
 }
 
@@ -52,9 +57,10 @@ func (m *model) toAPI() api.SandboxSpec {
 // nothing that the plan did not show.
 func (m *model) changesFrom(state *model) api.SandboxUpdate {
 	spec := m.toAPI()
-	return api.SandboxUpdate{
+	update := api.SandboxUpdate{
 		Name:           unless(m.Name.Equal(state.Name), spec.Name),
 		Template:       unless(m.Template.Equal(state.Template), spec.Template),
+		FromSnapshot:   unless(m.FromSnapshot.Equal(state.FromSnapshot), spec.FromSnapshot),
 		EgressPolicies: unless(slices.Equal(convert.Distinct(m.EgressPolicies), convert.Distinct(state.EgressPolicies)), spec.EgressPolicies),
 		Secrets:        unless(maps.Equal(m.Secrets, state.Secrets), spec.Secrets),
 		Env:            unless(maps.Equal(m.Env, state.Env), spec.Env),
@@ -63,6 +69,8 @@ func (m *model) changesFrom(state *model) api.SandboxUpdate {
 		MemoryMiB:      unless(m.MemoryMiB.Equal(state.MemoryMiB), spec.MemoryMiB),
 		DiskMiB:        unless(m.DiskMiB.Equal(state.DiskMiB), spec.DiskMiB),
 	}
+	addControlChanges(&update, state.controls.toAPI(), spec.Controls)
+	return update
 }
 
 func (m *model) fromAPI(sb *api.Sandbox) {
@@ -78,7 +86,10 @@ func (m *model) fromAPI(sb *api.Sandbox) {
 	m.ID = types.StringValue(sb.ID)
 	m.Name = types.StringValue(sb.Name)
 	m.Size = size.FromAPI(sb.Size)
-	m.Template = types.StringValue(sb.Template)
+	m.controls.fromAPI(sb.Controls)
+	m.Template = convert.String(m.Template, sb.Template)
+	m.FromSnapshot = convert.String(m.FromSnapshot, sb.FromSnapshot)
+	m.SnapshotID = convert.String(m.SnapshotID, sb.SnapshotID)
 	m.EgressPolicies = convert.Set(m.EgressPolicies, policies)
 	m.Secrets = convert.Map(m.Secrets, secrets)
 	m.Env = convert.Map(m.Env, sb.Env)
@@ -93,6 +104,8 @@ func (m *model) fill(sb *api.Sandbox) {
 	var got model
 	got.fromAPI(sb)
 	convert.Fill(&m.ID, got.ID)
+	convert.Fill(&m.Template, got.Template)
+	convert.Fill(&m.SnapshotID, got.SnapshotID)
 	convert.Fill(&m.VCPU, got.VCPU)
 	convert.Fill(&m.MemoryMiB, got.MemoryMiB)
 	convert.Fill(&m.DiskMiB, got.DiskMiB)
@@ -100,6 +113,8 @@ func (m *model) fill(sb *api.Sandbox) {
 	convert.Fill(&m.TemplateID, got.TemplateID)
 	convert.Fill(&m.TemplateVersion, got.TemplateVersion)
 }
+
+func (m *model) failed() bool { return m.State.ValueString() == string(api.SandboxFailed) }
 
 func marked(ref string, binding api.Binding) string {
 	if binding.Revoked {

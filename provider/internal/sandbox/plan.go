@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -14,39 +15,92 @@ import (
 	"github.com/ingle-sh/ingle/provider/internal/size"
 )
 
+const defaultTemplate = "base"
+
 // ModifyPlan decides whether an existing sandbox has to be replaced, and warns
 // of whatever costs it its disk or its processes.
 func (r *sandboxResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	if req.State.Raw.IsNull() || req.Plan.Raw.IsNull() {
+	lifecycle.PlanName(ctx, &r.Connection.Sandboxes, req, &resp.Diagnostics)
+	var state model
+	if !req.State.Raw.IsNull() {
+		resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
+	}
+	if req.Plan.Raw.IsNull() {
+		refuseIfProtected(state, "This plan destroys it.", resp)
 		return
 	}
-	var state model
-	var template types.String
+	var template, snapshot types.String
 	var planned size.Size
-	resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
+	resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("template"), &template)...)
 	for name, into := range map[string]any{
-		"template": &template, "vcpu": &planned.VCPU, "memory_mib": &planned.MemoryMiB, "disk_mib": &planned.DiskMiB,
+		"from_snapshot": &snapshot, "vcpu": &planned.VCPU, "memory_mib": &planned.MemoryMiB, "disk_mib": &planned.DiskMiB,
 	} {
 		resp.Diagnostics.Append(req.Plan.GetAttribute(ctx, path.Root(name), into)...)
 	}
-	if resp.Diagnostics.HasError() {
+	if template.IsNull() {
+		template = impliedTemplate(state, snapshot)
+		resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("template"), template)...)
+	}
+	if resp.Diagnostics.HasError() || req.State.Raw.IsNull() {
 		return
 	}
 
+	const notKnown = "Its %s is not known until apply, so it counts as a different one. If it will be the same, apply what it depends on first, with -target."
 	switch {
-	case state.State.ValueString() == string(api.SandboxFailed):
+	case state.failed():
 		// Terraform replaces only for an attribute that changes.
 		resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("state"), types.StringUnknown())...)
 		replace(state, "state", "It failed while it was being created, and can only be deleted.", resp)
+	case snapshot.IsUnknown():
+		replace(state, "from_snapshot", fmt.Sprintf(notKnown, "snapshot"), resp)
 	case template.IsUnknown():
-		replace(state, "template", "Its template is not known until apply, so it counts as a different one. "+
-			"If it will be the same, apply what it depends on first, with -target.", resp)
+		replace(state, "template", fmt.Sprintf(notKnown, "template"), resp)
+	case !snapshot.IsNull() && !snapshot.Equal(state.FromSnapshot) && r.isOtherSnapshot(ctx, state, snapshot.ValueString(), resp):
+		replace(state, "from_snapshot", fmt.Sprintf("It was not forked from snapshot %s.", snapshot), resp)
 	case !template.Equal(state.Template) && r.isOtherTemplate(ctx, state, template.ValueString(), resp):
-		replace(state, "template", fmt.Sprintf("It was made from template %s, and %s is a different one.", state.Template, template), resp)
+		was := cmp.Or(state.Template.ValueString(), state.TemplateID.ValueString())
+		replace(state, "template", fmt.Sprintf("It was made from template %q, and %s is a different one.", was, template), resp)
 	case !resp.Diagnostics.HasError():
 		planResize(state, planned, resp)
 	}
 }
+
+// impliedTemplate is the template of a sandbox whose configuration gives none.
+// A fork stays a fork when from_snapshot is removed.
+func impliedTemplate(state model, snapshot types.String) types.String {
+	exists := !state.ID.IsNull()
+	switch {
+	case snapshot.IsUnknown():
+		return types.StringUnknown() // the snapshot may turn out to be null
+	case !snapshot.IsNull(), exists && state.Template.IsNull():
+		return state.Template
+	}
+	return types.StringValue(defaultTemplate)
+}
+
+// isOtherSnapshot is isOtherTemplate for from_snapshot.
+func (r *sandboxResource) isOtherSnapshot(ctx context.Context, state model, ref string, resp *resource.ModifyPlanResponse) bool {
+	bound := state.SnapshotID.ValueString()
+	if strings.EqualFold(ref, bound) {
+		return false
+	}
+	if id, ok := r.Connection.Snapshots.ID(ref); ok {
+		return id == "" || id != bound
+	}
+	other := false
+	r.Ask(ctx, state, resp, func(ctx context.Context, op *lifecycle.Operation) error {
+		s, err := op.Client.GetSnapshot(ctx, ref)
+		if api.HasCode(err, api.CodeNotFound) {
+			return api.Invalid("from_snapshot", noSuchSource, "snapshot", ref)
+		}
+		other = err == nil && s.ID != bound
+		return err
+	})
+	return other
+}
+
+const noSuchSource = "there is no %s %q, so the sandbox is left as it is; " +
+	"if this configuration creates or renames it, refer to that resource's id or name attribute"
 
 // isOtherTemplate reports whether ref will mean a template other than the
 // sandbox's once this run is applied. When it cannot tell, it adds an error
@@ -56,15 +110,14 @@ func (r *sandboxResource) isOtherTemplate(ctx context.Context, state model, ref 
 	if strings.EqualFold(ref, bound) {
 		return false
 	}
-	if id, ok := r.Connection.PlannedTemplate(ref); ok {
+	if id, ok := r.Connection.Templates.ID(ref); ok {
 		return id != bound
 	}
 	other := false
 	r.Ask(ctx, state, resp, func(ctx context.Context, op *lifecycle.Operation) error {
 		t, err := op.Client.GetTemplate(ctx, ref)
 		if api.HasCode(err, api.CodeNotFound) {
-			return api.Invalid("template", "there is no template %q, so the sandbox is left as it is; "+
-				"if this configuration creates or renames it, refer to that resource's id or name attribute", ref)
+			return api.Invalid("template", noSuchSource, "template", ref)
 		}
 		other = err == nil && t.ID != bound
 		return err
@@ -73,9 +126,23 @@ func (r *sandboxResource) isOtherTemplate(ctx context.Context, state model, ref 
 }
 
 func replace(state model, attribute, reason string, resp *resource.ModifyPlanResponse) {
+	if refuseIfProtected(state, "This plan replaces it. "+reason, resp) {
+		return
+	}
 	resp.RequiresReplace.Append(path.Root(attribute))
 	resp.Diagnostics.AddAttributeWarning(path.Root(attribute), fmt.Sprintf("Sandbox %s will lose its disk", state.Name),
 		"This plan replaces the sandbox, which discards its disk and every file on it. "+reason)
+}
+
+// refuseIfProtected fails a plan whose delete the appliance would refuse, before
+// the apply has destroyed whatever else it holds.
+func refuseIfProtected(state model, what string, resp *resource.ModifyPlanResponse) bool {
+	if !state.DeletionProtection.ValueBool() || state.failed() {
+		return false
+	}
+	resp.Diagnostics.AddError(fmt.Sprintf("Sandbox %s is protected from deletion", state.Name),
+		what+" To allow that, first apply deletion_protection = false by itself.")
+	return true
 }
 
 func planResize(state model, planned size.Size, resp *resource.ModifyPlanResponse) {

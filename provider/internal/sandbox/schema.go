@@ -6,10 +6,11 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/setvalidator"
+	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/int64planmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringdefault"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
@@ -22,7 +23,8 @@ import (
 func kind() lifecycle.Kind {
 	all := arguments()
 	maps.Copy(all, status())
-	for name, attribute := range size.Attributes("Starts as the template's when unset, and stays as it is when removed. A change restarts the guest and keeps the disk, which can only grow.") {
+	maps.Copy(all, controlAttributes())
+	for name, attribute := range size.Attributes("Starts as the template's or the snapshot's when unset, and stays as it is when removed. A change restarts the guest and keeps the disk, which can only grow.") {
 		attribute.Computed = true
 		attribute.PlanModifiers = []planmodifier.Int64{int64planmodifier.UseStateForUnknown()}
 		all[name] = attribute
@@ -43,10 +45,15 @@ func arguments() map[string]schema.Attribute {
 		"template": schema.StringAttribute{
 			Optional: true,
 			Computed: true,
-			Default:  stringdefault.StaticString("base"),
-			MarkdownDescription: "The name or ID of the template to start from. Defaults to `base`. " +
+			MarkdownDescription: "The name or ID of the template to start from. Defaults to `base`, except in a fork, which has none. " +
 				"A different template replaces the sandbox and discards its disk; another way to refer to the same one does not.",
 			Validators: check.NotEmpty(),
+		},
+		"from_snapshot": schema.StringAttribute{
+			Optional: true,
+			MarkdownDescription: "The name or ID of a snapshot to fork, in place of `template`. " +
+				"A different snapshot replaces the sandbox and discards its disk; another way to refer to the same one does not, and neither does removing this.",
+			Validators: append(check.NotEmpty(), stringvalidator.ConflictsWith(path.MatchRoot("template"))),
 		},
 		"egress_policies": schema.SetAttribute{
 			Optional:            true,
@@ -81,9 +88,14 @@ func status() map[string]schema.Attribute {
 			Computed:            true,
 			MarkdownDescription: "The state at the last refresh, such as `running`, `paused` or `stopped`. It is observed, not managed: a pause is not drift.",
 		},
+		"snapshot_id": schema.StringAttribute{
+			Computed:            true,
+			MarkdownDescription: "The ID of the snapshot that the sandbox was forked from, if any.",
+			PlanModifiers:       []planmodifier.String{stringplanmodifier.UseStateForUnknown()},
+		},
 		"template_id": schema.StringAttribute{
 			Computed:            true,
-			MarkdownDescription: "The ID of the template that `template` was bound to.",
+			MarkdownDescription: "The ID of the template that `template` was bound to, or that a fork's source came from.",
 			PlanModifiers:       []planmodifier.String{stringplanmodifier.UseStateForUnknown()},
 		},
 		"template_version": schema.Int64Attribute{

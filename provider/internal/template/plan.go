@@ -26,7 +26,7 @@ func (r *templateResource) ModifyPlan(ctx context.Context, req resource.ModifyPl
 	resp.Diagnostics.Append(req.Plan.GetAttribute(ctx, path.Root("name"), &name)...)
 	resp.Diagnostics.Append(req.Plan.GetAttribute(ctx, path.Root("from_archive"), &archive)...)
 	if !name.IsUnknown() && !name.Equal(state.Name) {
-		r.Connection.PlanTemplate(name.ValueString(), state.ID.ValueString())
+		r.Connection.Templates.Give(name.ValueString(), state.ID.ValueString())
 	}
 
 	sum, err := hashArchive(archive)

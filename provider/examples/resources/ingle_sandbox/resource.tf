@@ -9,5 +9,8 @@ resource "ingle_sandbox" "agent" {
   memory_mib      = 2048
   disk_mib        = 8192
 
+  pause_when_idle_seconds  = 900
+  checkpoint_every_seconds = 3600
+
   timeouts = { create = "10m" }
 }

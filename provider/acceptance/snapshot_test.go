@@ -1,0 +1,102 @@
+package acceptance_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
+	"github.com/hashicorp/terraform-plugin-testing/plancheck"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+)
+
+const (
+	snapshotAddress = "ingle_snapshot.test"
+	forkAddress     = "ingle_sandbox.fork"
+)
+
+func TestSnapshotAndFork(t *testing.T) {
+	w := newWorkspace(t)
+	tiny := w.Tiny(t)
+	source := func(name, template string) string {
+		return fmt.Sprintf("resource \"ingle_sandbox\" \"test\" {\n name = %q\n template = %s\n env = { TEAM = \"payments\" }\n}\n", name, template)
+	}
+	snapshot := func(name, sandbox string) string {
+		return fmt.Sprintf("resource \"ingle_snapshot\" \"test\" {\n name = %q\n sandbox = %s\n}\n", name, sandbox)
+	}
+	fork := func(from string) string {
+		return fmt.Sprintf("resource \"ingle_sandbox\" \"fork\" {\n name = \"snap-fork\"\n from_snapshot = %s\n}\n", from)
+	}
+	known := fmt.Sprintf("%q", tiny)
+	forked := fork("ingle_snapshot.test.name")
+	forkIs := func(action plancheck.ResourceActionType) plancheck.PlanCheck {
+		return plancheck.ExpectResourceAction(forkAddress, action)
+	}
+	forkIsWhole := all(w.prints("snap-fork", readFile, "kept"), resource.TestCheckNoResourceAttr(forkAddress, "template"))
+
+	w.run(
+		resource.TestStep{Config: w.config("%s", source("snap-source", known)), Check: w.prints("snap-source", writeFile, "kept")},
+		resource.TestStep{
+			Config: w.config("%s", source("snap-source", known)+snapshot("snap", "ingle_sandbox.test.name")+fork("ingle_snapshot.test.id")),
+			Check: all(
+				forkIsWhole, w.prints("snap-fork", "echo ${TEAM:-none}", "none"), hasAttr(snapshotAddress, "has_memory", "true"),
+				resource.TestCheckResourceAttrPair(snapshotAddress, "sandbox_id", sandboxAddress, "id"),
+				resource.TestCheckResourceAttrPair(snapshotAddress, "id", forkAddress, "snapshot_id"),
+			),
+		},
+		importByName(snapshotAddress, "snap"),
+		importByID(forkAddress),
+		resource.TestStep{ // both are renamed
+			Config:           w.config("%s", source("snap-parent", known)+snapshot("snap-renamed", "ingle_sandbox.test.name")+forked),
+			ConfigPlanChecks: plans(snapshotAddress, update, forkIs(update), w.warns()),
+		},
+		resource.TestStep{ // its sandbox is replaced
+			Config: w.config("resource \"terraform_data\" \"template\" { input = %q }\n%s", tiny,
+				source("snap-parent", "terraform_data.template.output")+snapshot("snap-renamed", "ingle_sandbox.test.id")+forked),
+			ConfigPlanChecks: plans(snapshotAddress, update, forkIs(nothing),
+				w.warns(`Sandbox "snap-parent" will lose its disk`, `Snapshot "snap-renamed" is kept as it is`)),
+		},
+		resource.TestStep{ // its sandbox is removed
+			Config:           w.config("%s", snapshot("snap-renamed", "null")+forked),
+			ConfigPlanChecks: plans(snapshotAddress, update, plancheck.ExpectResourceAction(sandboxAddress, destroy), w.warns()),
+		},
+		resource.TestStep{
+			Config: w.config("%s", fork("null")), ConfigPlanChecks: plans(snapshotAddress, destroy, forkIs(update), w.warns()), Check: forkIsWhole,
+		},
+	)
+}
+
+func TestSandboxControls(t *testing.T) {
+	w := newWorkspace(t)
+	const name = "controls"
+	sandbox := func(arguments string) string {
+		return w.config("resource \"ingle_sandbox\" \"test\" {\n  name = %q\n%s\n}\n", name, arguments)
+	}
+	tiny := fmt.Sprintf("template = %q\n", w.Tiny(t))
+	const everything = `
+		pause_after_seconds         = 3601
+		pause_when_idle_seconds     = 3602
+		delete_after_paused_seconds = 3603
+		max_run_seconds             = 3604
+		checkpoint_every_seconds    = 3605
+		checkpoint_keep             = 6
+		disk_mib_per_second         = 700
+		network_mib_per_second      = 800
+		deletion_protection         = true`
+	controls := func() api.Controls { return w.sandbox(name).Controls }
+	protected := says(`Sandbox "controls" is protected from deletion`)
+
+	w.run(
+		resource.TestStep{Config: sandbox(tiny + everything), Check: equals(api.Controls{
+			PauseAfterSeconds: 3601, PauseWhenIdleSeconds: 3602, DeleteAfterPausedSeconds: 3603, MaxRunSeconds: 3604,
+			CheckpointEverySeconds: 3605, CheckpointKeep: 6, DiskMiBPerSecond: 700, NetworkMiBPerSecond: 800, DeletionProtection: true,
+		}, controls)},
+		importByID(sandboxAddress),
+		resource.TestStep{Config: w.config(""), PlanOnly: true, ExpectError: protected},
+		resource.TestStep{Config: sandbox(`template = "base"`), PlanOnly: true, ExpectError: protected},
+		resource.TestStep{
+			Config:           sandbox(tiny + "deletion_protection = false"),
+			ConfigPlanChecks: plans(sandboxAddress, update, w.warns()), Check: equals(api.Controls{}, controls),
+		},
+	)
+}

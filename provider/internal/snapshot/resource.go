@@ -1,0 +1,53 @@
+// Package snapshot is the ingle_snapshot resource.
+package snapshot
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework/resource"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/provider/internal/lifecycle"
+)
+
+var _ resource.ResourceWithModifyPlan = (*snapshotResource)(nil)
+
+type snapshotResource struct {
+	lifecycle.Resource[model]
+}
+
+// New returns the resource.
+func New() resource.Resource {
+	return &snapshotResource{lifecycle.Resource[model]{Kind: kind(), Remote: remote{}}}
+}
+
+type remote struct{}
+
+func (remote) Create(ctx context.Context, op *lifecycle.Operation, plan *model) error {
+	s, err := op.Client.CreateSnapshot(ctx, api.SnapshotSpec{Name: plan.Name.ValueString(), Sandbox: plan.Sandbox.ValueString()})
+	if err == nil {
+		plan.fromAPI(s)
+	}
+	return err
+}
+
+func (remote) Read(ctx context.Context, op *lifecycle.Operation, state *model) error {
+	s, err := op.Client.GetSnapshot(ctx, state.ID.ValueString())
+	if err == nil {
+		state.fromAPI(s)
+	}
+	return err
+}
+
+// Update has only a rename to send: a new value of sandbox is for the state alone.
+func (remote) Update(ctx context.Context, op *lifecycle.Operation, state, plan *model) error {
+	if plan.Name.Equal(state.Name) {
+		return nil
+	}
+	_, err := op.Client.UpdateSnapshot(ctx, state.ID.ValueString(), api.SnapshotUpdate{Name: plan.Name.ValueStringPointer()})
+	return err
+}
+
+func (remote) Delete(ctx context.Context, op *lifecycle.Operation, id string) error {
+	return op.Client.DeleteSnapshot(ctx, id)
+}
