@@ -68,7 +68,7 @@ func (a *app) run(ctx context.Context, args []string, extra ...*cobra.Command) i
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	exec := a.execCommand()
-	root.AddCommand(a.sandboxCommand(), exec, a.cpCommand(), a.templateCommand(), a.secretCommand(),
+	root.AddCommand(a.sandboxCommand(), a.snapshotCommand(), exec, a.cpCommand(), a.templateCommand(), a.secretCommand(),
 		a.egressCommand(), a.statusCommand(), a.versionCommand())
 	root.AddCommand(extra...)
 

@@ -41,6 +41,16 @@ func listFlag(list *[]string) flagFunc {
 	}
 }
 
+// refFlag takes a name or an ID, and refuses an empty one, which would mean "not given".
+func refFlag(ref *string) flagFunc {
+	return func(value string) error {
+		if *ref = value; value == "" {
+			return errors.New("it is empty")
+		}
+		return nil
+	}
+}
+
 // pairFlag puts each KEY=VALUE in a map. The first '=' ends the key, and the
 // last value of a key wins.
 func pairFlag(m *map[string]string) flagFunc {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -23,33 +24,39 @@ func (a *app) sandboxCommand() *cobra.Command {
 		objectCommand(a, "pause", "Save a sandbox's memory and stop running it", (*client.Client).PauseSandbox, sandboxRow),
 		objectCommand(a, "resume", "Continue a paused sandbox, or boot a stopped one", (*client.Client).ResumeSandbox, sandboxRow),
 		objectCommand(a, "restart", "End a sandbox's processes and boot it from its disk", (*client.Client).RestartSandbox, sandboxRow),
+		a.forkCommand(),
+		a.rollbackCommand(),
 		a.deleteCommand("sandbox", "Delete sandboxes and their disks", (*client.Client).DeleteSandbox),
 		a.networkCommand(),
 	)
 }
 
-// addSandboxFlags adds the flags that create and update share.
+// addSandboxFlags adds the flags that create, fork and update share.
 func addSandboxFlags(cmd *cobra.Command, spec *api.SandboxSpec) {
 	flags := cmd.Flags()
 	flags.Var(listFlag(&spec.EgressPolicies), "egress-policy", "allow what the egress policy `NAME` allows (repeatable)")
 	flags.Var(pairFlag(&spec.Secrets), "secret", "put a stand-in for a secret in a variable, as `VAR=NAME` (repeatable)")
 	flags.Var(pairFlag(&spec.Env), "env", "set a variable, as `VAR=VALUE` (repeatable)")
 	flags.Var(pairFlag(&spec.Metadata), "metadata", "set a label, as `KEY=VALUE` (repeatable)")
-	addSizeFlags(cmd, &spec.Size)
+	addControlFlags(cmd, &spec.Controls)
 }
 
 func (a *app) sandboxCreateCommand() *cobra.Command {
 	cmd := a.withJSON(&cobra.Command{
 		Use:   "create [NAME]",
 		Short: "Create a sandbox",
-		Long:  "Create a sandbox and wait until it runs. Without NAME, one is made up. The size\ndefaults to the template's.",
+		Long:  "Create a sandbox and wait until it runs. Without NAME, one is made up. The size\ndefaults to the template's, and a fork has its source's.",
 		Example: "  ingle sandbox create agent --template code-interpreter --memory-mib 2048 \\\n" +
 			"    --egress-policy github-read --secret GITHUB_TOKEN=github",
 		Args: argCount(0, 1),
 	})
 	var spec api.SandboxSpec
 	cmd.Flags().StringVar(&spec.Template, "template", "", "start from the template `NAME` (default base)")
+	cmd.Flags().Var(refFlag(&spec.FromSnapshot), "from-snapshot", "fork the snapshot `NAME`")
+	cmd.Flags().Var(refFlag(&spec.FromSandbox), "from-sandbox", "fork the sandbox `NAME`")
+	cmd.MarkFlagsMutuallyExclusive("template", "from-snapshot", "from-sandbox")
 	addSandboxFlags(cmd, &spec)
+	addSizeFlags(cmd, &spec.Size)
 	noWait := cmd.Flags().Bool("no-wait", false, "return while the sandbox is still being created")
 	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		if len(args) == 1 {
@@ -102,7 +109,7 @@ func (a *app) sandboxListCommand() *cobra.Command {
 func sandboxTable(sandboxes ...api.Sandbox) table {
 	t := table{{"NAME", "STATE", "TEMPLATE", "VCPU", "MEMORY", "DISK", "AGE"}}
 	for _, sb := range sandboxes {
-		t.row(sb.Name, string(sb.State), sb.Template, formatCount(sb.VCPU), formatMiB(sb.MemoryMiB), formatMiB(sb.DiskMiB),
+		t.row(sb.Name, string(sb.State), cmp.Or(sb.Template, "(fork)"), formatCount(sb.VCPU), formatMiB(sb.MemoryMiB), formatMiB(sb.DiskMiB),
 			formatAge(time.Since(sb.CreatedAt)))
 	}
 	return t
@@ -137,13 +144,23 @@ func sandboxDetails(sb api.Sandbox) table {
 	t.field("ID", sb.ID)
 	t.field("State", string(sb.State))
 	t.field("Status", strings.Split(sb.StatusMessage, "\n")...)
-	t.field("Template", sb.Template)
+	if sb.DeleteAt != nil {
+		t.field("Will be deleted", formatTime(*sb.DeleteAt))
+	}
+	if sb.StaleGuest {
+		t.field("Guest", "stale; a restart gives it the appliance's current kernel and agent")
+	}
+	t.field("From snapshot", cmp.Or(sb.FromSnapshot, sb.SnapshotID))
+	t.field("From sandbox", sb.FromSandbox)
+	t.field("Template", cmp.Or(sb.Template, sb.TemplateID))
 	t.field("Template version", formatCount(sb.TemplateVersion))
 	t.size(sb.Size)
 	t.field("Egress policies", policies...)
 	t.field("Secrets", formatPairs(secrets)...)
 	t.field("Env", formatPairs(sb.Env)...)
 	t.field("Metadata", formatPairs(sb.Metadata)...)
+	t.controls(sb.Controls)
+	t.usage(sb.Usage)
 	t.field("Created", formatTime(sb.CreatedAt))
 	t.field("Updated", formatTime(sb.UpdatedAt))
 	return t

@@ -34,6 +34,7 @@ func (a *app) sandboxUpdateCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&edit.set.Name, "name", "", "rename the sandbox to `NAME`")
 	addSandboxFlags(cmd, &edit.set)
+	addSizeFlags(cmd, &edit.set.Size)
 	flags.Var(listFlag(&edit.unsetPolicies), "unset-egress-policy", "remove the egress policy `NAME` (repeatable)")
 	flags.Var(listFlag(&edit.unsetSecrets), "unset-secret", "remove the secret in the variable `VAR` (repeatable)")
 	flags.Var(listFlag(&edit.unsetEnv), "unset-env", "remove the variable `VAR` (repeatable)")
@@ -51,6 +52,7 @@ func (a *app) sandboxUpdateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		addControlChanges(&update, cmd, edit.set.Controls)
 		if update == (api.SandboxUpdate{}) {
 			return usagef("nothing to change; give at least one flag, such as --env or --memory-mib")
 		}

@@ -52,7 +52,7 @@ func TestCLI(t *testing.T) {
 	}{
 		{"describe", cliDescribe}, {"exec", cliExec}, {"signals", cliSignals},
 		{"copy files", cliCopyFiles}, {"copy trees", cliCopyTrees},
-		{"network", cliNetwork}, {"update", cliUpdate}, {"lifecycle", cliLifecycle}, {"delete", cliDelete},
+		{"network", cliNetwork}, {"update", cliUpdate}, {"snapshots", cliSnapshots}, {"lifecycle", cliLifecycle}, {"delete", cliDelete},
 	} {
 		t.Run(part.name, func(t *testing.T) { part.run(t, cliDriver{t, a}) })
 	}
@@ -299,6 +299,36 @@ func cliUpdate(t *testing.T, d cliDriver) {
 	}
 	if env := d.Sh(t, cliSandbox, `echo "$LIST $MORE"`); env != "a,b=c 1" {
 		t.Errorf("the guest's variables are %q", env)
+	}
+}
+
+func cliSnapshots(t *testing.T, d cliDriver) {
+	t.Cleanup(func() {
+		ctx := context.Background()
+		for _, err := range []error{
+			d.Client.DeleteSandbox(ctx, "cli-fork-1"), d.Client.DeleteSandbox(ctx, "cli-fork-2"),
+			d.Client.DeleteSnapshot(ctx, "cli-taken"), d.Client.DeleteSnapshot(ctx, "cli-kept"),
+		} {
+			if err != nil && !api.HasCode(err, api.CodeNotFound) {
+				t.Error(err)
+			}
+		}
+	})
+	d.Sh(t, cliSandbox, "echo before >mark")
+	cliContains(t, d.ok("snapshot", "create", cliSandbox, "cli-taken"), "cli-taken", "memory, disk")
+	d.Sh(t, cliSandbox, "echo after >mark")
+	d.ok("snapshot", "rename", "cli-taken", "cli-kept")
+	cliContains(t, d.ok("snapshot", "list", "--sandbox", cliSandbox), "cli-kept")
+	cliContains(t, d.ok("snapshot", "get", "cli-kept"), cliSandbox, "256 MiB")
+
+	d.ok("sandbox", "fork", "--snapshot", "cli-kept", "cli-fork", "--count", "2", "--pause-when-idle", "30m")
+	cliContains(t, d.ok("sandbox", "get", "cli-fork-1"), "cli-kept", "30m0s", "vCPU-seconds")
+	cliContains(t, d.ok("sandbox", "rollback", cliSandbox, "cli-kept"), "running")
+	d.ok("snapshot", "delete", "cli-kept")
+	for _, name := range []string{"cli-fork-1", "cli-fork-2", cliSandbox} {
+		if got := d.Sh(t, name, `echo "$(hostname) $(cat mark) $LIST"`); got != name+" before a,b=c" {
+			t.Errorf("%s printed %q", name, got)
+		}
 	}
 }
 
