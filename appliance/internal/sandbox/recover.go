@@ -135,6 +135,9 @@ func (o *owner) settle(ctx context.Context) error {
 		if err := o.detach(); err != nil {
 			return err
 		}
+		if r.State == api.SandboxResuming {
+			return o.unlessSettled(o.recovering(ctx, o.restore(ctx)))
+		}
 		return o.finishPause(ctx)
 	case o.alive():
 		// A VMM that will not run on is of no more use than one that has ended.

@@ -108,7 +108,7 @@ func TestAGuestThatRunsWildHarmsNoNeighbour(t *testing.T) {
 	pid := harness.VMMProcesses(t, wild)[0]
 	contains(t, "the VMM's cgroups", string(must(os.ReadFile(filepath.Join("/proc", strconv.Itoa(pid), "cgroup")))(t)), "/ingle/"+wild)
 
-	equal(t, "a process that takes all memory", must(a.Client.Exec(ctx, wild, sh("exec sort /dev/zero")))(t).ExitCode, 137)
+	equal(t, "a process that takes all memory", must(a.Client.Exec(ctx, wild, sh("fallocate -l 80M /dev/shm/held; exec dd if=/dev/zero of=/dev/null bs=180M count=1")))(t).ExitCode, 137)
 	equal(t, "its VMM", harness.VMMProcesses(t, wild)[0], pid)
 	a.Sh(t, wild, "(sleep 1; f() { f | f & }; f) >/dev/null 2>&1 &")
 	for range 3 {
