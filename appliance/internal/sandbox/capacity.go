@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/snapshot"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
@@ -24,9 +25,13 @@ type Admission struct {
 type capacity struct {
 	Admission
 	dir string
+	// reflinks make a copy cost no room.
+	reflinks bool
 
 	mu     sync.Mutex
 	claims map[string]api.Size
+	// copying is the size of the copies under way.
+	copying int64
 }
 
 // load is the sum of some claims.
@@ -75,18 +80,18 @@ func (c *capacity) fits(l load) error {
 		return api.Errorf(api.CodeNoCapacity, "the running sandboxes would have %d vCPUs, and this host allows %d (--cpu-overcommit %g); pause some, or use fewer vCPUs",
 			l.vcpu, limit, c.CPUOvercommit)
 	}
-	return c.room(c.dir, l, 0)
+	return c.room(l, c.copying)
 }
 
 // room checks that extra bytes can be stored and the load still be paused. A
 // pause briefly holds the changed pages twice.
-func (c *capacity) room(dir string, l load, extra int64) error {
+func (c *capacity) room(l load, extra int64) error {
 	if c.PauseReserve == 0 {
 		return nil
 	}
 	var disk unix.Statfs_t
-	if err := unix.Statfs(dir, &disk); err != nil {
-		return &fs.PathError{Op: "statfs", Path: dir, Err: err}
+	if err := unix.Statfs(c.dir, &disk); err != nil {
+		return &fs.PathError{Op: "statfs", Path: c.dir, Err: err}
 	}
 	freeMiB, neededMiB := int64(disk.Bavail)*disk.Bsize>>20, int64(c.PauseReserve*float64(l.memoryMiB+l.largestMiB))+extra>>20
 	if freeMiB < neededMiB {
@@ -96,11 +101,30 @@ func (c *capacity) room(dir string, l load, extra int64) error {
 	return nil
 }
 
-// checkDisk is room for the present load.
-func (c *capacity) checkDisk(dir string, extra int64) error {
+// checkDisk checks that what runs can still be paused.
+func (c *capacity) checkDisk() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.room(dir, c.others(""), extra)
+	return c.room(c.others(""), 0)
+}
+
+// admitCopy claims room for a copy of a home until done, if that fits.
+func (c *capacity) admitCopy(src snapshot.Home) (done func(), err error) {
+	var bytes int64
+	if !c.reflinks {
+		bytes = src.StoredBytes()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.room(c.others(""), c.copying+bytes); err != nil {
+		return nil, err
+	}
+	c.copying += bytes
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.copying -= bytes
+	}, nil
 }
 
 // follow brings a sandbox's claim in line with its record.

@@ -32,6 +32,7 @@ func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.S
 		return "", err
 	}
 
+	s.Rates.stamp(r, r, store.Now())
 	inserted := make(chan error, 1)
 	err = s.inBackground(ctx, r, func(ctx context.Context, o *owner) error {
 		err := s.Store.Sandboxes.Insert(context.WithoutCancel(ctx), r, claim)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/atomicfile"
 	"github.com/ingle-sh/ingle/appliance/internal/machine"
 	"github.com/ingle-sh/ingle/appliance/internal/snapshot"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
@@ -15,10 +16,15 @@ import (
 
 // pause saves the guest, and ends its VMM only once the save is durable.
 func (o *owner) pause(ctx context.Context, reason string) error {
+	return o.pauseUntil(ctx, reason, time.Time{})
+}
+
+// pauseUntil is pause for a sandbox that is to wake by itself.
+func (o *owner) pauseUntil(ctx context.Context, reason string, wakeAt time.Time) error {
 	if o.record.State != api.SandboxRunning {
 		return nil
 	}
-	if err := o.setState(ctx, api.SandboxPausing, reason); err != nil {
+	if err := o.save(ctx, func(r *store.Sandbox) { r.State, r.Message, r.WakeAt = api.SandboxPausing, reason, wakeAt }); err != nil {
 		return err
 	}
 	o.setReady(false)
@@ -208,7 +214,7 @@ func (o *owner) delete(ctx context.Context) error {
 	if err := o.detach(); err != nil {
 		return err
 	}
-	if err := errors.Join(o.home.Remove(), o.home.Next().Remove(), o.pruneCheckpoints(ctx, 0)); err != nil {
+	if err := errors.Join(o.home.Remove(), o.home.Next().Remove(), atomicfile.SyncDir(o.Dir), o.pruneCheckpoints(ctx, 0)); err != nil {
 		return err
 	}
 	if err := o.Store.Sandboxes.Delete(ctx, o.record.ID); err != nil {

@@ -85,11 +85,11 @@ func (r Rates) stamp(before, record *store.Sandbox, now time.Time) {
 	}
 	active := record.State == api.SandboxRunning || record.State == api.SandboxPausing || record.State == api.SandboxRestarting
 	record.MeteredAt, record.ActiveSince = when(active, now), since(active, record.ActiveSince, now)
-	record.WakeAt = when(!active, record.WakeAt)
+	record.WakeAt = when(!active || record.State == api.SandboxPausing, record.WakeAt)
 	if record.Controls.DeleteAfterPausedSeconds != before.Controls.DeleteAfterPausedSeconds || before.Controls.DeletionProtection && !record.Controls.DeletionProtection {
 		record.PausedAt = time.Time{}
 	}
-	record.PausedAt = since(record.State == api.SandboxPaused, record.PausedAt, now)
+	record.PausedAt = since(record.State == api.SandboxPaused && record.WakeAt.IsZero(), record.PausedAt, now)
 
 	record.DueAt = 0
 	for _, deadline := range r.deadlines(record, now) {
@@ -127,16 +127,14 @@ func pauseAt(r *store.Sandbox) time.Time {
 	return after(r.ActiveSince, float64(r.Controls.PauseAfterSeconds))
 }
 
+// checkpointAt counts running time, so that short runs add up to a checkpoint.
 func checkpointAt(r *store.Sandbox) time.Time {
-	last := r.ActiveSince
-	if r.CheckpointAt.After(last) {
-		last = r.CheckpointAt
-	}
-	return after(last, float64(r.Controls.CheckpointEverySeconds))
+	left := float64(r.Controls.CheckpointEverySeconds) - (r.Usage.RunSeconds - r.CheckpointedAfter)
+	return when(r.Controls.CheckpointEverySeconds > 0, after(r.MeteredAt, max(left, 1e-3)))
 }
 
 func deleteAt(r *store.Sandbox) time.Time {
-	return when(!r.Controls.DeletionProtection && r.WakeAt.IsZero(), after(r.PausedAt, float64(r.Controls.DeleteAfterPausedSeconds)))
+	return when(!r.Controls.DeletionProtection, after(r.PausedAt, float64(r.Controls.DeleteAfterPausedSeconds)))
 }
 
 // crashed schedules a boot: at once the first time, then ever later.
@@ -144,7 +142,7 @@ func crashed(r *store.Sandbox, now time.Time) {
 	if reached(after(r.ActiveSince, steadyAfter.Seconds()), now) {
 		r.Crashes = 0
 	}
-	r.WakeAt = now
+	r.WakeAt, r.RetryAt = now, time.Time{}
 	if r.Crashes > 0 {
 		r.WakeAt = now.Add(min(time.Second<<min(r.Crashes, 10), maxBackoff))
 	}

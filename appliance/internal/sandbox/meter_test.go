@@ -64,3 +64,26 @@ func TestACrashLoopBacksOffUntilTheSandboxRunsSteadily(t *testing.T) {
 		t.Errorf("a long loop waits %s, and a crash after steady running %s", looping, steady)
 	}
 }
+
+func TestShortRunsAddUpToACheckpoint(t *testing.T) {
+	r := &store.Sandbox{Controls: api.Controls{CheckpointEverySeconds: 60}}
+	change(r, 0, become(api.SandboxRunning))
+	change(r, 40*time.Second, become(api.SandboxPaused))
+	change(r, time.Hour, become(api.SandboxRunning))
+	if got := checkpointAt(r).Sub(start); got != time.Hour+20*time.Second {
+		t.Errorf("the checkpoint is due after %s", got)
+	}
+}
+
+func TestAPauseForAShutdownIsNoCountdown(t *testing.T) {
+	r := &store.Sandbox{State: api.SandboxRunning, Controls: api.Controls{DeleteAfterPausedSeconds: 60}}
+	change(r, 0, func(r *store.Sandbox) { r.State, r.WakeAt = api.SandboxPausing, start })
+	change(r, time.Second, become(api.SandboxPaused))
+	if r.WakeAt.IsZero() || !deleteAt(r).IsZero() {
+		t.Errorf("it wakes at %v, and is deleted at %v", r.WakeAt, deleteAt(r))
+	}
+	change(r, time.Hour, func(r *store.Sandbox) { r.WakeAt = time.Time{} })
+	if got := deleteAt(r).Sub(start); got != time.Hour+time.Minute {
+		t.Errorf("kept paused after an hour, it is deleted after %s", got)
+	}
+}

@@ -185,10 +185,8 @@ func (o *owner) forgetProcesses(cause string) {
 // and has it booted again.
 func (o *owner) stop(ctx context.Context, cause string) error {
 	o.forgetProcesses("stopped: " + cause)
-	seen := o.guest() != nil
 	err := errors.Join(o.detach(), o.save(ctx, func(r *store.Sandbox) {
 		r.State, r.Message, r.MemorySaved, r.AgentKeys = api.SandboxStopped, cause, false, nil
-		r.MeteredAt = when(seen, r.MeteredAt)
 		crashed(r, store.Now())
 	}))
 	if err != nil {

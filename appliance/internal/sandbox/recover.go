@@ -101,16 +101,7 @@ func (s *Service) Recover(ctx context.Context) error {
 	}
 	for _, r := range active {
 		s.capacity.follow(r)
-		err := s.inBackground(ctx, r, func(ctx context.Context, o *owner) error {
-			if r.State == api.SandboxCreating {
-				return o.create(ctx)
-			}
-			if r.State == api.SandboxDeleting {
-				return o.delete(context.WithoutCancel(ctx))
-			}
-			return o.settle(context.WithoutCancel(ctx))
-		})
-		if err != nil {
+		if err := s.inBackground(ctx, r, func(ctx context.Context, o *owner) error { return o.recover(ctx) }); err != nil {
 			return err
 		}
 	}
@@ -118,6 +109,24 @@ func (s *Service) Recover(ctx context.Context) error {
 		return err
 	}
 	go s.keepTime()
+	return nil
+}
+
+func (o *owner) recover(ctx context.Context) error {
+	// An adopted VM that has ended since may have had its sandbox settled already,
+	// so this also brings the record up to date.
+	lasting, down := context.WithoutCancel(ctx), o.guest() == nil
+	if err := o.save(lasting, func(r *store.Sandbox) { r.MeteredAt = when(!down, r.MeteredAt) }); err != nil {
+		return err
+	}
+	switch state := o.record.State; {
+	case state == api.SandboxCreating:
+		return o.create(ctx)
+	case state == api.SandboxDeleting:
+		return o.delete(lasting)
+	case state == api.SandboxRunning || !state.Settled():
+		return o.settle(lasting)
+	}
 	return nil
 }
 
@@ -141,7 +150,12 @@ func (o *owner) settle(ctx context.Context) error {
 		return o.finishPause(ctx)
 	case o.alive():
 		// A VMM that will not run on is of no more use than one that has ended.
-		if err := o.guest().machine.Continue(ctx); err != nil {
+		err := o.guest().machine.Continue(ctx)
+		for tries := 1; err != nil && tries < 3 && o.alive(); tries++ {
+			time.Sleep(time.Second)
+			err = o.guest().machine.Continue(ctx)
+		}
+		if err != nil {
 			return o.stop(ctx, err.Error())
 		}
 		if r.State != api.SandboxRunning {

@@ -21,6 +21,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/netlog"
 	"github.com/ingle-sh/ingle/appliance/internal/secret"
 	"github.com/ingle-sh/ingle/appliance/internal/snapshot"
+	"github.com/ingle-sh/ingle/appliance/internal/sparse"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 	"github.com/ingle-sh/ingle/appliance/internal/template"
 )
@@ -66,7 +67,7 @@ var errClosing = api.Errorf(api.CodeUnavailable, "the appliance is shutting down
 // New returns a Service. Call Adopt, then Recover, before anything else.
 func New(config Config) *Service {
 	s := &Service{Config: config, slots: map[string]*slot{}}
-	s.capacity = &capacity{Admission: config.Admission, dir: config.Dir, claims: map[string]api.Size{}}
+	s.capacity = &capacity{Admission: config.Admission, dir: config.Dir, reflinks: sparse.HasReflinks(config.Dir), claims: map[string]api.Size{}}
 	s.life, s.stop = context.WithCancel(context.Background())
 	return s
 }
@@ -110,6 +111,19 @@ func (s *Service) home(id string) snapshot.Home { return snapshot.Home(filepath.
 // own runs change as a sandbox's owner. ctx bounds only the wait for that: a
 // change that has begun is finished even if its caller leaves.
 func (s *Service) own(ctx context.Context, team, ref string, change func(context.Context, *owner) error) (*store.Sandbox, error) {
+	return s.seize(ctx, team, ref, func(ctx context.Context, o *owner) error {
+		// An earlier owner may have been unable to record how its change ended.
+		if state := o.record.State; !state.Settled() && state != api.SandboxDeleting || state == api.SandboxRunning && !o.alive() {
+			if err := o.settle(ctx); err != nil {
+				return err
+			}
+		}
+		return change(ctx, o)
+	})
+}
+
+// seize is own for a change that works on a sandbox in any state.
+func (s *Service) seize(ctx context.Context, team, ref string, change func(context.Context, *owner) error) (*store.Sandbox, error) {
 	found, err := s.Store.Sandboxes.Get(ctx, team, ref)
 	if err != nil {
 		return nil, err
@@ -129,12 +143,6 @@ func (s *Service) own(ctx context.Context, team, ref string, change func(context
 	ctx = context.WithoutCancel(ctx)
 	if o.record, err = s.Store.Sandboxes.Get(ctx, team, found.ID); err != nil {
 		return nil, err
-	}
-	// An earlier owner may have been unable to record how its change ended.
-	if state := o.record.State; !state.Settled() && state != api.SandboxDeleting || state == api.SandboxRunning && !o.alive() {
-		if err := o.settle(ctx); err != nil {
-			return nil, err
-		}
 	}
 	if err := change(ctx, o); err != nil {
 		return nil, err
@@ -201,6 +209,6 @@ func (s *Service) Delete(ctx context.Context, team, ref string) error {
 	if abort := s.peek(slot).abortCreate; abort != nil {
 		abort()
 	}
-	_, err = s.own(ctx, team, found.ID, func(ctx context.Context, o *owner) error { return o.delete(ctx) })
+	_, err = s.seize(ctx, team, found.ID, func(ctx context.Context, o *owner) error { return o.delete(ctx) })
 	return err
 }

@@ -58,10 +58,14 @@ func (o *owner) snapshot(ctx context.Context, r *store.Snapshot, claim store.Cla
 func (o *owner) copyTo(ctx context.Context, home snapshot.Home) (store.Source, error) {
 	r := o.record
 	source := store.Source{TemplateID: r.TemplateID, Origin: r.Origin, Size: r.Size, Policies: r.Policies, Secrets: r.Secrets, Env: r.Env}
-	err := errors.Join(o.usable(), o.capacity.checkDisk(home.Dir(), o.home.StoredBytes()))
+	if err := o.usable(); err != nil {
+		return source, err
+	}
+	copied, err := o.capacity.admitCopy(o.home)
 	if err != nil {
 		return source, err
 	}
+	defer copied()
 	switch r.State {
 	case api.SandboxRunning:
 		if caveat := o.flush(ctx); caveat != "" {
@@ -89,8 +93,11 @@ func (o *owner) copyTo(ctx context.Context, home snapshot.Home) (store.Source, e
 func (o *owner) badDisk(ctx context.Context, cause error) error {
 	way := "It has no good snapshot; create another sandbox from template " + cmp.Or(o.record.Template, o.record.TemplateID)
 	snapshots, err := o.Store.SnapshotsOf(ctx, o.record.ID)
+	if origin, err := o.Store.Snapshots.Get(ctx, o.record.TeamID, o.record.SnapshotID); err == nil {
+		snapshots = append(snapshots, origin)
+	}
 	for _, r := range snapshots {
-		if _, err := o.snapshotHome(r.ID).Load(o.Host.Driver.Info()); err == nil || errors.Is(err, snapshot.ErrBadMemory) {
+		if _, err := o.snapshotHome(r.ID).Check(o.Host.Driver.Info()); err == nil {
 			way = "Roll it back to its newest good snapshot, " + r.Name
 			break
 		}
@@ -109,9 +116,14 @@ func (s *Service) copySnapshot(ctx context.Context, r *store.Snapshot, field str
 		return false, err
 	}
 	src := s.snapshotHome(r.ID)
-	if err := errors.Join(src.Promote(), s.capacity.checkDisk(home.Dir(), src.StoredBytes())); err != nil {
+	if err := src.Promote(); err != nil {
 		return false, err
 	}
+	copied, err := s.capacity.admitCopy(src)
+	if err != nil {
+		return false, err
+	}
+	defer copied()
 	hasMemory, err = home.Copy(ctx, src, s.Host.Driver.Info())
 	if errors.Is(err, snapshot.ErrBadDisk) {
 		err = &api.Error{Code: api.CodeConflict, Field: field, Message: fmt.Sprintf("snapshot %s is damaged (%v); use another", r.Name, err)}
@@ -205,10 +217,13 @@ func (o *owner) checkpoint(ctx context.Context) error {
 	now := store.Now()
 	name := fmt.Sprintf("checkpoint-%s-%s", o.record.ID[:8], now.Format("20060102T150405Z"))
 	r := &store.Snapshot{Object: store.NewObject(o.record.TeamID, name), OwnerID: o.record.OwnerID, Sandbox: o.record.Name, Checkpoint: true}
-	if err := o.snapshot(ctx, r, store.Claim{}); err != nil {
-		return err
+	failure := o.snapshot(ctx, r, store.Claim{})
+	// One that fails is not tried again before the next is due.
+	err := o.save(ctx, func(r *store.Sandbox) { r.CheckpointedAfter = o.Rates.usage(r, store.Now()).RunSeconds })
+	if failure != nil {
+		o.Log.Warn("a checkpoint failed", "sandbox", o.record.Name, "cause", failure)
 	}
-	if err := o.save(ctx, func(r *store.Sandbox) { r.CheckpointAt = store.Now() }); err != nil {
+	if failure != nil || err != nil {
 		return err
 	}
 	return o.pruneCheckpoints(ctx, cmp.Or(o.record.Controls.CheckpointKeep, api.DefaultCheckpointKeep))

@@ -1,9 +1,11 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -144,24 +146,27 @@ func (g *guest) discountActivity() {
 	g.idle.at = time.Now()
 }
 
-// relieveDisk pauses the largest running sandbox while there is still room to,
-// once guests or others have eaten into the room that pauses need.
+// relieveDisk pauses running sandboxes, largest first and while there is still
+// room to, once guests or others have eaten into the room that pauses need.
 func (s *Service) relieveDisk() error {
-	shortage := s.capacity.checkDisk(s.Dir, 0)
-	if !api.HasCode(shortage, api.CodeNoCapacity) {
-		return shortage
+	if err := s.capacity.checkDisk(); !api.HasCode(err, api.CodeNoCapacity) {
+		return err
 	}
 	active, err := s.Store.ActiveSandboxes(s.life, s.HostID)
-	var largest *store.Sandbox
+	active = slices.DeleteFunc(active, func(r *store.Sandbox) bool { return r.State != api.SandboxRunning })
+	stored := map[string]int64{}
 	for _, r := range active {
-		if r.State == api.SandboxRunning && (largest == nil || s.home(r.ID).StoredBytes() > s.home(largest.ID).StoredBytes()) {
-			largest = r
-		}
+		stored[r.ID] = s.home(r.ID).StoredBytes()
 	}
-	if largest != nil {
-		_, err = s.own(s.life, largest.TeamID, largest.ID, func(ctx context.Context, o *owner) error {
-			return o.pause(ctx, "paused because "+shortage.Error())
+	slices.SortFunc(active, func(a, b *store.Sandbox) int { return cmp.Compare(stored[b.ID], stored[a.ID]) })
+	for _, r := range active {
+		_, failure := s.own(s.life, r.TeamID, r.ID, func(ctx context.Context, o *owner) error {
+			if shortage := s.capacity.checkDisk(); api.HasCode(shortage, api.CodeNoCapacity) {
+				return o.pause(ctx, "paused because "+shortage.Error())
+			}
+			return nil
 		})
+		err = errors.Join(err, failure)
 	}
 	return err
 }
@@ -177,18 +182,13 @@ func (s *Service) PauseAll(ctx context.Context) error {
 	var pauses errgroup.Group
 	pauses.SetLimit(8)
 	for _, r := range active {
-		if r.State == api.SandboxCreating {
+		// A create from a template holds no work yet, and starts again.
+		if r.State == api.SandboxCreating && !r.Incoming {
 			continue
 		}
 		pauses.Go(func() error {
 			_, err := s.own(ctx, r.TeamID, r.ID, func(ctx context.Context, o *owner) error {
-				if o.record.State != api.SandboxRunning {
-					return nil
-				}
-				if err := o.pause(ctx, "paused while its host shut down"); err != nil {
-					return err
-				}
-				return o.save(ctx, func(r *store.Sandbox) { r.WakeAt = store.Now() })
+				return o.pauseUntil(ctx, "paused while its host shut down", store.Now())
 			})
 			if err != nil && !api.HasCode(err, api.CodeNotFound) {
 				s.Log.Error("pause a sandbox for the shutdown", "sandbox", r.Name, "error", err)

@@ -72,13 +72,13 @@ func (h Home) Clone(src Home) error {
 // Copy replaces the Home with as much of another's saved state as a VMM can
 // use, and reports whether that includes the memory. It fails with ErrBadDisk.
 func (h Home) Copy(ctx context.Context, src Home, on vmm.Info) (hasMemory bool, err error) {
-	if _, err = src.Load(on); err == nil {
+	if hasMemory, err = src.Check(on); err != nil {
+		return false, err
+	}
+	if hasMemory {
 		return true, h.Clone(src)
 	}
-	if errors.Is(err, ErrBadMemory) {
-		err = h.CopyDisk(ctx, src)
-	}
-	return false, err
+	return false, h.CopyDisk(ctx, src)
 }
 
 // CopyDisk replaces the Home with a copy of another's disk, which nothing is

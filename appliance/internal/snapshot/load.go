@@ -16,6 +16,8 @@ import (
 var (
 	// ErrBadMemory means that the saved memory is of no use. The disk may be.
 	ErrBadMemory = errors.New("the saved memory cannot be restored")
+	// errNoManifest means that nothing of a saved state can be checked.
+	errNoManifest = fmt.Errorf("%w: its manifest is missing or damaged", ErrBadMemory)
 	// ErrBadDisk means that the disk is not the one that was saved.
 	ErrBadDisk = errors.New("the disk does not match its checksum")
 )
@@ -32,7 +34,7 @@ func (h Home) Load(on vmm.Info) (*Manifest, error) {
 	dir := h.savedDir()
 	m, err := readManifest(dir)
 	if err != nil {
-		return nil, missingIs(ErrBadMemory, err)
+		return nil, missingIs(errNoManifest, err)
 	}
 	if !h.trusted(dir) {
 		if err := verify(h.Disk(), m.Disk, ErrBadDisk); err != nil {
@@ -51,6 +53,18 @@ func (h Home) Load(on vmm.Info) (*Manifest, error) {
 		return nil, fmt.Errorf("%w: it was saved by %s on CPU %q, and this is %s on CPU %q", ErrBadMemory, m.VMM.Name, m.VMM.CPU, on.Name, on.CPU)
 	}
 	return m, nil
+}
+
+// Check is Load for a state that is to be copied. It fails with ErrBadDisk
+// unless the disk is known to be good, and reports whether the memory is.
+func (h Home) Check(on vmm.Info) (hasMemory bool, err error) {
+	switch _, err = h.Load(on); {
+	case errors.Is(err, errNoManifest):
+		return false, fmt.Errorf("%w: the manifest is missing or damaged", ErrBadDisk)
+	case errors.Is(err, ErrBadMemory):
+		return false, nil
+	}
+	return err == nil, err
 }
 
 func missingIs(kind, err error) error {

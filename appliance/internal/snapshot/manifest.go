@@ -74,7 +74,7 @@ func readManifest(dir string) (*Manifest, error) {
 	case m.Format > Format:
 		return nil, fmt.Errorf("%w, in format %d", ErrNewerFormat, m.Format)
 	case err != nil || m.Format != Format || m.ChunkBytes != chunkBytes:
-		return nil, errors.Join(fmt.Errorf("%w: its manifest is damaged", ErrBadMemory), err)
+		return nil, errors.Join(errNoManifest, err)
 	}
 	return m, nil
 }

@@ -36,6 +36,9 @@ func bytesRead(t *testing.T) (n int64) {
 
 func TestWithReflinksASaveReadsOnlyWhatChanged(t *testing.T) {
 	h := Home(xfs(t))
+	if !sparse.HasReflinks(string(h)) || sparse.HasReflinks("/dev/shm") {
+		t.Error("XFS has reflinks, and tmpfs has none")
+	}
 	disk, err := sparse.Create(h.Disk(), 64<<30, 0o600)
 	check(t, err)
 	defer disk.Close()

@@ -85,6 +85,17 @@ func TestAFailedSaveLeavesTheLastOne(t *testing.T) {
 	check(t, err)
 }
 
+func TestADiskThatCannotBeCheckedIsNotCopied(t *testing.T) {
+	h := saved(t, changes{})
+	if hasMemory, err := h.Check(vmm.Info{Name: "other"}); hasMemory || err != nil {
+		t.Errorf("memory from another VMM gave %v, %v", hasMemory, err)
+	}
+	check(t, os.Remove(filepath.Join(h.savedDir(), manifestFile)))
+	if _, err := h.Next().Copy(t.Context(), h, pins.VMM); !errors.Is(err, ErrBadDisk) {
+		t.Errorf("a state with no manifest gave %v", err)
+	}
+}
+
 func TestLoadTellsWhatIsWrong(t *testing.T) {
 	overwrite := func(name, content string) func(Home) error {
 		return func(h Home) error {

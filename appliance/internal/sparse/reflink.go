@@ -23,6 +23,20 @@ func Reflink(dst string, src *os.File) bool {
 	return true
 }
 
+// HasReflinks reports whether dir's file system can share blocks between files.
+func HasReflinks(dir string) bool {
+	var files [2]*os.File
+	for i := range files {
+		var err error
+		if files[i], err = os.OpenFile(dir, os.O_RDWR|unix.O_TMPFILE, 0o600); err != nil {
+			return false
+		}
+		defer files[i].Close()
+	}
+	_, err := files[0].Write(make([]byte, PageSize))
+	return err == nil && unix.IoctlFileClone(int(files[1].Fd()), int(files[0].Fd())) == nil
+}
+
 // Differences calls visit for the ranges in which f may differ from an earlier
 // Reflink of it. It reads no data: blocks that the two still share are equal.
 func Differences(f, earlier *os.File, visit func(offset, length int64)) error {

@@ -97,11 +97,12 @@ type Sandbox struct {
 	Names    map[string]netip.Addr `json:"names,omitempty"`
 
 	// Usage runs up to MeteredAt, which is zero while it does not run.
-	Usage        api.Usage `json:"usage"`
-	MeteredAt    time.Time `json:"metered_at,omitzero"`
-	ActiveSince  time.Time `json:"active_since,omitzero"`
-	PausedAt     time.Time `json:"paused_at,omitzero"`
-	CheckpointAt time.Time `json:"checkpoint_at,omitzero"`
+	Usage       api.Usage `json:"usage"`
+	MeteredAt   time.Time `json:"metered_at,omitzero"`
+	ActiveSince time.Time `json:"active_since,omitzero"`
+	PausedAt    time.Time `json:"paused_at,omitzero"`
+	// CheckpointedAfter is its running time, in seconds, at its last checkpoint.
+	CheckpointedAfter float64 `json:"checkpointed_after,omitempty"`
 	// WakeAt is when it is to run again without being asked.
 	WakeAt time.Time `json:"wake_at,omitzero"`
 	// Crashes counts those since it last ran steadily.

@@ -1,0 +1,59 @@
+package sandbox
+
+import (
+	"os"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/snapshot"
+)
+
+func TestCopiesUnderWayClaimTheirRoomUnlessTheyShareBlocks(t *testing.T) {
+	dir := t.TempDir()
+	if err := unix.Mount("tmpfs", dir, "tmpfs", 0, "size=10m"); err != nil {
+		t.Fatalf("this test needs root: %v", err)
+	}
+	defer func() { _ = unix.Unmount(dir, unix.MNT_DETACH) }()
+	home := snapshot.Home(dir)
+	if err := os.WriteFile(home.Disk(), make([]byte, 4<<20), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	c := &capacity{Admission: Admission{PauseReserve: 1}, dir: dir}
+	done, err := c.admitCopy(home)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := c.admitCopy(home); !api.HasCode(err, api.CodeNoCapacity) {
+		t.Errorf("a second copy gave %v", err)
+	}
+	c.reflinks = true
+	if _, err := c.admitCopy(home); err != nil {
+		t.Errorf("a copy by reflink gave %v", err)
+	}
+	if done(); c.copying != 0 {
+		t.Errorf("%d bytes are still claimed", c.copying)
+	}
+}
+
+func TestMemoryIsAdmittedUpToTheOvercommit(t *testing.T) {
+	var host unix.Sysinfo_t
+	if err := unix.Sysinfo(&host); err != nil {
+		t.Fatal(err)
+	}
+	all := api.Size{MemoryMiB: int(host.Totalram * uint64(host.Unit) >> 20)}
+	c := &capacity{Admission: Admission{MemoryOvercommit: 2}, claims: map[string]api.Size{}}
+	for _, id := range []string{"a", "b", "b"} {
+		if err := c.admit(id, all); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := c.admit("c", api.Size{MemoryMiB: 1}); !api.HasCode(err, api.CodeNoCapacity) {
+		t.Errorf("one more MiB gave %v", err)
+	}
+	c.release("a")
+	if err := c.admit("c", all); err != nil {
+		t.Errorf("after a release: %v", err)
+	}
+}
