@@ -101,7 +101,7 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 		{"POST " + victim + "/exec", `{}`, 400, "command", "set either"},
 		{"POST " + victim + "/exec", `{"command":"true","timeout_seconds":-1}`, 400, "timeout_seconds", "0 for no limit"},
 		{"POST " + victim + "/exec", `{"command":"true","encoding":"hex"}`, 400, "encoding", "utf8 or base64"},
-		{"POST " + victim + "/commands/absent/stdin", `x`, 404, "", "may have ended"},
+		{"POST " + victim + "/commands/any/stdin?offset=-1", `x`, 400, "offset", "a whole number"},
 		{"GET " + victim + "/files", ``, 400, "path", "give a path"},
 		{"GET " + victim + "/network?cursor=x", ``, 400, "cursor", "next_cursor"},
 		{templates, `{"name":"t"}`, 400, "from_template", "exactly one"},
