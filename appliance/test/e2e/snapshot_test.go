@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/test/harness"
@@ -135,6 +136,7 @@ func TestCheckpointsKeepTheNewest(t *testing.T) {
 	await := func(what string, holds func() bool) {
 		t.Helper()
 		harness.Eventually(t, what, func() bool {
+			time.Sleep(300 * time.Millisecond) // on one core, asking slows the checkpoints down
 			listed = must(a.Client.ListSnapshots(ctx, id))(t)
 			return holds()
 		})
