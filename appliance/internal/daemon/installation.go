@@ -9,7 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/ingle-sh/ingle/appliance/internal/broker"
-	"github.com/ingle-sh/ingle/appliance/internal/secret"
+	"github.com/ingle-sh/ingle/appliance/internal/keyring"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
@@ -18,7 +18,7 @@ const caKeyContext = "broker-ca"
 // installation is an appliance's identity and keys.
 type installation struct {
 	id, hostID string
-	keyring    *secret.Keyring
+	keyring    *keyring.Keyring
 	ca         *broker.CA
 }
 
@@ -29,24 +29,24 @@ func openInstallation(ctx context.Context, db *store.Store, keyFile string) (*in
 	if err != nil {
 		return nil, err
 	}
-	keyring, err := secret.OpenKeyring(keyFile)
+	ring, err := keyring.OpenKeyring(keyFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		if record != nil {
 			return nil, fmt.Errorf("the master key %s is missing, and the database's secrets cannot be read without it; restore it from a backup", keyFile)
 		}
-		keyring, err = secret.CreateKeyring(keyFile)
+		ring, err = keyring.CreateKeyring(keyFile)
 	}
 	if err != nil {
 		return nil, err
 	}
 	if record == nil {
-		if record, err = createInstallation(ctx, db, keyring); err != nil {
+		if record, err = createInstallation(ctx, db, ring); err != nil {
 			return nil, err
 		}
 	}
 
-	i := &installation{id: record.ID, keyring: keyring}
-	caKey, err := keyring.Open(record.SealedCAKey, caKeyContext)
+	i := &installation{id: record.ID, keyring: ring}
+	caKey, err := ring.Open(record.SealedCAKey, caKeyContext)
 	if err != nil {
 		return nil, fmt.Errorf("%s does not open this database: %w", keyFile, err)
 	}
@@ -57,13 +57,13 @@ func openInstallation(ctx context.Context, db *store.Store, keyFile string) (*in
 	return i, err
 }
 
-func createInstallation(ctx context.Context, db *store.Store, keyring *secret.Keyring) (*store.Installation, error) {
+func createInstallation(ctx context.Context, db *store.Store, ring *keyring.Keyring) (*store.Installation, error) {
 	ca, err := broker.NewCA()
 	if err != nil {
 		return nil, err
 	}
 	record := store.Installation{ID: uuid.NewString(), CACert: string(ca.CertPEM())}
-	if record.SealedCAKey, err = keyring.Seal(ca.KeyPEM(), caKeyContext); err != nil {
+	if record.SealedCAKey, err = ring.Seal(ca.KeyPEM(), caKeyContext); err != nil {
 		return nil, err
 	}
 	return &record, db.CreateInstallation(ctx, record)

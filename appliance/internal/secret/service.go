@@ -1,3 +1,5 @@
+// Package secret keeps credentials out of sandboxes: it stores them sealed and
+// says where a guest's stand-in may be swapped for the real value.
 package secret
 
 import (
@@ -8,13 +10,14 @@ import (
 	"slices"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/keyring"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
 // Service keeps the teams' secrets.
 type Service struct {
 	Store   *store.Store
-	Keyring *Keyring
+	Keyring *keyring.Keyring
 	// Changed is told of each secret that has been changed or deleted, before
 	// the call that did it returns.
 	Changed func(id string)

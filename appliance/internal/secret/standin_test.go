@@ -74,3 +74,10 @@ func TestGrantDoesNotPrintItsValue(t *testing.T) {
 		t.Error(all)
 	}
 }
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/auth"
 	"github.com/ingle-sh/ingle/appliance/internal/egress"
 	"github.com/ingle-sh/ingle/appliance/internal/keylock"
+	"github.com/ingle-sh/ingle/appliance/internal/keyring"
 	"github.com/ingle-sh/ingle/appliance/internal/sandbox"
 	"github.com/ingle-sh/ingle/appliance/internal/secret"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
@@ -25,7 +26,7 @@ import (
 type Config struct {
 	Health    api.Health
 	Store     *store.Store
-	Keyring   *secret.Keyring
+	Keyring   *keyring.Keyring
 	Sandboxes *sandbox.Service
 	Templates *template.Service
 	Secrets   *secret.Service

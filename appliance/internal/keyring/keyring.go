@@ -1,6 +1,5 @@
-// Package secret keeps credentials out of sandboxes: it encrypts them at rest
-// and says where a guest's stand-in may be swapped for the real value.
-package secret
+// Package keyring encrypts stored values under an installation's master keys.
+package keyring
 
 import (
 	"bytes"
