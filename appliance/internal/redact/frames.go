@@ -50,14 +50,14 @@ func (r *Redactor) Frames(dst io.Writer, src io.Reader) error {
 
 			switch {
 			case first&frameControl != 0:
-				out = r.whole(out[:0], part)
+				out = r.matcher.whole(out[:0], part, wholeStandIn)
 				out = out[:min(len(out), maxShortPayload)]
 				opcode |= frameFinal
 			case first&frameFinal != 0 && !more:
-				out, held = r.whole(out[:0], append(held, part...)), nil
+				out, held = r.matcher.whole(out[:0], append(held, part...), wholeStandIn), nil
 				opcode |= frameFinal
 			default:
-				out, held = r.scan(out[:0], append(held, part...))
+				out, held = r.matcher.scan(out[:0], append(held, part...), wholeStandIn)
 				held = bytes.Clone(held)
 			}
 			if _, err := dst.Write(encodeFrame(opcode, out)); err != nil {
