@@ -122,6 +122,8 @@ func (c Controls) Check() error {
 		{"checkpoint_keep", c.CheckpointKeep, 1, MaxCheckpointKeep},
 		{"disk_mib_per_second", c.DiskMiBPerSecond, 1, MaxMiBPerSecond},
 		{"network_mib_per_second", c.NetworkMiBPerSecond, 1, MaxMiBPerSecond},
+		{"max_connections", c.MaxConnections, 1, MaxConnections},
+		{"max_requests_per_second", c.MaxRequestsPerSecond, 1, MaxRequestsPerSecond},
 	} {
 		if part.value != 0 && (part.value < part.lo || part.value > part.hi) {
 			return Invalid(part.field, "%d is out of range; use %d to %d, or 0 to leave it unset", part.value, part.lo, part.hi)

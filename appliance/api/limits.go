@@ -31,7 +31,7 @@ const (
 
 	MaxBoundSecrets  = 64
 	MaxBoundPolicies = 32
-	MaxRules         = 512
+	MaxRules         = 512 // in each of allow and deny
 	MaxSecretHosts   = 16
 	MaxSecretBytes   = 8192
 
@@ -39,6 +39,8 @@ const (
 	MaxCheckpointKeep     = 100
 	MinCheckpointSeconds  = 5
 	MaxMiBPerSecond       = 1 << 20
+	MaxConnections        = 1 << 16
+	MaxRequestsPerSecond  = 1 << 20
 
 	MaxSteps           = 100
 	MaxPersistentPaths = 16

@@ -43,17 +43,20 @@ type Size struct {
 // FromSandbox is set.
 //
 // A sandbox from a snapshot or another sandbox is a fork. It continues its
-// source's processes, and has its size. It inherits EgressPolicies, Secrets and
-// Env where they are nil, but not where they are empty.
+// source's processes, and has its size. It inherits EgressPolicies, Egress,
+// Secrets and Env where they are nil, but not where they are empty.
 type SandboxSpec struct {
 	// Name is unique in the team and is the guest's hostname. One is made up
 	// when it is empty.
 	Name string `json:"name,omitempty"`
 	// Template defaults to "base", and stays empty in a fork.
-	Template       string   `json:"template,omitempty"`
-	FromSnapshot   string   `json:"from_snapshot,omitempty"`
-	FromSandbox    string   `json:"from_sandbox,omitempty"`
-	EgressPolicies []string `json:"egress_policies,omitzero"`
+	Template     string `json:"template,omitempty"`
+	FromSnapshot string `json:"from_snapshot,omitempty"`
+	FromSandbox  string `json:"from_sandbox,omitempty"`
+	// EgressPolicies and Egress add up. With no policy and no rule of its own
+	// that allows, the sandbox has its team's default policy.
+	EgressPolicies []string     `json:"egress_policies,omitzero"`
+	Egress         *EgressRules `json:"egress,omitempty"`
 	// Secrets maps an environment variable to a secret. The variable holds a stand-in.
 	Secrets  map[string]string `json:"secrets,omitzero"`
 	Env      map[string]string `json:"env,omitzero"`
@@ -85,6 +88,10 @@ type Controls struct {
 	DiskMiBPerSecond int `json:"disk_mib_per_second,omitempty"`
 	// NetworkMiBPerSecond limits its egress connections, in each direction.
 	NetworkMiBPerSecond int `json:"network_mib_per_second,omitempty"`
+	// MaxConnections and MaxRequestsPerSecond lower the operator's limits on
+	// its open connections and on the requests that the broker reads.
+	MaxConnections       int `json:"max_connections,omitempty"`
+	MaxRequestsPerSecond int `json:"max_requests_per_second,omitempty"`
 	// DeletionProtection makes the appliance refuse to delete it, by a call or a timer.
 	DeletionProtection bool `json:"deletion_protection,omitempty"`
 }
@@ -143,6 +150,7 @@ type SandboxUpdate struct {
 	// FromSnapshot can only be another way to refer to the same snapshot, or empty.
 	FromSnapshot   *string            `json:"from_snapshot,omitempty"`
 	EgressPolicies *[]string          `json:"egress_policies,omitempty"`
+	Egress         *EgressRules       `json:"egress,omitempty"`
 	Secrets        *map[string]string `json:"secrets,omitempty"`
 	Env            *map[string]string `json:"env,omitempty"`
 	Metadata       *map[string]string `json:"metadata,omitempty"`
@@ -160,6 +168,8 @@ type SandboxUpdate struct {
 	CheckpointKeep           *int     `json:"checkpoint_keep,omitempty"`
 	DiskMiBPerSecond         *int     `json:"disk_mib_per_second,omitempty"`
 	NetworkMiBPerSecond      *int     `json:"network_mib_per_second,omitempty"`
+	MaxConnections           *int     `json:"max_connections,omitempty"`
+	MaxRequestsPerSecond     *int     `json:"max_requests_per_second,omitempty"`
 	DeletionProtection       *bool    `json:"deletion_protection,omitempty"`
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strconv"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 )
@@ -85,14 +84,4 @@ func (c *Client) RestartSandbox(ctx context.Context, ref string) (*api.Sandbox, 
 // DeleteSandbox returns once a sandbox and its disk are gone.
 func (c *Client) DeleteSandbox(ctx context.Context, ref string) error {
 	return c.do(ctx, request{method: http.MethodDelete, path: sandboxPath(ref)})
-}
-
-// NetworkLog returns one page of a sandbox's network log, newest first. The
-// cursor is empty for the first page, and a limit of zero means the default.
-func (c *Client) NetworkLog(ctx context.Context, ref, cursor string, limit int) (*api.Page[api.NetworkEvent], error) {
-	query := params("cursor", cursor)
-	if limit != 0 {
-		query.Set("limit", strconv.Itoa(limit))
-	}
-	return call[api.Page[api.NetworkEvent]](ctx, c, request{method: http.MethodGet, path: sandboxPath(ref) + "/network", query: query})
 }

@@ -36,3 +36,22 @@ func (c *Client) UpdateSecret(ctx context.Context, ref string, update api.Secret
 func (c *Client) DeleteSecret(ctx context.Context, ref string) error {
 	return c.do(ctx, request{method: http.MethodDelete, path: secretPath(ref)})
 }
+
+// ListSecretPresets returns the well-known services, by name.
+func (c *Client) ListSecretPresets(ctx context.Context) ([]api.SecretPreset, error) {
+	return list[api.SecretPreset](ctx, c, "/v1/secret-presets", nil)
+}
+
+func bindingPath(sandbox, variable string) string {
+	return sandboxPath(sandbox) + "/secrets/" + url.PathEscape(variable)
+}
+
+// AttachSecret binds a secret to one variable of a sandbox, and leaves the others.
+func (c *Client) AttachSecret(ctx context.Context, sandbox, variable, secret string) (*api.Sandbox, error) {
+	return call[api.Sandbox](ctx, c, request{method: http.MethodPut, path: bindingPath(sandbox, variable), json: api.SecretAttachment{Secret: secret}})
+}
+
+// DetachSecret unbinds one variable of a sandbox. One that is not bound is no error.
+func (c *Client) DetachSecret(ctx context.Context, sandbox, variable string) (*api.Sandbox, error) {
+	return call[api.Sandbox](ctx, c, request{method: http.MethodDelete, path: bindingPath(sandbox, variable)})
+}

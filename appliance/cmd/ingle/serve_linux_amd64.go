@@ -1,17 +1,23 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
+	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ingle-sh/ingle/appliance/internal/broker"
 	"github.com/ingle-sh/ingle/appliance/internal/daemon"
 	"github.com/ingle-sh/ingle/appliance/internal/doctor"
 	"github.com/ingle-sh/ingle/appliance/internal/vmm/firecracker"
 	"github.com/ingle-sh/ingle/appliance/internal/vmm/qemu"
 )
+
+// envUpstreamProxy keeps a proxy's password out of the process list.
+const envUpstreamProxy = "INGLE_UPSTREAM_PROXY"
 
 func serveCommand() *cobra.Command {
 	opts := daemon.Options{Version: version}
@@ -22,6 +28,7 @@ func serveCommand() *cobra.Command {
 		Long:  "Run the appliance on this host. Stopping it leaves running sandboxes running; the next start adopts them.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			opts.UpstreamProxy.URL = cmp.Or(opts.UpstreamProxy.URL, os.Getenv(envUpstreamProxy))
 			return daemon.Run(cmd.Context(), opts, daemon.NewLogger(cmd.ErrOrStderr(), level))
 		},
 	}
@@ -34,6 +41,12 @@ func serveCommand() *cobra.Command {
 	flags.StringSliceVar(&opts.AllowPrivate, "allow-private", nil, "`host`, *.domain or CIDR at a private address that egress rules may reach")
 	flags.StringVar(&opts.UpstreamCAFile, "upstream-ca-file", "", "PEM `file` of CAs that the broker and guests trust besides the system's")
 	flags.StringSliceVar(&opts.UpstreamHosts, "upstream-host", nil, "fixed address for an upstream, as `NAME=ADDRESS`")
+	flags.StringVar(&opts.UpstreamProxy.URL, "upstream-proxy", "", "`URL` of the HTTP proxy that upstreams are reached through (default: $"+envUpstreamProxy+")")
+	flags.StringSliceVar(&opts.UpstreamProxy.Direct, "upstream-no-proxy", nil, "`host`, *.domain or CIDR that is reached without the proxy")
+	flags.BoolVar(&opts.UpstreamProxy.Resolves, "upstream-proxy-resolves", false, "tell the proxy names, not checked addresses; it must then keep sandboxes from private ones")
+	flags.StringVar(&opts.EgressCeilingFile, "egress-ceiling-file", "", "JSON `file` with the egress ceiling, which the API then cannot change")
+	flags.IntVar(&opts.Quota.Connections, "max-connections", broker.DefaultQuota.Connections, "`number` of connections that a sandbox may have open; 0 for no limit")
+	flags.IntVar(&opts.Quota.RequestsPerSecond, "max-requests-per-second", broker.DefaultQuota.RequestsPerSecond, "`number` of requests, and of new connections and lookups, that a sandbox may make a second; 0 for no limit")
 	flags.StringVar(&opts.BuiltinDir, "builtin-dir", "", "`directory` with NAME.tar roots for the built-in templates")
 	flags.StringVar(&opts.BuiltinRegistry, "builtin-registry", "", "container `registry` to pull the built-in templates' images from")
 	addMirrorFlag(cmd, &opts.DebianMirror)

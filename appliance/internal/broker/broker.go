@@ -11,8 +11,6 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
-	"strings"
-	"time"
 
 	"github.com/ingle-sh/ingle/appliance/internal/egress"
 )
@@ -30,36 +28,11 @@ type Config struct {
 	// Resolve and Dial default to the network of the process.
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
 	Dial    func(ctx context.Context, dest netip.AddrPort) (net.Conn, error)
-	Log     *slog.Logger
-}
-
-// limits keep one guest from exhausting the appliance. Counts are per session.
-type limits struct {
-	connections int // open from the guest
-	requests    int // being forwarded
-	upstreams   int // open to upstreams or being dialled
-	names       int // with a synthetic address
-
-	handshake time.Duration // for a guest's first bytes, a TLS handshake, or a request's header
-	silence   time.Duration // until a guest is taken to be waiting for the server to speak
-	idle      time.Duration // between requests on a kept-alive connection
-	dial      time.Duration // to resolve and connect
-	attempt   time.Duration // to connect to one address when there are more to try
-	lingering time.Duration // until something still open is logged without waiting for its end
-}
-
-var defaultLimits = limits{
-	connections: 512,
-	requests:    512,
-	upstreams:   1024,
-	names:       4096,
-
-	handshake: 30 * time.Second,
-	silence:   3 * time.Second,
-	idle:      5 * time.Minute,
-	dial:      30 * time.Second,
-	attempt:   5 * time.Second,
-	lingering: 2 * time.Second,
+	// Proxy may be nil.
+	Proxy *Proxy
+	// Quota is the most that any guest may use.
+	Quota Quota
+	Log   *slog.Logger
 }
 
 // Broker serves any number of guests. It is safe for concurrent use.
@@ -98,17 +71,4 @@ func New(cfg Config) (*Broker, error) {
 		cfg.Log = slog.New(slog.DiscardHandler)
 	}
 	return &Broker{cfg: cfg, limits: defaultLimits}, nil
-}
-
-func resolveSystem(ctx context.Context, host string) ([]netip.Addr, error) {
-	// The final dot keeps the host's search domains from turning an allowed
-	// name into another. A name of one label has no meaning without them.
-	if strings.Contains(host, ".") {
-		host += "."
-	}
-	return net.DefaultResolver.LookupNetIP(ctx, "ip", host)
-}
-
-func dialSystem(ctx context.Context, dest netip.AddrPort) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "tcp", dest.String())
 }

@@ -12,6 +12,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"net"
 	"sync"
 	"time"
 )
@@ -133,13 +134,17 @@ func (ca *CA) issue(host string, now time.Time) (*tls.Certificate, error) {
 	}
 	template := &x509.Certificate{
 		Subject:               pkix.Name{Organization: []string{"Ingle"}},
-		DNSNames:              []string{host},
 		NotBefore:             now.Add(-clockSkew),
 		NotAfter:              now.Add(leafLifetime),
 		KeyUsage:              x509.KeyUsageDigitalSignature,
 		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 		BasicConstraintsValid: true,
 		SubjectKeyId:          keyID,
+	}
+	if ip := net.ParseIP(host); ip != nil {
+		template.IPAddresses = []net.IP{ip}
+	} else {
+		template.DNSNames = []string{host}
 	}
 	const maxCommonName = 64
 	if len(host) <= maxCommonName {

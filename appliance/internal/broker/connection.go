@@ -1,11 +1,15 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io"
 	"net"
 	"net/netip"
 	"os"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -15,15 +19,15 @@ import (
 // connection is one TCP connection from a guest.
 type connection struct {
 	socket
-	session  *Session
-	host     string // the name behind the address that the guest dialled
-	port     uint16
+	session *Session
+	// dest has the name behind the address that the guest dialled, if there is one.
+	dest     egress.Destination
 	entry    *entry
 	protocol protocol
 }
 
 func (s *Session) serveTCP() {
-	for {
+	for s.arrivals.Wait(s.ctx) == nil {
 		conn, err := s.guest.TCP.Accept()
 		if err == nil {
 			s.accept(conn)
@@ -34,30 +38,50 @@ func (s *Session) serveTCP() {
 }
 
 func (s *Session) accept(conn net.Conn) {
-	// An address that does not parse is the zero one, which has no name.
-	dest, _ := netip.ParseAddrPort(conn.LocalAddr().String())
-	addr := dest.Addr().Unmap()
-	host, named := s.names.name(addr)
-	if !named {
-		host = addr.String()
-	}
-	c := &connection{socket: socket{Conn: conn}, session: s, host: host, port: dest.Port()}
-	c.entry = s.begin(api.NetworkEvent{Kind: api.NetworkConnection, Host: host, Port: int(c.port)})
+	// An address that does not parse is the zero one, which no rule allows.
+	to, _ := netip.ParseAddrPort(conn.LocalAddr().String())
+	c := &connection{socket: socket{Conn: conn}, session: s}
+	var r *refusal
+	c.dest, r = s.destination(to)
+	c.entry = s.begin(api.NetworkEvent{Kind: api.NetworkConnection, Host: c.dest.Host, Port: int(c.dest.Port)})
 
-	switch {
-	case !named:
-		c.drop(refuse(causeRule, "%s is not an address that the sandbox's DNS gave out; connect by a name that an egress rule allows", addr))
-	case !s.connections.TryAcquire(1):
-		c.drop(refuse(causeLimit, "the sandbox has %d connections open, which is the limit; close some", s.broker.limits.connections))
-	default:
-		s.work.Go(func() {
-			defer c.entry.end()
-			defer s.connections.Release(1)
-			defer c.Close()
-			defer s.onDone(s.ctx, c.reset)()
-			c.serve(s.ctx)
-		})
+	if limit, ok := s.connections.enter(); !ok {
+		c.drop(refuse(api.CauseLimit, "the sandbox has %d connections open, which is the limit; close some", limit))
+		return
 	}
+	s.work.Go(func() {
+		defer c.entry.end()
+		defer s.connections.leave()
+		defer c.Close()
+		defer s.onDone(s.ctx, c.reset)()
+		if r != nil {
+			c.explain(s.ctx, r)
+		} else {
+			c.serve(s.ctx)
+		}
+	})
+}
+
+// destination returns what an address stands for, and a refusal if that can
+// never be connected to through it.
+func (s *Session) destination(to netip.AddrPort) (egress.Destination, *refusal) {
+	d := egress.ByAddress(to)
+	if name, ok := s.names.name(d.Addr); ok {
+		return egress.Destination{Host: name, Port: d.Port}, nil
+	}
+	if name, ok := s.refusedNames.name(d.Addr); ok {
+		// These addresses are not saved, so one could come to mean another name.
+		d = egress.Destination{Host: name, Port: d.Port}
+		return d, cmp.Or(refusalOf(s.currentGrants().Access.Connection(d)),
+			refuse(api.CauseRule, "%s was looked up before a rule allowed it; try again", name))
+	}
+	if d.Addr == gateway && (d.Port == 80 || d.Port == 443) {
+		return egress.Destination{Host: InternalHost, Port: d.Port}, nil
+	}
+	if reserved.Contains(d.Addr) {
+		return d, refuse(api.CauseAddress, "%s belongs to the sandbox's own network, and its DNS has not given it out; connect by a name that an egress rule allows", d.Addr)
+	}
+	return d, nil
 }
 
 func (c *connection) Read(p []byte) (int, error) {
@@ -75,135 +99,127 @@ func (c *connection) Write(p []byte) (int, error) {
 // serve decides whether to refuse the connection, pass its bytes through, or
 // read it as HTTP requests.
 func (c *connection) serve(ctx context.Context) {
-	grants := c.session.currentGrants()
-	rule, err := grants.Rules.MatchConnection(c.host, c.port)
-	if err != nil {
-		c.explain(ctx, refuse(causeRule, "%v", err))
+	v := c.session.broker.judgeConnection(c.session.currentGrants(), c.dest)
+	if !v.Allowed() {
+		c.explain(ctx, refusalOf(v))
 		return
 	}
-	c.entry.set(func(e *api.NetworkEvent) { e.PolicyID = rule.PolicyID })
-	if !c.onWebPort() && c.checkTunnel(grants) == nil {
-		c.tunnel(ctx, nil)
-		return
-	}
+	c.entry.set(func(e *api.NetworkEvent) { e.Decision = v.Decision })
 
-	greeter, r := c.awaitOpening(ctx, rule)
-	switch {
-	case r != nil:
-		c.explain(ctx, r)
-		return
-	case greeter != nil:
-		c.protocol = protocolOther
-		c.tunnel(ctx, greeter)
-		return
-	case len(c.ahead) == 0:
-		return
-	}
-
-	c.protocol = sniff(c.ahead, c.port)
-	if c.protocol == protocolTLS {
-		if r := c.checkServerName(); r != nil {
-			c.drop(r)
+	var early *upstream
+	if v.Inspect {
+		if !c.awaitRequest() {
+			return
+		}
+	} else {
+		var r *refusal
+		if early, r = c.awaitOpening(ctx); r != nil {
+			c.explain(ctx, r)
+			return
+		}
+		if early == nil && len(c.ahead) == 0 {
 			return
 		}
 	}
-	switch {
-	case c.protocol == protocolOther,
-		c.protocol == protocolTLS && c.checkTunnel(c.session.currentGrants()) == nil:
-		c.tunnel(ctx, nil)
-	default:
-		c.serveHTTP(ctx, c.proxy)
+
+	r := c.identify()
+	if r == nil && (c.protocol == protocolOther || c.protocol == protocolTLS && c.checkTunnel(c.session.currentGrants()) == nil) {
+		c.tunnel(ctx, early)
+		return
 	}
+	if early != nil {
+		hangUp(early)
+	}
+	if r != nil {
+		c.drop(r)
+		return
+	}
+	c.serveHTTP(ctx, (*exchange).proxy)
 }
 
 // onWebPort reports whether the port is one on which many names share an
 // address, so that the name inside the connection picks the server.
-func (c *connection) onWebPort() bool { return c.port == 80 || c.port == 443 }
+func (c *connection) onWebPort() bool { return c.dest.Port == 80 || c.dest.Port == 443 }
+
+// awaitRequest waits for the first bytes of a connection that can only be HTTP.
+func (c *connection) awaitRequest() bool {
+	patience := c.session.broker.limits.handshake
+	err := c.awaitFor(patience)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		c.drop(refuse(api.CauseProtocol, "the rules for %s allow only HTTP, but nothing was sent for %v", c.dest.Host, patience))
+	}
+	return err == nil
+}
 
 // awaitOpening waits for the guest's first bytes, and leaves them in c.ahead if
 // they come. A guest that stays silent may be waiting for the server, so the
-// upstream is dialled if the rule allows any protocol, and returned if it
-// speaks first. Silence alone never opens a tunnel: a guest could then avoid
-// the check of its Host or SNI by waiting.
-func (c *connection) awaitOpening(ctx context.Context, rule egress.Rule) (greeter *upstream, _ *refusal) {
+// upstream is dialled, and returned once either side has been heard. Silence
+// alone never opens a tunnel: a guest could then avoid the check of its Host or
+// SNI by waiting.
+func (c *connection) awaitOpening(ctx context.Context) (*upstream, *refusal) {
 	limits := c.session.broker.limits
-	if rule.Inspects() {
-		if err := c.awaitFor(limits.handshake); errors.Is(err, os.ErrDeadlineExceeded) {
-			c.drop(refuse(causeProtocol, "the rules for %s have methods or path_prefixes and so allow only HTTP, but nothing was sent for %v", c.host, limits.handshake))
-		}
+	silence := limits.glance
+	if c.onWebPort() {
+		silence = limits.silence
+	}
+	err := c.awaitFor(silence)
+	finished := errors.Is(err, io.EOF)
+	if !finished && !errors.Is(err, os.ErrDeadlineExceeded) {
 		return nil, nil
 	}
-	if err := c.awaitFor(limits.silence); !errors.Is(err, os.ErrDeadlineExceeded) {
-		return nil, nil
-	}
-	up, r := c.session.dial(ctx, c.host, c.port)
+	release, r := c.session.hold(func(g Grants) *refusal { return refusalOf(g.Access.Connection(c.dest)) }, func(r *refusal) {
+		c.entry.refused(r)
+		c.reset()
+	})
 	if r != nil {
 		return nil, r
 	}
+	defer release()
+	up, r := c.dial(ctx)
+	if r != nil || finished {
+		return up, r
+	}
 
 	// Whichever side is heard from first ends the wait for the other.
-	c.limitReads(limits.handshake)
+	if c.onWebPort() {
+		c.limitReads(limits.handshake)
+	}
 	var listening sync.WaitGroup
 	listening.Go(func() {
-		if up.await() == nil {
-			c.limitReads(0)
-		}
+		_ = up.await() // the outcome is in up.ahead
+		c.limitReads(0)
 	})
-	_ = c.await() // the outcome is in c.ahead
+	err = c.await()
 	up.limitReads(0)
 	listening.Wait()
 	c.unlimitReads()
 	up.unlimitReads()
-	if len(up.ahead) == 0 {
+	if len(up.ahead)+len(c.ahead) == 0 && !errors.Is(err, io.EOF) {
 		hangUp(up)
 		return nil, nil
 	}
 	return up, nil
 }
 
-func (c *connection) checkServerName() *refusal {
+// identify sets the connection's protocol, and checks the server name of TLS.
+func (c *connection) identify() *refusal {
+	if c.protocol = sniff(c.ahead, c.dest.Port); c.protocol != protocolTLS {
+		return nil
+	}
 	c.limitReads(c.session.broker.limits.handshake)
 	defer c.unlimitReads()
-	sent, err := serverName(&c.socket)
-	if err != nil {
-		return refuse(causeProtocol, "no valid TLS ClientHello was sent: %v", err)
+	hello, err := clientHello(&c.socket)
+	switch {
+	case err != nil:
+		return refuse(api.CauseProtocol, "no valid TLS ClientHello was sent: %v", err)
+	case hello.ServerName == "" && c.onWebPort() && !c.dest.Addr.IsValid():
+		return refuse(api.CauseHost, "the TLS handshake names no server; send %s as the server name (SNI)", c.dest.Host)
+	case hello.ServerName != "" && !c.dest.Is(hello.ServerName):
+		return refuse(api.CauseHost, "the connection is to %s, but its TLS server name (SNI) is %.100q; connect to the name that you ask for", c.dest.Host, hello.ServerName)
 	}
-	if sent == "" {
-		return refuse(causeHost, "the TLS handshake names no server; send %s as the server name (SNI)", c.host)
-	}
-	if name, err := egress.NormalHost(sent); err != nil || name != c.host {
-		return refuse(causeHost, "the connection is to %s, but its TLS server name (SNI) is %.100q; connect to the name that you ask for", c.host, sent)
+	isHTTP := func(name string) bool { return name == "h2" || strings.HasPrefix(name, "http/") }
+	if len(hello.SupportedProtos) > 0 && !slices.ContainsFunc(hello.SupportedProtos, isHTTP) {
+		c.protocol = protocolOther
 	}
 	return nil
-}
-
-// drop logs a refusal and resets the connection.
-func (c *connection) drop(r *refusal) {
-	c.entry.refused(r)
-	c.entry.end()
-	c.reset()
-}
-
-// explain logs a refusal and, if the guest speaks HTTP, tells it the reason.
-func (c *connection) explain(ctx context.Context, r *refusal) {
-	c.entry.refused(r)
-	c.entry.end()
-	if c.protocol == protocolUnknown {
-		patience := c.session.broker.limits.silence
-		if c.onWebPort() {
-			patience = c.session.broker.limits.handshake
-		}
-		if c.awaitFor(patience) == nil {
-			c.protocol = sniff(c.ahead, c.port)
-		}
-	}
-	if c.protocol != protocolTLS && c.protocol != protocolHTTP {
-		c.reset()
-		return
-	}
-	c.serveHTTP(ctx, func(x *exchange) *refusal {
-		// The next request gets a new connection, and with it a new verdict.
-		x.w.Header().Set("Connection", "close")
-		return r
-	})
 }

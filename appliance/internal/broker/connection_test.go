@@ -129,7 +129,7 @@ func TestAPortWithNoRuleIsRefused(t *testing.T) {
 	r := newRig(t, allow(readOnly))
 	const fix = `add { host = "api.test", ports = [8443] }`
 	for _, scheme := range []string{"http", "https"} {
-		get(t, r.client("h2"), scheme+"://api.test:8443/allowed").checkRefused(t, http.StatusForbidden, causeRule, fix)
+		get(t, r.client("h2"), scheme+"://api.test:8443/allowed").checkRefused(t, http.StatusForbidden, api.CauseRule, fix)
 	}
 	r.event(api.NetworkConnection, api.VerdictDenied, fix)
 	conn := r.connect("api.test", 22)
@@ -172,7 +172,7 @@ func TestWaitingDoesNotAvoidTheChecks(t *testing.T) {
 
 	conn = r.connect("api.test", 80)
 	<-dialled
-	rawRequest(t, conn, "GET / HTTP/1.1\r\nHost: other.test\r\n\r\n").checkRefused(t, http.StatusForbidden, causeHost, "other.test")
+	rawRequest(t, conn, "GET / HTTP/1.1\r\nHost: other.test\r\n\r\n").checkRefused(t, http.StatusForbidden, api.CauseHost, "other.test")
 	if all := slices.Concat(<-received, <-received); len(all) > 0 {
 		t.Errorf("the upstream got %q", all)
 	}
@@ -187,7 +187,7 @@ func TestGuardedAddressesAreNotDialled(t *testing.T) {
 		for _, rule := range []api.EgressRule{anyUse, readOnly} {
 			r := newRig(t, allow(rule), resolvingTo(addr))
 			for _, url := range []string{"http://api.test/allowed", "https://api.test/allowed"} {
-				get(t, r.client("h2"), url).checkRefused(t, http.StatusForbidden, causeAddress, text)
+				get(t, r.client("h2"), url).checkRefused(t, http.StatusForbidden, api.CauseAddress, text)
 			}
 			r.event(api.NetworkRequest, api.VerdictDenied, text)
 			r.checkNothingLeft()
@@ -213,8 +213,8 @@ func TestStaticHostsReplaceTheLookupButNotTheGuard(t *testing.T) {
 	r.serveWeb(sayOK)
 	client := r.client("h2")
 	get(t, client, "https://api.test").check(t, "ok")
-	get(t, client, "https://inner.test").checkRefused(t, http.StatusForbidden, causeAddress, "--allow-private")
-	get(t, client, "https://other.test").checkRefused(t, http.StatusBadGateway, causeUpstream, "cannot resolve other.test")
+	get(t, client, "https://inner.test").checkRefused(t, http.StatusForbidden, api.CauseAddress, "--allow-private")
+	get(t, client, "https://other.test").checkRefused(t, http.StatusBadGateway, api.CauseUpstream, "cannot resolve other.test")
 }
 
 func TestNewChecksItsConfig(t *testing.T) {

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"fmt"
 	"strings"
 	"time"
 
@@ -29,7 +28,7 @@ type nameServer struct {
 func (s *Session) serveDNS() {
 	server := nameServer{session: s, logged: map[string]time.Time{}}
 	packet := make([]byte, maxQueryBytes)
-	for {
+	for s.arrivals.Wait(s.ctx) == nil {
 		n, from, err := s.guest.DNS.ReadFrom(packet)
 		if err != nil {
 			if s.outlasts(err) {
@@ -73,29 +72,38 @@ func (n nameServer) respond(packet []byte) []byte {
 }
 
 func (n nameServer) answer(q dns.Question) (_ []dns.RR, rcode int) {
+	s := n.session
 	name, err := egress.NormalHost(q.Name)
 	if err != nil {
-		n.log(strings.TrimSuffix(q.Name, "."), api.VerdictDenied, fmt.Sprintf("the name %v", err))
+		n.log(strings.TrimSuffix(q.Name, "."), refuse(api.CauseHost, "the name %v", err))
 		return nil, dns.RcodeNameError
 	}
-	if err := n.session.currentGrants().Rules.MatchName(name); err != nil {
-		n.log(name, api.VerdictDenied, err.Error())
-		return nil, dns.RcodeNameError
+	names, ttl := s.names, uint32(dnsTTL)
+	if r := refusalOf(s.currentGrants().Access.Name(name)); r != nil && name != InternalHost {
+		n.log(name, r)
+		// No program shows why a name did not resolve, so the name gets an
+		// address at which it is told. These names are only ever probes.
+		if !strings.Contains(name, ".") || strings.HasSuffix(name, ".arpa") || strings.HasSuffix(name, ".invalid") {
+			return nil, dns.RcodeNameError
+		}
+		names, ttl = s.refusedNames, 0
 	}
 	if q.Qtype != dns.TypeA || q.Qclass != dns.ClassINET {
 		return nil, dns.RcodeSuccess
 	}
-	addr, err := n.session.names.address(name)
-	if err != nil {
-		n.session.broker.cfg.Log.Error("save a guest's address for a name", "name", name, "error", err)
-		n.log(name, api.VerdictFailed, "the appliance could not save an address for the name; its own log says why")
-		return nil, dns.RcodeServerFailure
+	addr := gateway
+	if name != InternalHost {
+		if addr, err = names.address(name); err != nil {
+			s.broker.cfg.Log.Error("save a guest's address for a name", "name", name, "error", err)
+			n.log(name, refuse(api.CauseUpstream, "the appliance could not save an address for the name; its own log says why"))
+			return nil, dns.RcodeServerFailure
+		}
 	}
-	header := dns.RR_Header{Name: q.Name, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: dnsTTL}
+	header := dns.RR_Header{Name: q.Name, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: ttl}
 	return []dns.RR{&dns.A{Hdr: header, A: addr.AsSlice()}}, dns.RcodeSuccess
 }
 
-func (n nameServer) log(name, verdict, reason string) {
+func (n nameServer) log(name string, r *refusal) {
 	now := time.Now()
 	if last, ok := n.logged[name]; ok && now.Sub(last) < repeatWindow {
 		return
@@ -104,5 +112,5 @@ func (n nameServer) log(name, verdict, reason string) {
 		clear(n.logged)
 	}
 	n.logged[name] = now
-	n.session.record(api.NetworkEvent{Time: now.UTC(), Kind: api.NetworkDNS, Verdict: verdict, Reason: reason, Host: name})
+	n.session.record(api.NetworkEvent{Time: now.UTC(), Kind: api.NetworkDNS, Decision: r.Decision, Host: name})
 }

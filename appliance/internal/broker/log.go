@@ -20,7 +20,8 @@ const (
 )
 
 func (s *Session) record(e api.NetworkEvent) {
-	if s.guest.Record == nil {
+	// Refusals by a limit are the only entries that a guest can make at any rate.
+	if s.guest.Record == nil || e.Cause == api.CauseLimit && !s.limitEntries.Allow() {
 		return
 	}
 	e.Host = printable(e.Host, maxHostBytes)
@@ -82,11 +83,27 @@ func (en *entry) set(change func(*api.NetworkEvent)) {
 
 func (en *entry) refused(r *refusal) {
 	en.set(func(e *api.NetworkEvent) {
-		e.Verdict, e.Reason = r.verdict(), r.reason
-		if e.Verdict == api.VerdictDenied {
-			e.PolicyID = ""
+		if r.Verdict == api.VerdictFailed {
+			e.Verdict, e.Cause, e.Reason = r.Verdict, r.Cause, r.Reason // the rule that allowed it stays
+		} else {
+			e.Decision = r.Decision
+		}
+		if len(e.SecretIDs) == 0 && len(r.secretIDs) > 0 {
+			e.RefusedSecretIDs = r.secretIDs
 		}
 	})
+}
+
+// reached notes the upstream's address, if that is known.
+func (en *entry) reached(up *upstream) {
+	if up.addr.IsValid() {
+		en.set(func(e *api.NetworkEvent) { e.Address = up.addr.String() })
+	}
+}
+
+// answered notes how long the upstream took.
+func (en *entry) answered(asked time.Time) {
+	en.set(func(e *api.NetworkEvent) { e.LatencyMS = max(1, time.Since(asked).Milliseconds()) })
 }
 
 // end records the entry. Calls after the first do nothing.

@@ -8,10 +8,18 @@ import (
 	"sync"
 
 	"github.com/ingle-sh/ingle/appliance/internal/egress"
+	guest "github.com/ingle-sh/ingle/guest/protocol"
 )
 
-// synthetic holds the addresses that guests are given for names.
-var synthetic = netip.MustParsePrefix("198.19.0.0/16")
+// The addresses that mean something only inside a sandbox.
+var (
+	reserved = netip.MustParsePrefix("198.18.0.0/15")
+	gateway  = netip.MustParseAddr(guest.GatewayIP)
+	// synthetic has those for allowed names.
+	synthetic = netip.MustParsePrefix("198.19.0.0/16")
+	// deadEnds has those for refused names. Connections to them are told why.
+	deadEnds = netip.MustParsePrefix("198.18.128.0/17")
+)
 
 type binding struct {
 	name string
@@ -21,7 +29,7 @@ type binding struct {
 // nameTable gives each name that a guest looks up an address of its own. When
 // it is full, a new name takes the address of the one least recently used.
 type nameTable struct {
-	limit int // well below the size of synthetic
+	limit int // well below the size of its network
 	save  func(string, netip.Addr) error
 
 	mu     sync.Mutex
@@ -31,14 +39,14 @@ type nameTable struct {
 	next   netip.Addr // no address below this is free
 }
 
-func newNameTable(limit int, saved map[string]netip.Addr, save func(string, netip.Addr) error) *nameTable {
+func newNameTable(network netip.Prefix, limit int, saved map[string]netip.Addr, save func(string, netip.Addr) error) *nameTable {
 	t := &nameTable{
-		limit: limit, save: save, next: synthetic.Addr(),
+		limit: limit, save: save, next: network.Addr(),
 		byName: map[string]*list.Element{}, byAddr: map[netip.Addr]*list.Element{},
 	}
 	for _, text := range slices.Sorted(maps.Keys(saved)) {
 		addr := saved[text].Unmap()
-		if name, err := egress.NormalHost(text); err == nil && synthetic.Contains(addr) && t.byName[name] == nil {
+		if name, err := egress.NormalHost(text); err == nil && network.Contains(addr) && t.byName[name] == nil {
 			t.bind(name, addr)
 		}
 	}

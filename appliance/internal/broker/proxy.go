@@ -1,208 +1,174 @@
 package broker
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"crypto/tls"
+	"encoding/base64"
 	"errors"
+	"fmt"
 	"io"
-	"maps"
 	"net"
 	"net/http"
+	"net/netip"
+	"net/url"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/egress"
 )
 
-// proxy checks one request, forwards it, and streams the response back.
-func (c *connection) proxy(x *exchange) *refusal {
-	s := c.session
-	ctx, cancel := context.WithCancelCause(x.r.Context())
-	defer cancel(nil)
-	out, r := x.outbound(ctx)
-	if r != nil {
-		return r
-	}
-	p, release, r := x.authorize(out.Header.Clone(), cancel)
-	if r != nil {
-		return r
-	}
-	defer release()
-	if !s.requests.TryAcquire(1) {
-		return refuse(causeLimit, "the sandbox has %d requests in progress, which is the limit; wait for some to end", s.broker.limits.requests)
-	}
-	defer s.requests.Release(1)
-
-	var redact *redactor
-	if len(p.used) > 0 {
-		for _, grant := range p.used {
-			grant.Swap(c.host, out.Header)
-		}
-		redact = newRedactor(append(p.used, p.bound...))
-		askForPlainResponse(out.Header)
-		// A careless server sends a body after HEAD, and net/http logs stray
-		// bytes that it finds on a connection kept alive.
-		out.Close = out.Method == http.MethodHead
-	}
-	x.entry.set(func(e *api.NetworkEvent) { e.PolicyID, e.SecretIDs = p.policyID, p.secretIDs() })
-
-	r = x.forward(out, redact)
-	if r != nil && x.r.Context().Err() != nil {
-		// The guest left or the session closed; the upstream is not at fault.
-		x.aborted, r = true, nil
-	}
-	return cutOr(ctx, r)
+// Proxy is a company's HTTP proxy, through which the broker connects. A nil
+// Proxy carries nothing.
+type Proxy struct {
+	url    *url.URL
+	direct []egress.Target
+	byName bool
 }
 
-// authorize judges the request, and cancels it if an update would refuse it or
-// takes away a secret that it uses. A secret's new value does not cancel it.
-func (x *exchange) authorize(header http.Header, cancel context.CancelCauseFunc) (_ permit, release func(), _ *refusal) {
-	var first *permit
-	release, r := x.conn.session.hold(func(g Grants) *refusal {
-		p, r := x.judge(g, header)
-		if r != nil {
-			return r
-		}
-		if first == nil {
-			first = &p
-		}
-		for _, id := range first.secretIDs() {
-			if !slices.Contains(p.secretIDs(), id) {
-				return refuse(causeRule, "secret %s is no longer bound for %s", id, x.conn.host)
-			}
-		}
-		return nil
-	}, func(r *refusal) { cancel(r) })
-	if r != nil {
-		return permit{}, nil, r
-	}
-	return *first, release, nil
+// ProxyOptions are the operator's flags for a Proxy.
+type ProxyOptions struct {
+	// URL is http:// or https://, with an optional user and password.
+	URL string
+	// Direct are the names, domains and networks that are reached without it.
+	Direct []string
+	// Resolves has it told names. Otherwise it is told the addresses that the
+	// broker has checked.
+	Resolves bool
 }
 
-// forward sends out and relays the response, through redact unless that is nil.
-func (x *exchange) forward(out *http.Request, redact *redactor) *refusal {
-	if out.ContentLength != 0 {
-		// This fails only on HTTP/2, which is full duplex already.
-		_ = http.NewResponseController(x.w).EnableFullDuplex()
-		x.body = &requestBody{from: x.r.Body, entry: x.entry}
-		defer x.body.Close()
-		out.Body = x.body
+// NewProxy returns nil if there is no URL.
+func NewProxy(opts ProxyOptions) (*Proxy, error) {
+	text := strings.TrimSpace(opts.URL)
+	if text == "" {
+		if opts.Resolves || len(opts.Direct) > 0 {
+			return nil, errors.New("--upstream-proxy-resolves and --upstream-no-proxy need --upstream-proxy")
+		}
+		return nil, nil
 	}
-	res, err := x.conn.session.transport.RoundTrip(out)
+	if !strings.Contains(text, "://") {
+		text = "http://" + text
+	}
+	u, err := url.Parse(text)
+	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" || strings.Trim(u.Path, "/") != "" {
+		// Not repeated, since it can hold a password.
+		return nil, errors.New("--upstream-proxy is not a URL like http://USER:PASSWORD@HOST:PORT or https://HOST:PORT; percent-encode the password")
+	}
+	p := &Proxy{url: u, byName: opts.Resolves}
+	for _, entry := range opts.Direct {
+		// NO_PROXY writes a domain with a leading dot.
+		if entry = strings.TrimSpace(entry); strings.HasPrefix(entry, ".") {
+			entry = "*" + entry
+		}
+		t, err := egress.ParseTarget("", entry)
+		if err != nil || t.ImpliedPort() != 0 || t.Path != "" {
+			return nil, fmt.Errorf("--upstream-no-proxy %q: write a name, *.domain, an address or a CIDR, with no scheme or port", entry)
+		}
+		p.direct = append(p.direct, t)
+	}
+	return p, nil
+}
+
+// URL returns the proxy's, password and all.
+func (p *Proxy) URL() *url.URL { return p.url }
+
+// Carries reports whether host is reached through the proxy. addr is its
+// address, if that is known.
+func (p *Proxy) Carries(host string, addr netip.Addr) bool {
+	return p != nil && !slices.ContainsFunc(p.direct, func(t egress.Target) bool { return t.Host.Matches(host) || t.Network.Contains(addr) })
+}
+
+// hint ends a message about a failure that telling the proxy the name could mend.
+func (p *Proxy) hint() string {
+	if p == nil || p.byName {
+		return ""
+	}
+	return "; if the upstream proxy must be told names, the operator can set --upstream-proxy-resolves"
+}
+
+// leaveToProxy reports whether the proxy is to resolve d. It still refuses a
+// name that is out of reach as far as the appliance can tell.
+func (b *Broker) leaveToProxy(ctx context.Context, g Grants, d egress.Destination) (bool, *refusal) {
+	p := b.cfg.Proxy
+	if _, fixed := b.fixedAddress(d); fixed || !p.Carries(d.Host, netip.Addr{}) || !p.byName {
+		return false, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, b.limits.attempt)
+	defer cancel()
+	addrs, err := b.resolve(ctx, d)
+	if err != nil && (!strings.Contains(d.Host, ".") || strings.HasSuffix(d.Host, ".localhost") || strings.HasSuffix(d.Host, ".internal")) {
+		return false, refuse(api.CauseAddress, "%s is a local name that the appliance cannot resolve, so its address cannot be checked", d.Host)
+	}
+	for _, addr := range addrs {
+		if !p.Carries(d.Host, addr.Unmap()) {
+			return false, nil
+		}
+		if r := b.checkAddress(g, d.Host, netip.AddrPortFrom(addr.Unmap(), d.Port)); r != nil {
+			return false, r
+		}
+	}
+	return true, nil
+}
+
+// dialProxy connects to the proxy, which is the operator's choice and so needs no guard.
+func (b *Broker) dialProxy(ctx context.Context) (net.Conn, error) {
+	u := b.cfg.Proxy.url
+	host, port := u.Hostname(), cmp.Or(u.Port(), u.Scheme)
+	if addr, ok := b.cfg.Hosts[strings.ToLower(host)]; ok {
+		host = addr.String()
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(host, port))
 	if err != nil {
-		if _, ok := errors.AsType[*refusal](err); ok || isUntrusted(err) {
-			x.entry.set(func(e *api.NetworkEvent) { e.SecretIDs = nil }) // nothing was sent
-		}
-		return x.upstreamFailure(err)
+		return nil, fmt.Errorf("reach the upstream proxy: %w", err)
 	}
-	defer res.Body.Close()
-	res.Header.Del(HeaderRefusal)
-	if res.StatusCode == http.StatusSwitchingProtocols {
-		return x.upgrade(out, res, redact)
-	}
-	if res.StatusCode < http.StatusOK {
-		return refuse(causeUpstream, "%s answered with status %d, which is not valid", x.conn.host, res.StatusCode)
-	}
-	return x.relay(res, redact)
+	return conn, nil
 }
 
-func (x *exchange) relay(res *http.Response, redact *redactor) *refusal {
-	header, body := endToEnd(res.Header), io.Reader(res.Body)
-	empty := res.ContentLength == 0 || x.r.Method == http.MethodHead ||
-		res.StatusCode == http.StatusNoContent || res.StatusCode == http.StatusNotModified
-	if redact != nil {
-		redact.header(header)
-		header.Del("Accept-Ranges")
-		if !empty {
-			plain, err := plainBody(res)
-			if err != nil {
-				return refuse(causeUpstream, "the response from %s is withheld, since it could hide an echo of the secret: %v", x.conn.host, err)
-			}
-			body = redact.reader(plain)
-			header.Del("Content-Encoding")
-			header.Del("Content-Length")
+// throughProxy has the proxy connect to a host or an address.
+func (b *Broker) throughProxy(ctx context.Context, host string, port uint16) (_ net.Conn, err error) {
+	p := b.cfg.Proxy
+	raw, err := b.dialProxy(ctx)
+	if err != nil {
+		return nil, err
+	}
+	stop := context.AfterFunc(ctx, func() { hangUp(raw) })
+	defer func() {
+		if !stop() {
+			err = fmt.Errorf("the upstream proxy did not answer: %w", ctx.Err())
+		} else if err != nil {
+			hangUp(raw)
 		}
+	}()
+	conn := raw
+	if p.url.Scheme == "https" {
+		conn = tls.Client(raw, &tls.Config{ServerName: p.url.Hostname(), RootCAs: b.cfg.Roots, MinVersion: tls.VersionTLS12})
 	}
-	if len(res.Trailer) > 0 {
-		header.Del("Content-Length") // HTTP/1 carries trailers only after a chunked body
-	}
-	if _, ok := header["Content-Type"]; !ok {
-		header["Content-Type"] = nil // or the server guesses one
-	}
-	maps.Copy(x.w.Header(), header)
-	x.start(res.StatusCode)
-	x.w.WriteHeader(res.StatusCode)
 
-	// gRPC reports an error as a header that ends the stream, so the header
-	// of an empty response must not be flushed apart from its end.
-	if empty && len(res.Trailer) == 0 {
-		return nil
+	target := net.JoinHostPort(host, strconv.Itoa(int(port)))
+	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: target}, Host: target, Header: http.Header{"User-Agent": {"ingle"}}}
+	if user := p.url.User; user != nil {
+		password, _ := user.Password()
+		req.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
 	}
-	if r := x.stream(body); r != nil || x.aborted {
-		return r
+	if err := req.Write(conn); err != nil {
+		return nil, fmt.Errorf("ask the upstream proxy: %w", err)
 	}
-	if redact != nil {
-		redact.header(res.Trailer)
+	from := bufio.NewReader(io.LimitReader(conn, maxHeaderBytes))
+	res, err := http.ReadResponse(from, req) //nolint:bodyclose // the body is the tunnel
+	switch {
+	case err != nil:
+		return nil, errors.New("the upstream proxy did not answer with HTTP")
+	case res.StatusCode == http.StatusProxyAuthRequired:
+		return nil, errProxyLogin
+	case res.StatusCode/100 != 2:
+		return nil, fmt.Errorf("the upstream proxy answered %d%s", res.StatusCode, p.hint())
 	}
-	for name, values := range res.Trailer {
-		x.w.Header()[http.TrailerPrefix+name] = values
-	}
-	return nil
+	// A server that speaks first may have done so already.
+	ahead, _ := from.Peek(from.Buffered())
+	return &socket{Conn: conn, ahead: ahead}, nil
 }
 
-// stream sends the guest each part of body as soon as it arrives.
-func (x *exchange) stream(body io.Reader) *refusal {
-	control := http.NewResponseController(x.w)
-	buf := make([]byte, 32<<10)
-	for {
-		if control.Flush() != nil {
-			x.aborted = true
-			break
-		}
-		n, err := body.Read(buf)
-		if n > 0 {
-			if _, err := x.w.Write(buf[:n]); err != nil {
-				x.aborted = true
-				break
-			}
-			x.entry.received.Add(int64(n))
-		}
-		if err == io.EOF {
-			break
-		}
-		if err != nil {
-			return x.upstreamFailure(err)
-		}
-	}
-	return nil
-}
-
-// upstreamFailure describes an error from the transport. Its text is not
-// passed on unless its type is known: it can quote what the upstream sent,
-// which can hold a secret or a query string.
-func (x *exchange) upstreamFailure(err error) *refusal {
-	host := x.conn.host
-	if r, ok := errors.AsType[*refusal](err); ok {
-		return r
-	}
-	if isUntrusted(err) {
-		return refuse(causeUpstream, "the certificate of %s is not trusted (%v); if a company CA issued it, the operator can add that with --upstream-ca-file", host, err)
-	}
-	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
-		return refuse(causeUpstream, "port %d of %s does not speak TLS", x.conn.port, host)
-	}
-	if op, ok := errors.AsType[*net.OpError](err); ok {
-		return refuse(causeUpstream, "the connection to %s failed: %v", host, op.Err)
-	}
-	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
-		return refuse(causeUpstream, "%s did not answer in time", host)
-	}
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return refuse(causeUpstream, "%s closed the connection before its response was complete", host)
-	}
-	return refuse(causeUpstream, "%s did not send a complete and valid HTTP response", host)
-}
-
-func isUntrusted(err error) bool {
-	_, ok := errors.AsType[*tls.CertificateVerificationError](err)
-	return ok
-}
+var errProxyLogin = errors.New("the upstream proxy wants another user or password than those in --upstream-proxy")

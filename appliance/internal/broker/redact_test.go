@@ -121,7 +121,7 @@ func TestAnEchoNeverReachesTheGuest(t *testing.T) {
 			}
 		}
 		for _, path := range []string{"/brotli", "/twice", "/partial"} {
-			get(t, client, "https://api.test"+path, bearer).checkRefused(t, http.StatusBadGateway, causeUpstream, "withheld")
+			get(t, client, "https://api.test"+path, bearer).checkRefused(t, http.StatusBadGateway, api.CauseUpstream, "withheld")
 		}
 		if got := fetch(t, client, request("HEAD", "https://api.test/range", nil, bearer)); got.ContentLength != int64(len(realValue)) {
 			t.Errorf("HEAD got the length %d", got.ContentLength)
@@ -133,7 +133,7 @@ func TestAnErrorDoesNotQuoteTheUpstream(t *testing.T) {
 	r := newRig(t, withSecret(allow(anyUse), realValue))
 	r.serveWeb(echoSecret, "http/1.1")
 	got := get(t, r.client("h2"), "https://api.test/malformed", bearer)
-	got.checkRefused(t, http.StatusBadGateway, causeUpstream, "valid HTTP")
+	got.checkRefused(t, http.StatusBadGateway, api.CauseUpstream, "valid HTTP")
 	if shown := fmt.Sprint(got.body, r.event(api.NetworkRequest, api.VerdictFailed, "")); strings.Contains(shown, realValue) {
 		t.Error(shown)
 	}

@@ -6,52 +6,57 @@ import (
 	"strconv"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/egress"
 )
 
-// HeaderRefusal marks a response that the broker made itself. Its value is a
-// word for the cause. It is removed from upstream responses.
+// HeaderRefusal marks a response that the broker made itself. Its value is one
+// of the api.Cause values. It is removed from upstream responses.
 const HeaderRefusal = "Ingle-Refusal"
-
-// The values of HeaderRefusal.
-const (
-	causeRule      = "rule"       // no egress rule allows it
-	causeHost      = "host"       // the destination, SNI and Host disagree
-	causeAddress   = "address"    // the guard refused the upstream's address
-	causePlainHTTP = "plain-http" // a secret would have travelled unencrypted
-	causeProtocol  = "protocol"   // the broker does not carry this
-	causeLimit     = "limit"      // the guest has too much in progress
-	causeUpstream  = "upstream"   // allowed, but the upstream could not be reached or trusted
-)
 
 // refusal is why the broker did not do what a guest asked. Its reason is shown
 // to the guest and logged.
 type refusal struct {
-	cause  string
-	reason string
+	api.Decision
+	// secretIDs are the secrets that were asked for.
+	secretIDs []string
 }
 
 func refuse(cause, format string, args ...any) *refusal {
-	return &refusal{cause: cause, reason: fmt.Sprintf(format, args...)}
-}
-
-func (r *refusal) Error() string { return r.reason }
-
-func (r *refusal) withContext(context string) *refusal {
-	return refuse(r.cause, "%s: %s", context, r.reason)
-}
-
-func (r *refusal) verdict() string {
-	if r.cause == causeUpstream {
-		return api.VerdictFailed
+	r := &refusal{Decision: api.Decision{Verdict: api.VerdictDenied, Cause: cause, Reason: fmt.Sprintf(format, args...)}}
+	if cause == api.CauseUpstream {
+		r.Verdict = api.VerdictFailed
 	}
-	return api.VerdictDenied
+	return r
 }
+
+// refusalOf returns nil for a verdict that allows.
+func refusalOf(v egress.Verdict) *refusal {
+	if v.Allowed() {
+		return nil
+	}
+	return &refusal{Decision: v.Decision}
+}
+
+func (r *refusal) Error() string { return r.Reason }
+
+func (r refusal) withContext(context string) *refusal {
+	r.Reason = context + ": " + r.Reason
+	return &r
+}
+
+func (r refusal) about(secretIDs ...string) *refusal {
+	r.secretIDs = secretIDs
+	return &r
+}
+
+// text is what the guest is told.
+func (r *refusal) text() string { return "ingle: " + printable(r.Reason, maxReasonBytes) }
 
 func (r *refusal) status() int {
-	switch r.cause {
-	case causeUpstream:
+	switch r.Cause {
+	case api.CauseUpstream:
 		return http.StatusBadGateway
-	case causeLimit:
+	case api.CauseLimit:
 		return http.StatusTooManyRequests
 	default:
 		return http.StatusForbidden
@@ -59,12 +64,15 @@ func (r *refusal) status() int {
 }
 
 func (r *refusal) write(w http.ResponseWriter) {
-	body := "ingle: " + printable(r.reason, maxReasonBytes) + "\n"
+	body := r.text() + "\n"
 	h := w.Header()
-	h.Set(HeaderRefusal, r.cause)
+	h.Set(HeaderRefusal, r.Cause)
 	h.Set("Content-Type", "text/plain; charset=utf-8")
 	h.Set("Content-Length", strconv.Itoa(len(body)))
 	h.Set("Cache-Control", "no-store")
+	if r.Cause == api.CauseLimit {
+		h.Set("Retry-After", "1")
+	}
 	w.WriteHeader(r.status())
 	fmt.Fprint(w, body)
 }

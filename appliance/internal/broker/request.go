@@ -1,19 +1,19 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/ingle-sh/ingle/appliance/internal/egress"
+	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/secret"
 )
 
@@ -23,58 +23,55 @@ var hopHeaders = []string{
 	"Te", "Trailer", "Transfer-Encoding", "Upgrade",
 }
 
-// methodHeaders make many servers act on a method other than the request's.
-var methodHeaders = []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override"}
+// pathHeaders make some servers act on a path other than the request's.
+var pathHeaders = []string{"X-Original-Url", "X-Rewrite-Url"}
 
-// permit is what the grants say of an allowed request.
-type permit struct {
-	policyID string
-	// used are the secrets whose stand-ins the request presents.
-	used []secret.Grant
-	// bound are all the secrets for the request's host.
-	bound []secret.Grant
+// received returns the call as the guest made it. Where it goes depends only on
+// the connection, never on the request.
+func (x *exchange) received() call {
+	return call{secure: x.conn.protocol == protocolTLS, Call: secret.Call{
+		Destination: x.conn.dest, Method: x.r.Method, Path: cmp.Or(x.r.URL.EscapedPath(), "/"), Header: endToEnd(x.r.Header),
+		// HTTP/2 lets a space through, which would split an HTTP/1 request line.
+		Query: strings.ReplaceAll(x.r.URL.RawQuery, " ", "%20"),
+	}}
 }
 
-func (p permit) secretIDs() []string {
-	var ids []string
-	for _, grant := range p.used {
-		ids = append(ids, grant.ID)
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids)
-}
-
-// outbound returns the request to send upstream, with its stand-ins still in
-// place. Where it goes depends only on the connection, never on the request.
-func (x *exchange) outbound(ctx context.Context) (*http.Request, *refusal) {
-	c, in := x.conn, x.r
+// checkForm refuses a request that is not for a path on the connection's own host.
+func (x *exchange) checkForm() *refusal {
+	in, d := x.r, x.conn.dest
+	host, port, hasPort := strings.Cut(cmp.Or(in.Host, d.Host), ":") // HTTP/1.0 need not name one
 	switch {
 	case in.Method == http.MethodConnect:
-		return nil, refuse(causeProtocol, "CONNECT is not forwarded; unset the proxy and connect to the host itself")
-	case in.Method == "PRI":
-		return nil, refuse(causeProtocol, "HTTP/2 without TLS is not forwarded; use HTTP/1.1 or TLS")
-	case in.URL.Opaque != "", x.path()[0] != '/' && in.Method != http.MethodOptions:
-		return nil, refuse(causeProtocol, "the request's target is not a path; send one that starts with '/'")
+		return refuse(api.CauseProtocol, "CONNECT is not forwarded; unset the proxy and connect to the host itself")
+	case in.Method == "PRI", in.URL.Opaque != "", x.call.Path[0] != '/' && in.Method != http.MethodOptions:
+		return refuse(api.CauseProtocol, "the request's target is not a path; send one that starts with '/'")
+	case !d.Is(host), hasPort && port != strconv.Itoa(int(d.Port)):
+		return refuse(api.CauseHost, "the connection is to port %d of %s, but the request's Host is %.100q; connect to the host that you ask for", d.Port, d.Host, in.Host)
 	}
-	authority, r := x.authority()
-	if r != nil {
-		return nil, r
-	}
+	return nil
+}
 
+// outbound returns the request to send upstream, with its stand-ins still in place.
+func (x *exchange) outbound(ctx context.Context) *http.Request {
+	c, in := x.call, x.r
 	target := &url.URL{
-		Scheme: "http", Host: net.JoinHostPort(c.host, strconv.Itoa(int(c.port))),
-		Path: in.URL.Path, RawPath: in.URL.RawPath, ForceQuery: in.URL.ForceQuery,
-		// HTTP/2 lets a space through, which would split an HTTP/1 request line.
-		RawQuery: strings.ReplaceAll(in.URL.RawQuery, " ", "%20"),
+		Scheme: "http", Host: net.JoinHostPort(c.Host, strconv.Itoa(int(c.Port))),
+		RawPath: c.Path, RawQuery: c.Query, ForceQuery: in.URL.ForceQuery,
 	}
-	if c.protocol == protocolTLS {
+	target.Path, _ = url.PathUnescape(c.Path) // it came from EscapedPath
+	if c.secure {
 		target.Scheme = "https"
 	}
 	out := (&http.Request{
-		Method: in.Method, URL: target, Host: authority, Header: endToEnd(in.Header),
+		Method: in.Method, URL: target, Host: c.Host, Header: c.Header.Clone(),
 		ContentLength: in.ContentLength, Trailer: in.Trailer,
 		ProtoMajor: 1, ProtoMinor: 1, // or the transport ignores "Expect: 100-continue"
 	}).WithContext(ctx)
+	if c.named != "" {
+		out.Host = authority(c.Destination)
+	} else if strings.Contains(in.Host, ":") {
+		out.Host = target.Host
+	}
 
 	if _, ok := out.Header["User-Agent"]; !ok {
 		out.Header.Set("User-Agent", "") // or the transport adds its own
@@ -87,51 +84,13 @@ func (x *exchange) outbound(ctx context.Context) (*http.Request, *refusal) {
 		out.Header.Set("Connection", "Upgrade")
 		out.Header.Set("Upgrade", "websocket")
 	}
-	return out, nil
-}
-
-// authority checks the request's Host against the connection, and returns it
-// in normal form.
-func (x *exchange) authority() (string, *refusal) {
-	c, sent := x.conn, x.r.Host
-	if sent == "" {
-		sent = c.host // HTTP/1.0 need not name one
+	if out.ContentLength != 0 {
+		// This fails only on HTTP/2, which is full duplex already.
+		_ = http.NewResponseController(x.w).EnableFullDuplex()
+		x.body = &requestBody{from: in.Body, entry: x.entry}
+		out.Body = x.body
 	}
-	host, port, hasPort := strings.Cut(sent, ":")
-	if name, err := egress.NormalHost(host); err != nil || name != c.host || hasPort && port != strconv.Itoa(int(c.port)) {
-		return "", refuse(causeHost, "the connection is to port %d of %s, but the request's Host is %.100q; connect to the host that you ask for", c.port, c.host, sent)
-	}
-	if hasPort {
-		return net.JoinHostPort(c.host, port), nil
-	}
-	return c.host, nil
-}
-
-// judge returns what the grants allow a request whose forwarded header is header.
-func (x *exchange) judge(g Grants, header http.Header) (permit, *refusal) {
-	c := x.conn
-	rule, err := g.Rules.MatchRequest(c.host, c.port, x.r.Method, x.path())
-	if err != nil {
-		return permit{}, refuse(causeRule, "%v", err)
-	}
-	for _, name := range methodHeaders {
-		for _, method := range header[name] {
-			if _, err := g.Rules.MatchRequest(c.host, c.port, strings.ToUpper(method), x.path()); err != nil {
-				return permit{}, refuse(causeRule, "%s asks for another method: %v", name, err)
-			}
-		}
-	}
-
-	p := permit{policyID: rule.PolicyID, bound: g.secretsFor(c.host)}
-	for _, grant := range p.bound {
-		if grant.Presented(c.host, header) {
-			p.used = append(p.used, grant)
-		}
-	}
-	if len(p.used) > 0 && c.protocol != protocolTLS {
-		return permit{}, refuse(causePlainHTTP, "the request carries a secret's stand-in over plain HTTP, where the secret would travel unencrypted; use https://%s", c.host)
-	}
-	return p, nil
+	return out
 }
 
 // endToEnd returns a copy of header without the fields that belong to one hop.

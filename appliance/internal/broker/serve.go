@@ -13,9 +13,11 @@ import (
 
 // exchange is one HTTP request from a guest and the response to it.
 type exchange struct {
-	conn  *connection
-	w     http.ResponseWriter
-	r     *http.Request
+	conn *connection
+	w    http.ResponseWriter
+	r    *http.Request
+	// call is what would be forwarded.
+	call  call
 	entry *entry
 	// body is the request's, once it is being forwarded.
 	body *requestBody
@@ -32,7 +34,7 @@ func (c *connection) serveHTTP(ctx context.Context, handle func(*exchange) *refu
 	conn := net.Conn(c)
 	if c.protocol == protocolTLS {
 		var r *refusal
-		if conn, r = c.terminateTLS(ctx); r != nil {
+		if conn, r = c.terminateTLS(ctx, "h2", "http/1.1"); r != nil {
 			if ctx.Err() == nil {
 				c.entry.refused(r)
 			}
@@ -43,7 +45,12 @@ func (c *connection) serveHTTP(ctx context.Context, handle func(*exchange) *refu
 	broker := c.session.broker
 	done := make(chan struct{})
 	finish := sync.OnceFunc(func() { close(done) })
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	protocols.SetHTTP2(true)
+	protocols.SetUnencryptedHTTP2(true)
 	server := &http.Server{
+		Protocols: &protocols,
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			x := &exchange{conn: c, w: w, r: r}
 			defer func() {
@@ -82,18 +89,18 @@ func (c *connection) serveHTTP(ctx context.Context, handle func(*exchange) *refu
 	<-done
 }
 
-func (c *connection) terminateTLS(ctx context.Context) (net.Conn, *refusal) {
+func (c *connection) terminateTLS(ctx context.Context, protocols ...string) (net.Conn, *refusal) {
 	broker := c.session.broker
 	conn := tls.Server(c, &tls.Config{
-		GetCertificate:         func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return broker.cfg.CA.leaf(c.host) },
-		NextProtos:             []string{"h2", "http/1.1"},
+		GetCertificate:         func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return broker.cfg.CA.leaf(c.dest.Host) },
+		NextProtos:             protocols,
 		MinVersion:             tls.VersionTLS12,
 		SessionTicketsDisabled: true, // the keys would last for only this connection
 	})
 	ctx, cancel := context.WithTimeout(ctx, broker.limits.handshake)
 	defer cancel()
 	if err := conn.HandshakeContext(ctx); err != nil {
-		return nil, refuse(causeProtocol, "the TLS handshake with the broker failed (%v); the program must trust the sandbox's system CAs and pin no certificate", err)
+		return nil, refuse(api.CauseProtocol, "the TLS handshake with the broker failed (%v); the program must trust the sandbox's system CAs and pin no certificate", err)
 	}
 	return conn, nil
 }
@@ -104,12 +111,16 @@ func (x *exchange) run(handle func(*exchange) *refusal) {
 		panic(http.ErrAbortHandler)
 	}
 	defer s.work.Done()
-	x.entry = s.begin(api.NetworkEvent{
-		Kind: api.NetworkRequest, Host: x.conn.host, Port: int(x.conn.port), Method: x.r.Method, Path: x.path(),
-	})
+	x.entry = s.begin(api.NetworkEvent{Kind: api.NetworkRequest, Method: x.r.Method})
 	defer x.entry.end()
+	x.setCall(x.received())
 
-	if r := handle(x); r != nil {
+	r := s.admit(x.r.Context())
+	if r == nil {
+		defer s.requests.leave()
+		r = handle(x)
+	}
+	if r != nil {
 		x.entry.refused(r)
 		if x.started {
 			x.aborted = true
@@ -123,12 +134,9 @@ func (x *exchange) run(handle func(*exchange) *refusal) {
 	}
 }
 
-// path returns the request's path, escaped as the upstream will get it.
-func (x *exchange) path() string {
-	if path := x.r.URL.EscapedPath(); path != "" {
-		return path
-	}
-	return "/"
+func (x *exchange) setCall(c call) {
+	x.call = c
+	x.entry.set(func(e *api.NetworkEvent) { e.Host, e.Port, e.Path = c.Host, int(c.Port), c.Path })
 }
 
 // start is called just before the response's header is written.

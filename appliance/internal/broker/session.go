@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"net"
-	"net/http"
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/egress"
@@ -20,13 +20,15 @@ import (
 // Grants are all that a guest is allowed. The zero value allows nothing. The
 // broker keeps the slices, so the caller must not change them afterwards.
 type Grants struct {
-	Rules egress.Rules
+	Access egress.Access
 	// Secrets grant no egress of their own.
 	Secrets []secret.Grant
+	// Quota can only lower the operator's.
+	Quota Quota
 }
 
-func (g Grants) secretsFor(host string) []secret.Grant {
-	return slices.DeleteFunc(slices.Clone(g.Secrets), func(s secret.Grant) bool { return !s.Covers(host) })
+func (g Grants) secretsFor(d egress.Destination) []secret.Grant {
+	return slices.DeleteFunc(slices.Clone(g.Secrets), func(s secret.Grant) bool { return !s.Covers(d) })
 }
 
 // Guest is one VM's side of the broker.
@@ -50,12 +52,15 @@ type Guest struct {
 
 // Session serves one guest. It is safe for concurrent use.
 type Session struct {
-	broker *Broker
-	guest  Guest
-	names  *nameTable
-	// transport is the session's own, so no upstream connection serves two guests.
-	transport                        *http.Transport
-	connections, requests, upstreams *semaphore.Weighted
+	broker              *Broker
+	guest               Guest
+	names, refusedNames *nameTable
+	transports          transports
+
+	connections, requests, upstreams gauge
+	arrivals                         *rate.Limiter                // of connections and lookups
+	turns                            atomic.Pointer[rate.Limiter] // of requests
+	limitEntries                     *rate.Limiter
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -76,19 +81,22 @@ type lease struct {
 // Attach starts serving a guest. The session owns the guest's two listeners.
 func (b *Broker) Attach(g Guest) *Session {
 	s := &Session{
-		broker:      b,
-		names:       newNameTable(b.limits.names, g.Names, g.SaveName),
-		connections: semaphore.NewWeighted(int64(b.limits.connections)),
-		requests:    semaphore.NewWeighted(int64(b.limits.requests)),
-		upstreams:   semaphore.NewWeighted(int64(b.limits.upstreams)),
-		grants:      g.Grants,
-		leases:      map[*lease]struct{}{},
+		broker:       b,
+		names:        newNameTable(synthetic, b.limits.names, g.Names, g.SaveName),
+		refusedNames: newNameTable(deadEnds, maxRecentNames, nil, nil),
+		arrivals:     newPacer(b.cfg.Quota.RequestsPerSecond),
+		limitEntries: newPacer(10),
+		grants:       g.Grants,
+		leases:       map[*lease]struct{}{},
 	}
+	s.requests.limit.Store(int64(b.cfg.Quota.Connections))
+	s.upstreams.limit.Store(2 * int64(b.cfg.Quota.Connections))
+	s.setQuota(g.Grants.Quota)
 	// A secret that is later revoked must not live on in this copy.
 	g.Grants, g.Names = Grants{}, nil
 	s.guest = g
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.transport = s.newTransport()
+	s.transports = s.newTransports()
 	s.work.Go(s.serveDNS)
 	s.work.Go(s.serveTCP)
 	return s
@@ -101,6 +109,7 @@ func (s *Session) Update(g Grants) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.grants = g
+	s.setQuota(g.Quota)
 	for l := range s.leases {
 		if r := l.check(g); r != nil {
 			delete(s.leases, l)
@@ -121,7 +130,7 @@ func (s *Session) Close() {
 	hangUp(s.guest.TCP)
 	hangUp(s.guest.DNS)
 	s.work.Wait()
-	s.transport.CloseIdleConnections()
+	s.transports.close()
 }
 
 func (s *Session) currentGrants() Grants {

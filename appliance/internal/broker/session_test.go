@@ -61,7 +61,7 @@ func TestUpdateHoldsOnAKeptAliveConnection(t *testing.T) {
 			}
 		}
 		r.session.Update(withSecret(Grants{}, realValue))
-		get(t, client, "https://api.test/allowed", bearer).checkRefused(t, http.StatusForbidden, causeRule, "no egress rule")
+		get(t, client, "https://api.test/allowed", bearer).checkRefused(t, http.StatusForbidden, api.CauseRule, "no egress rule")
 
 		r.session.Close()
 		if connections := r.logged(api.NetworkConnection); len(connections) != 1 || r.dials() != 1 {
@@ -186,7 +186,7 @@ func TestRequestAndUpstreamLimits(t *testing.T) {
 		r.serveWeb(streamForever, "http/1.1")
 		client := r.client("h2")
 		openStream(t, client, "https://api.test/allowed")
-		get(t, client, "https://api.test/allowed").checkRefused(t, http.StatusTooManyRequests, causeLimit, text)
+		get(t, client, "https://api.test/allowed").checkRefused(t, http.StatusTooManyRequests, api.CauseLimit, text)
 	}
 }
 

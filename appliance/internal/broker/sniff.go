@@ -19,16 +19,23 @@ const (
 	protocolOther
 )
 
-var requestLine = regexp.MustCompile(`^[A-Z_-]+ (/|\* |https?://|\S+ HTTP/)`)
+var (
+	requestStart = regexp.MustCompile(`^[A-Z_-]+ (/|\* |https?://|\S+ HTTP/)`)
+	requestLine  = regexp.MustCompile(`^[^\n]* HTTP/\d\.\d\r?\n`)
+)
 
-// sniff names the protocol that starts with first, which is not empty. Where
-// the port leaves doubt, it leans towards the protocol that gets checked.
+// sniff names the protocol that starts with first. On a web port it leans
+// towards the protocol that gets checked, and elsewhere away from it, so that
+// no other protocol is broken by a likeness.
 func sniff(first []byte, port uint16) protocol {
 	const changeCipherSpec, heartbeat = 20, 24 // the range of TLS record types
-	switch b := first[0]; {
-	case b >= changeCipherSpec && b <= heartbeat:
+	if len(first) == 0 {
+		return protocolOther
+	}
+	switch b, web := first[0], port == 80 || port == 443; {
+	case web && b >= changeCipherSpec && b <= heartbeat, bytes.HasPrefix(first, []byte("\x16\x03")):
 		return protocolTLS
-	case requestLine.Match(first):
+	case requestStart.Match(first) && (web || requestLine.Match(first) || !bytes.ContainsRune(first, '\n')):
 		return protocolHTTP
 	case port == 80 && b >= '\t' && b <= '~':
 		// Web servers forgive much, and a request can come a byte at a time.
@@ -38,10 +45,9 @@ func sniff(first []byte, port uint16) protocol {
 	}
 }
 
-// serverName reads a TLS ClientHello from s, leaves it there to be read again,
-// and returns its server name, which is "" if it has none. crypto/tls does the
-// parsing and bounds how much is read.
-func serverName(s *socket) (string, error) {
+// clientHello reads a TLS ClientHello from s, and leaves it there to be read
+// again. crypto/tls does the parsing and bounds how much is read.
+func clientHello(s *socket) (*tls.ClientHelloInfo, error) {
 	var (
 		seen  bytes.Buffer
 		hello *tls.ClientHelloInfo
@@ -54,9 +60,9 @@ func serverName(s *socket) (string, error) {
 	}).Handshake()
 	s.ahead = append(seen.Bytes(), s.ahead...)
 	if hello == nil {
-		return "", err
+		return nil, err
 	}
-	return hello.ServerName, nil
+	return hello, nil
 }
 
 // eavesdropper is a connection that reads from elsewhere and never answers.

@@ -5,21 +5,40 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"time"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/egress"
 )
 
 // checkTunnel returns nil if the grants let the connection's bytes pass unread.
 func (c *connection) checkTunnel(g Grants) *refusal {
-	rule, err := g.Rules.MatchConnection(c.host, c.port)
-	switch {
-	case err != nil:
-		return refuse(causeRule, "%v", err)
-	case rule.Inspects():
-		return refuse(causeProtocol, "the rules for port %d of %s have methods or path_prefixes and so allow only HTTP requests that the broker reads; for another protocol add { host = %q, ports = [%d] }", c.port, c.host, c.host, c.port)
-	case c.protocol != protocolOther && len(g.secretsFor(c.host)) > 0:
+	switch v := c.session.broker.judgeConnection(g, c.dest); {
+	case !v.Allowed():
+		return refusalOf(v)
+	case v.Inspect:
+		return onlyHTTP(c.dest)
+	case c.protocol == protocolTLS && len(g.secretsFor(c.dest)) > 0:
 		// Only HTTP carries stand-ins, so SSH to the same host needs no reading.
-		return refuse(causeProtocol, "a secret is now bound for %s, so the broker must read its requests; connect again", c.host)
+		return refuse(api.CauseProtocol, "a secret is now bound for %s, so the broker must read its requests; connect again", c.dest.Host)
 	}
 	return nil
+}
+
+func onlyHTTP(d egress.Destination) *refusal {
+	return refuse(api.CauseProtocol, "rules with methods or path_prefixes hold for port %d of %s, and so allow only HTTP requests that the broker reads; for another protocol add %s, and give those rules other ports",
+		d.Port, d.Host, api.EgressRule{Host: d.Host, Ports: []int{int(d.Port)}})
+}
+
+// dial connects to the connection's destination, and notes that in its entry.
+func (c *connection) dial(ctx context.Context) (*upstream, *refusal) {
+	asked := time.Now()
+	up, r := c.session.dial(ctx, c.dest)
+	if r == nil {
+		c.entry.reached(up)
+		c.entry.answered(asked)
+	}
+	return up, r
 }
 
 // tunnel passes bytes both ways until both sides have finished. It dials the
@@ -41,7 +60,7 @@ func (c *connection) tunnel(ctx context.Context, up *upstream) {
 	defer release()
 
 	if up == nil {
-		if up, r = c.session.dial(live, c.host, c.port); r != nil {
+		if up, r = c.dial(live); r != nil {
 			release()
 			c.explain(ctx, cutOr(live, r))
 			return
@@ -62,7 +81,7 @@ func (c *connection) tunnel(ctx context.Context, up *upstream) {
 	sending.Go(func() { pass(up, c) })
 	pass(c, up)
 	sending.Wait()
-	if r := cutOr(live, nil); r != nil {
+	if r := cutOr(live, up.cut.Load()); r != nil {
 		c.entry.refused(r)
 	}
 }

@@ -62,8 +62,8 @@ func TestAnUpgradeThatWasNotAskedForIsRefused(t *testing.T) {
 		w.WriteHeader(http.StatusSwitchingProtocols)
 	}, "http/1.1")
 	client := r.client("http/1.1")
-	get(t, client, "https://api.test").checkRefused(t, http.StatusBadGateway, causeUpstream, "not asked for")
-	get(t, client, "https://api.test", bearer, "Connection: Upgrade", "Upgrade: websocket").checkRefused(t, http.StatusBadGateway, causeUpstream, "extension")
+	get(t, client, "https://api.test").checkRefused(t, http.StatusBadGateway, api.CauseUpstream, "not asked for")
+	get(t, client, "https://api.test", bearer, "Connection: Upgrade", "Upgrade: websocket").checkRefused(t, http.StatusBadGateway, api.CauseUpstream, "extension")
 }
 
 func frame(first byte, payload string) []byte { return encodeFrame(first, []byte(payload)) }

@@ -24,7 +24,7 @@ func (a *app) networkCommand() *cobra.Command {
 	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		events, cursor := []api.NetworkEvent{}, ""
 		for more := true; more && len(events) < limit; more = cursor != "" {
-			page, err := c.NetworkLog(ctx, args[0], cursor, min(limit-len(events), api.MaxPageSize))
+			page, err := c.NetworkLog(ctx, args[0], api.NetworkQuery{Cursor: cursor, Limit: min(limit-len(events), api.MaxPageSize)})
 			if err != nil {
 				return err
 			}

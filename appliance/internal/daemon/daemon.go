@@ -13,6 +13,7 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/auth"
+	"github.com/ingle-sh/ingle/appliance/internal/broker"
 	"github.com/ingle-sh/ingle/appliance/internal/doctor"
 	"github.com/ingle-sh/ingle/appliance/internal/egress"
 	"github.com/ingle-sh/ingle/appliance/internal/grant"
@@ -38,9 +39,12 @@ type Options struct {
 	TLSCertFile, TLSKeyFile string
 	TLSNames                []string
 
-	AllowPrivate   []string
-	UpstreamCAFile string
-	UpstreamHosts  []string
+	AllowPrivate      []string
+	UpstreamCAFile    string
+	UpstreamHosts     []string
+	UpstreamProxy     broker.ProxyOptions
+	EgressCeilingFile string
+	Quota             broker.Quota
 
 	BuiltinDir, BuiltinRegistry, DebianMirror string
 
@@ -135,7 +139,7 @@ func assemble(ctx context.Context, opts Options, db *store.Store, port uint16, l
 	}
 
 	gate := &grant.Gate{Broker: upstream.broker, Log: log}
-	gate.Policies = &egress.Service{Store: db, Changed: gate.Refresh}
+	gate.Policies = &egress.Service{Store: db, Pinned: upstream.ceiling, Changed: gate.Refresh}
 	gate.Secrets = &secret.Service{Store: db, Keyring: install.keyring, Changed: gate.Refresh}
 	templates := template.New(template.Config{
 		Dir: dir.templates(), Store: db, Host: host, Gate: gate, Policies: gate.Policies, Log: log,
@@ -169,7 +173,7 @@ func assemble(ctx context.Context, opts Options, db *store.Store, port uint16, l
 			Status: "ok", Version: opts.Version, InstallationID: install.id, Warnings: warnings,
 			VMM: api.VMM{Name: info.Name, Version: info.Version, Emulated: info.Emulated},
 		},
-		Store: db, Keyring: install.keyring, Sandboxes: sandboxes, Templates: templates, Secrets: gate.Secrets, Policies: gate.Policies, Log: log,
+		Store: db, Keyring: install.keyring, Sandboxes: sandboxes, Templates: templates, Secrets: gate.Secrets, Policies: gate.Policies, NetLog: netLog, Log: log,
 	}, stop, nil
 }
 

@@ -17,6 +17,7 @@ func (o Options) check() error {
 	for flag, value := range map[string]float64{
 		"--memory-overcommit": o.Admission.MemoryOvercommit, "--cpu-overcommit": o.Admission.CPUOvercommit,
 		"--pause-reserve": o.Admission.PauseReserve, "--cost-per-vcpu-hour": o.Rates.VCPUHour, "--cost-per-gib-hour": o.Rates.GiBHour,
+		"--max-connections": float64(o.Quota.Connections), "--max-requests-per-second": float64(o.Quota.RequestsPerSecond),
 	} {
 		if math.IsNaN(value) || value < 0 || value > 1e9 {
 			return fmt.Errorf("%s %g is out of range; use 0 to 1e9", flag, value)

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -11,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,6 +20,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/broker"
 	"github.com/ingle-sh/ingle/appliance/internal/egress"
 )
@@ -28,6 +31,8 @@ const localCADir = "/usr/local/share/ca-certificates"
 // upstream is how the appliance reaches the world.
 type upstream struct {
 	broker *broker.Broker
+	// ceiling is nil unless the operator has pinned one.
+	ceiling *api.EgressRules
 	// trust is what guests trust besides their images' roots.
 	trust []string
 	// registries carries the pulls of images.
@@ -58,10 +63,19 @@ func newUpstream(opts Options, ca *broker.CA, port uint16, log *slog.Logger) (*u
 		return nil, err
 	}
 	u := &upstream{trust: append([]string{string(ca.CertPEM())}, added...)}
-	if u.broker, err = broker.New(broker.Config{CA: ca, Guard: guard, Roots: roots, Hosts: hosts, Log: log}); err != nil {
+	if opts.EgressCeilingFile != "" {
+		if u.ceiling, err = egress.ReadCeiling(opts.EgressCeilingFile); err != nil {
+			return nil, fmt.Errorf("--egress-ceiling-file: %w", err)
+		}
+	}
+	proxy, err := broker.NewProxy(opts.UpstreamProxy)
+	if err != nil {
 		return nil, err
 	}
-	u.registries, err = registryTransport(roots, hosts)
+	if u.broker, err = broker.New(broker.Config{CA: ca, Guard: guard, Roots: roots, Hosts: hosts, Proxy: proxy, Quota: opts.Quota, Log: log}); err != nil {
+		return nil, err
+	}
+	u.registries, err = registryTransport(roots, hosts, proxy)
 	return u, err
 }
 
@@ -105,7 +119,7 @@ func certificates(content []byte) []string {
 
 // registryTransport reaches private and loopback addresses, where companies
 // keep their registries, but no link-local or cloud metadata address.
-func registryTransport(roots *x509.CertPool, hosts map[string]netip.Addr) (http.RoundTripper, error) {
+func registryTransport(roots *x509.CertPool, hosts map[string]netip.Addr, proxy *broker.Proxy) (http.RoundTripper, error) {
 	guard, err := egress.NewGuard([]string{"0.0.0.0/0", "::/0"}, nil)
 	if err != nil {
 		return nil, err
@@ -118,7 +132,17 @@ func registryTransport(roots *x509.CertPool, hosts map[string]netip.Addr) (http.
 		return guard.Check("the registry", dest)
 	}}
 	return &http.Transport{
-		Proxy: http.ProxyFromEnvironment,
+		Proxy: func(r *http.Request) (*url.URL, error) {
+			if proxy == nil {
+				return http.ProxyFromEnvironment(r)
+			}
+			host := strings.ToLower(r.URL.Hostname())
+			addr, _ := netip.ParseAddr(host) // zero for a name
+			if host == "localhost" || addr.IsLoopback() || !proxy.Carries(host, cmp.Or(addr, hosts[host])) {
+				return nil, nil
+			}
+			return proxy.URL(), nil
+		},
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			host, port, _ := net.SplitHostPort(address)
 			if fixed, ok := hosts[strings.ToLower(host)]; ok {

@@ -28,7 +28,7 @@ func NewGuard(consents []string, ownPorts []uint16) (*Guard, error) {
 			continue
 		}
 		host, err := ParsePattern("", text)
-		if err != nil {
+		if err != nil || host.Name == "" {
 			return nil, fmt.Errorf("--allow-private %q: write a name, *.domain, an address, or a CIDR such as 10.0.0.0/8, with no scheme or port", text)
 		}
 		g.hosts = append(g.hosts, host)
@@ -52,7 +52,7 @@ func parseNetwork(text string) (netip.Prefix, bool) {
 }
 
 // Check returns nil if dest, which host resolved to, may be dialled. host is
-// in normal form. Where consent would lift a refusal, the error names the flag.
+// in normal form, or is the address itself. Where consent would lift a refusal, the error names the flag.
 func (g *Guard) Check(host string, dest netip.AddrPort) error {
 	if !dest.IsValid() {
 		return fmt.Errorf("%s resolves to no valid address", host)
@@ -63,9 +63,10 @@ func (g *Guard) Check(host string, dest netip.AddrPort) error {
 		return fmt.Errorf("list the appliance's own addresses: %w", err)
 	}
 	addr := dest.Addr().Unmap().WithZone("")
-	forms := []netip.Addr{addr}
-	if inner, ok := embeddedIPv4(addr); ok {
-		forms = append(forms, inner)
+	forms := formsOf(addr)
+	subject := fmt.Sprintf("%s resolves to %s,", host, addr)
+	if host == addr.String() {
+		subject = host + " is"
 	}
 
 	for _, form := range forms {
@@ -74,7 +75,7 @@ func (g *Guard) Check(host string, dest netip.AddrPort) error {
 			kind = fmt.Sprintf("where the appliance itself listens on port %d", dest.Port())
 		}
 		if kind != "" {
-			return fmt.Errorf("%s resolves to %s, %s; no sandbox can reach that, and no flag changes it", host, addr, kind)
+			return fmt.Errorf("%s %s; no sandbox can reach that, and no flag changes it", subject, kind)
 		}
 	}
 	if g.consents(host, forms) {
@@ -86,10 +87,19 @@ func (g *Guard) Check(host string, dest netip.AddrPort) error {
 			kind = "an address of the appliance's host"
 		}
 		if kind != "" {
-			return fmt.Errorf("%s resolves to %s, %s; the operator can allow it by starting the appliance with --allow-private %s", host, addr, kind, host)
+			return fmt.Errorf("%s %s; the operator can allow it by starting the appliance with --allow-private %s", subject, kind, host)
 		}
 	}
 	return nil
+}
+
+// formsOf returns an address, and the IPv4 one inside it if there is one.
+func formsOf(addr netip.Addr) []netip.Addr {
+	addr = addr.Unmap().WithZone("")
+	if inner, ok := embeddedIPv4(addr); ok {
+		return []netip.Addr{addr, inner}
+	}
+	return []netip.Addr{addr}
 }
 
 func (g *Guard) consents(host string, forms []netip.Addr) bool {

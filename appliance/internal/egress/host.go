@@ -5,9 +5,7 @@ package egress
 import (
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
-	"net/url"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -77,75 +75,50 @@ func NormalHost(name string) (string, error) {
 	return name, nil
 }
 
-// Pattern is one host name, or every name below a domain. The zero Pattern
-// matches nothing.
+// Pattern is one host name, every name below a domain, or every name. The zero
+// Pattern matches nothing.
 type Pattern struct {
 	// Name is in normal form.
 	Name string
 	// Wildcard covers the names at any depth below Name, but not Name itself.
+	// With no Name it covers all.
 	Wildcard bool
 }
 
-// ParsePattern reads a name or "*.domain". Its error is an api.Invalid about field.
+// ParsePattern reads a name, "*.domain" or "*". Its error is an api.Invalid about field.
 func ParsePattern(field, text string) (Pattern, error) {
+	const example = `such as "api.example.com" or "*.example.com"`
 	if len(text) > maxHostText {
 		return Pattern{}, api.Invalid(field, "is %d bytes long; a host name has at most %d", len(text), maxNameBytes)
 	}
 	text = strings.TrimSpace(text)
 	domain, wildcard := strings.CutPrefix(text, "*.")
 	name, err := NormalHost(domain)
-	if err == nil {
-		return Pattern{Name: name, Wildcard: wildcard}, nil
-	}
-	return Pattern{}, explainPattern(field, text, err)
-}
-
-// explainPattern recognises the usual mistakes and says what to write instead.
-func explainPattern(field, text string, cause error) error {
-	const example = `such as "api.example.com" or "*.example.com"`
-	_, notCIDR := netip.ParsePrefix(text)
 	switch {
+	case err == nil:
+		return Pattern{Name: name, Wildcard: wildcard}, nil
+	case text == "*":
+		return Pattern{Wildcard: true}, nil
 	case text == "":
-		return api.Invalid(field, "is required; write a name %s", example)
-	case text == "*" || text == "*.":
-		return api.Invalid(field, "%q would cover every host; write a name %s", text, example)
-	case errors.Is(cause, errAddress) || notCIDR == nil:
-		return api.Invalid(field, "%q is an IP address; write the host's name (the operator can give an address one with --upstream-host NAME=ADDRESS)", text)
-	case strings.Contains(text, "/"):
-		if host := hostOfURL(text); host != "" {
-			return api.Invalid(field, "is a URL; write only the name, %q (an egress rule takes the rest in ports and path_prefixes)", host)
-		}
-		return api.Invalid(field, "is a URL or a path; write only a name %s", example)
+		return Pattern{}, api.Invalid(field, "has no host; write a name %s", example)
+	case errors.Is(err, errAddress):
+		return Pattern{}, api.Invalid(field, `%q is neither a name nor an address in the usual form, such as "10.0.0.1" or "10.0.0.0/8"`, text)
+	case strings.Contains(domain, "*"):
+		return Pattern{}, api.Invalid(field, `%q has a misplaced '*'; it can only be the whole first label, as in "*.example.com"`, text)
+	case strings.HasPrefix(text, "."):
+		return Pattern{}, api.Invalid(field, "%q starts with a dot; for the names below a domain write %q", text, "*"+text)
+	case strings.ContainsAny(text, ", "):
+		return Pattern{}, api.Invalid(field, "%q has a comma or a space; write one host in each entry", text)
 	}
-	if host, port, err := net.SplitHostPort(text); err == nil && numberPattern.MatchString(port) {
-		if _, err := NormalHost(host); errors.Is(err, errAddress) {
-			return explainPattern(field, host, err)
-		}
-		return api.Invalid(field, "%q has a port; write only the name, %q (an egress rule takes ports = [%s])", text, host, port)
-	}
-	if strings.Contains(strings.TrimPrefix(text, "*."), "*") {
-		return api.Invalid(field, `%q has a misplaced '*'; it can only be the whole first label, as in "*.example.com"`, text)
-	}
-	return api.Invalid(field, "%q %v; write a name %s", text, cause, example)
+	return Pattern{}, api.Invalid(field, "%q %v; write a name %s", text, err, example)
 }
 
-func hostOfURL(text string) string {
-	if !strings.Contains(text, "://") {
-		text = "//" + text
-	}
-	u, err := url.Parse(text)
-	if err != nil {
-		return ""
-	}
-	return u.Hostname()
-}
-
-// Matches reports whether the pattern covers host, which is in normal form.
+// Matches reports whether the pattern covers host, which is a name in normal form.
 func (p Pattern) Matches(host string) bool {
-	if p.Name == "" {
-		return false
-	}
-	if p.Wildcard {
+	switch {
+	case p.Name == "":
+		return p.Wildcard
+	case p.Wildcard:
 		return strings.HasSuffix(host, "."+p.Name)
 	}
 	return host == p.Name
@@ -153,7 +126,7 @@ func (p Pattern) Matches(host string) bool {
 
 func (p Pattern) String() string {
 	if p.Wildcard {
-		return "*." + p.Name
+		return strings.TrimSuffix("*."+p.Name, ".")
 	}
 	return p.Name
 }

@@ -3,6 +3,7 @@ package egress
 import (
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -64,7 +65,7 @@ func parsePrefix(field, text string) (pathPrefix, error) {
 		}
 		prefix = append(prefix, decoded)
 	}
-	if mayClimb(text) {
+	if MayClimb(text) {
 		return nil, api.Invalid(field, "%q has a '.' or '..' segment, or an encoding that could hide one; write the path that it stands for", text)
 	}
 	return prefix, nil
@@ -91,33 +92,108 @@ func (p pathPrefix) covers(path string) bool {
 			return false
 		}
 	}
-	return !mayClimb(path)
+	return !MayClimb(path)
 }
 
-// mayClimb reports whether any server could find a dot segment in the path.
-func mayClimb(path string) bool {
+// mayCover reports whether any server could read a path as lying under the
+// prefix: one that ignores case, doubled slashes or parameters, or decodes twice.
+func (p pathPrefix) mayCover(path string) bool {
+	want, _ := looseSegments(p.String())
+	got, ok := looseSegments(path)
+	if !ok || MayClimb(path) {
+		return true
+	}
+	names := func(segments []string) (kept []string) {
+		for _, segment := range segments {
+			if name := strings.TrimFunc(segment, isFiller); name != "" {
+				kept = append(kept, name)
+			}
+		}
+		return kept
+	}
+	want, got = names(want), names(got)
+	return len(got) >= len(want) && slices.EqualFunc(got[:len(want)], want, strings.EqualFold)
+}
+
+// String returns the prefix escaped, as parsePrefix reads it.
+func (p pathPrefix) String() string {
+	escaped := make([]string, len(p))
+	for i, segment := range p {
+		escaped[i] = strings.ReplaceAll(url.PathEscape(segment), "*", "%2A")
+	}
+	return "/" + strings.Join(escaped, "/")
+}
+
+// looseSegments splits a path as the most forgiving server would. It returns
+// false if the path's encoding could hide anything.
+func looseSegments(path string) ([]string, bool) {
 	for i := 0; escapePattern.MatchString(path); i++ {
 		if i == maxDecodings {
-			return true
+			return nil, false
 		}
 		path = escapePattern.ReplaceAllStringFunc(path, decodeEscape)
 	}
 	// Overlong UTF-8 can spell a dot or a slash.
 	if !utf8.ValidString(path) {
-		return true
+		return nil, false
 	}
-	for segment := range strings.SplitSeq(lookalikes.Replace(path), "/") {
+	segments := strings.Split(lookalikes.Replace(path), "/")
+	for i, segment := range segments {
 		if end := strings.IndexAny(segment, ";?#\x00"); end >= 0 {
-			segment = segment[:end]
-		}
-		named := strings.ContainsFunc(segment, func(r rune) bool {
-			return r != '.' && !unicode.IsSpace(r) && !unicode.IsControl(r)
-		})
-		if !named && strings.Contains(segment, ".") {
-			return true
+			segments[i] = segment[:end]
 		}
 	}
-	return false
+	return segments, true
+}
+
+// isFiller reports whether some server drops r from the ends of a segment.
+func isFiller(r rune) bool { return r == '.' || unicode.IsSpace(r) || unicode.IsControl(r) }
+
+// MayClimb reports whether any server could find a dot segment in an escaped path.
+func MayClimb(path string) bool {
+	segments, ok := looseSegments(path)
+	return !ok || slices.ContainsFunc(segments, func(segment string) bool {
+		return strings.Contains(segment, ".") && strings.TrimFunc(segment, isFiller) == ""
+	})
+}
+
+// CleanPath resolves the dot segments of an escaped path as RFC 3986 does. It
+// leaves those on which servers disagree, such as "..;" and "..%2f".
+func CleanPath(path string) string {
+	rest, ok := strings.CutPrefix(path, "/")
+	if !ok {
+		return path
+	}
+	var kept []string
+	segments := strings.Split(rest, "/")
+	for i, segment := range segments {
+		decoded, _ := url.PathUnescape(segment) // what does not decode is no dot segment
+		if decoded != "." && decoded != ".." {
+			kept = append(kept, segment)
+			continue
+		}
+		if decoded == ".." {
+			kept = kept[:max(0, len(kept)-1)]
+		}
+		if i == len(segments)-1 {
+			kept = append(kept, "")
+		}
+	}
+	return "/" + strings.Join(kept, "/")
+}
+
+// suggestPrefix returns a valid prefix that covers path and is short enough
+// for a message, or "" if there is none but "/".
+func suggestPrefix(path string) string {
+	const longest = 200
+	path, _, _ = strings.Cut(strings.ReplaceAll(path, "*", "%2A"), "//")
+	if len(path) > longest {
+		path = path[:max(0, strings.LastIndexByte(path[:longest], '/'))]
+	}
+	if prefix, err := parsePrefix("", path); err != nil || len(prefix) == 0 {
+		return ""
+	}
+	return path
 }
 
 // decodeEscape decodes one match of escapePattern.

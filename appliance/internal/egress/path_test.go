@@ -108,7 +108,7 @@ func FuzzSuggestPrefix(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, target string) {
 		u, err := url.ParseRequestURI(target)
-		if err != nil || mayClimb(u.EscapedPath()) {
+		if err != nil || MayClimb(u.EscapedPath()) {
 			return
 		}
 		if text := suggestPrefix(u.EscapedPath()); text != "" {

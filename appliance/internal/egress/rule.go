@@ -1,188 +1,176 @@
 package egress
 
 import (
-	"fmt"
 	"math"
-	"regexp"
+	"net/netip"
 	"slices"
 	"strings"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 )
 
-// Limits on the lists in one rule.
-const (
-	MaxPorts        = 64
-	MaxMethods      = 32
-	MaxPathPrefixes = 64
-)
+var defaultPorts = []uint16{80, 443}
 
-var (
-	defaultPorts  = []uint16{80, 443}
-	methodPattern = regexp.MustCompile(`^[A-Za-z][A-Za-z_-]{0,31}$`)
-)
-
-// Rule is an api.EgressRule in normal form.
-type Rule struct {
-	// PolicyID is the policy that the rule came from.
-	PolicyID string
-
-	host     Pattern
-	ports    []uint16
-	methods  []string     // empty for any
-	prefixes []pathPrefix // empty for any
+// Origin says where rules come from.
+type Origin struct {
+	// From is one of the api.RuleFrom values.
+	From                 string
+	PolicyID, PolicyName string
 }
 
-// Rules allow whatever any one of them allows, and nothing else. Their methods
-// take host names in normal form.
-type Rules []Rule
-
-// Compile checks the rules of one policy. field names the list in errors,
-// which are api.Invalid.
-func Compile(field string, rules []api.EgressRule, policyID string) (Rules, error) {
-	if len(rules) > api.MaxRules {
-		return nil, api.Invalid(field, `has %d rules; use at most %d, with "*.domain" or a second policy for the rest`, len(rules), api.MaxRules)
+func (o Origin) String() string {
+	switch o.From {
+	case api.RuleFromSandbox:
+		return "the sandbox's own egress"
+	case api.RuleFromDefault:
+		return "the team's default egress policy"
+	case api.RuleFromCeiling:
+		return "the operator's egress ceiling"
 	}
-	compiled := make(Rules, len(rules))
-	for i, spec := range rules {
-		rule, err := compileRule(api.Index(field, i), spec)
+	return "egress policy " + o.PolicyName
+}
+
+// rule is an api.EgressRule in normal form.
+type rule struct {
+	origin  Origin
+	denies  bool
+	host    Pattern
+	network netip.Prefix
+	ports   []uint16 // empty for any
+	filter  Filter
+}
+
+// Rules are compiled api.EgressRules. The zero value has none.
+type Rules struct {
+	allow, deny []rule
+}
+
+// Compile checks rules. Its errors are api.Invalid, about fields whose names
+// start with prefix.
+func Compile(prefix string, spec api.EgressRules, origin Origin) (rules Rules, err error) {
+	compile := func(field string, specs []api.EgressRule, blank rule) ([]rule, error) {
+		if len(specs) > api.MaxRules {
+			return nil, api.Invalid(field, `has %d rules; use at most %d, with "*.domain" or a second policy for the rest`, len(specs), api.MaxRules)
+		}
+		return parseList(field, specs, api.MaxRules, blank.parse)
+	}
+	if rules.allow, err = compile(prefix+"allow", spec.Allow, rule{origin: origin}); err != nil {
+		return Rules{}, err
+	}
+	rules.deny, err = compile(prefix+"deny", spec.Deny, rule{origin: origin, denies: true})
+	return rules, err
+}
+
+// With returns the rules of both.
+func (rs Rules) With(more Rules) Rules {
+	return Rules{allow: slices.Concat(rs.allow, more.allow), deny: slices.Concat(rs.deny, more.deny)}
+}
+
+// parse returns r, completed from spec.
+func (r rule) parse(field string, spec api.EgressRule) (rule, error) {
+	where, target, err := targetOf(field, spec)
+	if err != nil {
+		return r, err
+	}
+	r.host, r.network = target.Host, target.Network
+	if r.ports, err = r.portsOf(field, where, spec, target); err != nil {
+		return r, err
+	}
+	if r.filter, err = ParseFilter(field, spec.Methods, spec.PathPrefixes); err != nil {
+		return r, err
+	}
+	if target.Path != "" && target.Path != "/" {
+		if target.Scheme != "" && !target.Secure() && !target.Plain() {
+			return r, api.Invalid(where, "has a path, which only HTTP rules can match; end it after the host or port")
+		}
+		if len(spec.PathPrefixes) > 0 {
+			return r, api.Invalid(field+".path_prefixes", "does not go with a URL that has a path; give the paths in one of the two")
+		}
+		prefix, err := parsePrefix(where, target.Path)
 		if err != nil {
-			return nil, err
+			return r, err
 		}
-		rule.PolicyID = policyID
-		compiled[i] = rule
+		r.filter.prefixes = []pathPrefix{prefix}
 	}
-	return compiled, nil
+	switch {
+	case r.network.IsValid() && r.denies && r.filter.Selects():
+		return r, api.Invalid(where, "is an address, which a deny rule matches before any request is read; remove the methods and paths, or name the host")
+	case r.network.Addr().Is6() && !r.denies:
+		return r, api.Invalid(where, "is IPv6, and sandboxes connect by IPv4 addresses only; allow the host by name, which can have an IPv6 address")
+	}
+	return r, nil
 }
 
-func compileRule(field string, spec api.EgressRule) (rule Rule, err error) {
-	if rule.host, err = ParsePattern(field+".host", spec.Host); err != nil {
-		return Rule{}, err
+// targetOf reads whichever of host, cidr and url is set, and returns its name too.
+func targetOf(field string, spec api.EgressRule) (where string, t Target, err error) {
+	var text string
+	for _, part := range [][2]string{{".host", spec.Host}, {".cidr", spec.CIDR}, {".url", spec.URL}} {
+		if part[1] == "" {
+			continue
+		}
+		if text != "" {
+			return "", t, api.Invalid(field+part[0], "does not go with %s; set one of host, cidr and url in each rule", strings.TrimPrefix(where, field+"."))
+		}
+		where, text = field+part[0], part[1]
 	}
-	if rule.ports, err = parseList(field+".ports", spec.Ports, MaxPorts, parsePort); err != nil {
-		return Rule{}, err
+	if text == "" {
+		return "", t, api.Invalid(field+".host", `is required; set one of host ("api.example.com"), cidr ("10.0.0.0/8") and url ("https://api.example.com/v1/")`)
 	}
-	if rule.methods, err = parseList(field+".methods", spec.Methods, MaxMethods, parseMethod); err != nil {
-		return Rule{}, err
+	if t, err = ParseTarget(where, text); err == nil && spec.CIDR != "" && !t.Network.IsValid() {
+		err = api.Invalid(where, `is not an address or a network such as "10.0.0.0/8"; give a name in host`)
 	}
-	if rule.prefixes, err = parseList(field+".path_prefixes", spec.PathPrefixes, MaxPathPrefixes, parsePrefix); err != nil {
-		return Rule{}, err
-	}
-	if len(rule.ports) == 0 {
-		rule.ports = defaultPorts
-	}
-	return rule, nil
+	return where, t, err
 }
 
-func parseList[In, Out any](field string, list []In, limit int, parse func(string, In) (Out, error)) ([]Out, error) {
-	if len(list) > limit {
-		return nil, api.Invalid(field, "has %d entries; use at most %d and put the rest in another rule", len(list), limit)
+func (r rule) portsOf(field, where string, spec api.EgressRule, t Target) ([]uint16, error) {
+	switch listed := len(spec.Ports) > 0; {
+	case spec.AnyPort && (listed || t.Port != 0):
+		return nil, api.Invalid(field+".any_port", "does not go with a port; remove one of the two")
+	case listed && t.Port != 0 && !slices.Equal(spec.Ports, []int{int(t.Port)}):
+		return nil, api.Invalid(field+".ports", "does not go with the port %d after the host; give the ports in one place", t.Port)
+	case listed:
+		return parseList(field+".ports", spec.Ports, MaxPorts, parsePort)
+	case spec.AnyPort:
+		return nil, nil
+	case t.ImpliedPort() != 0:
+		return []uint16{t.ImpliedPort()}, nil
+	case t.Scheme != "":
+		return nil, api.Invalid(where, "has the scheme %s://, whose port is not known; add the port after the host", t.Scheme)
+	case r.denies:
+		return nil, nil
 	}
-	parsed := make([]Out, len(list))
-	for i, entry := range list {
-		var err error
-		if parsed[i], err = parse(api.Index(field, i), entry); err != nil {
-			return nil, err
-		}
-	}
-	return parsed, nil
+	return defaultPorts, nil
 }
 
 func parsePort(field string, port int) (uint16, error) {
 	if port < 1 || port > math.MaxUint16 {
-		return 0, api.Invalid(field, "%d is not a port; use 1 to %d", port, math.MaxUint16)
+		return 0, api.Invalid(field, "%d is not a port; use 1 to %d, or any_port = true", port, math.MaxUint16)
 	}
 	return uint16(port), nil
 }
 
-func parseMethod(field, text string) (string, error) {
-	text = strings.TrimSpace(text)
-	if !methodPattern.MatchString(text) || strings.EqualFold(text, "any") || strings.EqualFold(text, "all") {
-		return "", api.Invalid(field, `%.40q is not an HTTP method; write one such as "GET" in each entry, or leave methods out to allow all`, text)
+// spec returns the rule in normal form, without its defaults.
+func (r rule) spec() *api.EgressRule {
+	spec := &api.EgressRule{Host: r.host.String(), Methods: r.filter.methods, AnyPort: len(r.ports) == 0 && !r.denies}
+	if r.network.IsValid() {
+		spec.CIDR = r.network.String()
 	}
-	if strings.EqualFold(text, "connect") {
-		return "", api.Invalid(field, "CONNECT is never forwarded, since it would reach other hosts; allow those hosts instead")
-	}
-	return strings.ToUpper(text), nil
-}
-
-// Inspects reports whether the rule allows only some HTTP requests, so that
-// each must be read.
-func (r Rule) Inspects() bool { return len(r.methods) > 0 || len(r.prefixes) > 0 }
-
-func (r Rule) reaches(host string, port uint16) bool {
-	return r.host.Matches(host) && slices.Contains(r.ports, port)
-}
-
-func (r Rule) admits(method, path string) bool {
-	if len(r.methods) > 0 && !slices.Contains(r.methods, method) {
-		return false
-	}
-	return len(r.prefixes) == 0 || slices.ContainsFunc(r.prefixes, func(p pathPrefix) bool { return p.covers(path) })
-}
-
-// MatchName returns nil if any rule is for host. Otherwise the error names the
-// rule to add.
-func (rs Rules) MatchName(host string) error {
-	if slices.ContainsFunc(rs, func(r Rule) bool { return r.host.Matches(host) }) {
-		return nil
-	}
-	return fmt.Errorf("no egress rule allows %s; add { host = %q } to an egress policy of this sandbox", host, host)
-}
-
-// MatchConnection returns a rule that allows a connection, and one that does
-// not inspect if there is a choice. The error names the rule to add.
-func (rs Rules) MatchConnection(host string, port uint16) (Rule, error) {
-	i := slices.IndexFunc(rs, func(r Rule) bool { return r.reaches(host, port) && !r.Inspects() })
-	if i < 0 {
-		i = slices.IndexFunc(rs, func(r Rule) bool { return r.reaches(host, port) })
-	}
-	if i < 0 {
-		return Rule{}, fmt.Errorf("no egress rule allows port %d of %s; add { %s } to an egress policy of this sandbox", port, host, ruleFor(host, port))
-	}
-	return rs[i], nil
-}
-
-// MatchRequest returns the first rule that allows an HTTP request. path has no
-// query and is escaped exactly as the upstream will get it. The error names
-// the rule to add.
-func (rs Rules) MatchRequest(host string, port uint16, method, path string) (Rule, error) {
-	for _, r := range rs {
-		if r.reaches(host, port) && r.admits(method, path) {
-			return r, nil
+	if r.denies || !slices.Equal(r.ports, defaultPorts) {
+		for _, port := range r.ports {
+			spec.Ports = append(spec.Ports, int(port))
 		}
 	}
-	if _, err := rs.MatchConnection(host, port); err != nil {
-		return Rule{}, err
+	for _, prefix := range r.filter.prefixes {
+		spec.PathPrefixes = append(spec.PathPrefixes, prefix.String())
 	}
-	rule := fmt.Sprintf("%s, methods = [%.40q]", ruleFor(host, port), method)
-	if mayClimb(path) {
-		return Rule{}, fmt.Errorf("the path has a '.' or '..' segment, or an encoding that could hide one, so no path prefix covers it; send the path that it stands for, or add { %s } to an egress policy of this sandbox", rule)
-	}
-	if prefix := suggestPrefix(path); prefix != "" {
-		rule += fmt.Sprintf(", path_prefixes = [%q]", prefix)
-	}
-	return Rule{}, fmt.Errorf("no egress rule for %s allows this method and path; add { %s } to an egress policy of this sandbox", host, rule)
+	return spec
 }
 
-// ruleFor writes the attributes of a rule that reaches host and port.
-func ruleFor(host string, port uint16) string {
-	if slices.Contains(defaultPorts, port) {
-		return fmt.Sprintf("host = %q", host)
-	}
-	return fmt.Sprintf("host = %q, ports = [%d]", host, port)
-}
+func (r rule) hasPort(port uint16) bool { return len(r.ports) == 0 || slices.Contains(r.ports, port) }
 
-// suggestPrefix returns a valid prefix that covers path and is short enough
-// for a message, or "" if there is none but "/".
-func suggestPrefix(path string) string {
-	const longest = 200
-	path, _, _ = strings.Cut(strings.ReplaceAll(path, "*", "%2A"), "//")
-	if len(path) > longest {
-		path = path[:max(0, strings.LastIndexByte(path[:longest], '/'))]
+func (r rule) reaches(d Destination) bool {
+	if d.Addr.IsValid() {
+		return r.network.Contains(d.Addr) && r.hasPort(d.Port)
 	}
-	if prefix, err := parsePrefix("", path); err != nil || len(prefix) == 0 {
-		return ""
-	}
-	return path
+	return r.host.Matches(d.Host) && r.hasPort(d.Port)
 }

@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -10,31 +11,37 @@ import (
 // Service keeps the teams' egress policies.
 type Service struct {
 	Store *store.Store
-	// Changed is told of each policy that has been changed or deleted, before
-	// the call that did it returns.
+	// Pinned, if set, is the ceiling, which then cannot be changed.
+	Pinned *api.EgressRules
+	// Changed is told of each change before the call that made it returns: by a
+	// policy's ID, by a team's for its default, and by Everyone for the ceiling.
 	Changed func(id string)
 }
 
-func checkPolicy(name string, allow []api.EgressRule) error {
-	if err := api.CheckName(name); err != nil {
-		return err
+// CheckRules checks rules, which may be nil, as Compile does.
+func CheckRules(prefix string, rules *api.EgressRules) (err error) {
+	if rules != nil {
+		_, err = Compile(prefix, *rules, Origin{})
 	}
-	_, err := Compile("allow", allow, "")
 	return err
+}
+
+func checkPolicy(p *store.Policy) error {
+	return cmp.Or(api.CheckName(p.Name), CheckRules("", &p.EgressRules))
 }
 
 func view(p *store.Policy) api.EgressPolicy {
 	return api.EgressPolicy{
-		ID: p.ID, EgressPolicySpec: api.EgressPolicySpec{Name: p.Name, Allow: p.Allow}, CreatedAt: p.CreatedAt, UpdatedAt: p.UpdatedAt,
+		ID: p.ID, EgressPolicySpec: api.EgressPolicySpec{Name: p.Name, Allow: p.Allow, Deny: p.Deny}, CreatedAt: p.CreatedAt, UpdatedAt: p.UpdatedAt,
 	}
 }
 
 // Create creates a policy and returns its ID.
 func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.EgressPolicySpec, claim store.Claim) (string, error) {
-	if err := checkPolicy(spec.Name, spec.Allow); err != nil {
+	p := &store.Policy{Object: store.NewObject(caller.TeamID, spec.Name), EgressRules: api.EgressRules{Allow: spec.Allow, Deny: spec.Deny}}
+	if err := checkPolicy(p); err != nil {
 		return "", err
 	}
-	p := &store.Policy{Object: store.NewObject(caller.TeamID, spec.Name), Allow: spec.Allow}
 	return p.ID, s.Store.Policies.Insert(ctx, p, claim)
 }
 
@@ -58,7 +65,8 @@ func (s *Service) Update(ctx context.Context, team, ref string, update api.Egres
 	p, err := s.Store.Policies.Update(context.WithoutCancel(ctx), team, ref, func(p *store.Policy) error {
 		store.Set(&p.Name, update.Name)
 		store.Set(&p.Allow, update.Allow)
-		return checkPolicy(p.Name, p.Allow)
+		store.Set(&p.Deny, update.Deny)
+		return checkPolicy(p)
 	})
 	if err != nil {
 		return api.EgressPolicy{}, err
@@ -77,16 +85,40 @@ func (s *Service) Delete(ctx context.Context, team, ref string) error {
 	return s.Store.Policies.Delete(context.WithoutCancel(ctx), p.ID)
 }
 
-// Rules returns the rules of a policy. A deleted one has none.
-func (s *Service) Rules(ctx context.Context, team, id string) (Rules, error) {
-	p, err := s.Store.Policies.Get(ctx, team, id)
-	if api.HasCode(err, api.CodeNotFound) {
-		return nil, nil
+// Access returns what a guest with these policies and rules of its own may
+// reach. A deleted policy grants nothing, and does not bring the default back.
+func (s *Service) Access(ctx context.Context, team string, policies []store.PolicyBinding, own *api.EgressRules) (a Access, err error) {
+	add := func(spec api.EgressRules, origin Origin) error {
+		rules, err := Compile("", spec, origin)
+		a.Rules = a.Rules.With(rules)
+		return err
 	}
+	if own != nil {
+		if err := add(*own, Origin{From: api.RuleFromSandbox}); err != nil {
+			return Access{}, err
+		}
+	}
+	for _, binding := range policies {
+		p, err := s.Store.Policies.Get(ctx, team, binding.ID)
+		if err == nil {
+			err = add(p.EgressRules, Origin{From: api.RuleFromPolicy, PolicyID: p.ID, PolicyName: p.Name})
+		}
+		if err != nil && !api.HasCode(err, api.CodeNotFound) {
+			return Access{}, err
+		}
+	}
+	if len(policies)+len(a.Rules.allow) == 0 {
+		fallback, err := s.Default(ctx, team)
+		if err = cmp.Or(err, add(fallback, Origin{From: api.RuleFromDefault})); err != nil {
+			return Access{}, err
+		}
+	}
+	ceiling, err := s.Ceiling(ctx)
 	if err != nil {
-		return nil, err
+		return Access{}, err
 	}
-	return Compile("allow", p.Allow, p.ID)
+	a.Ceiling, err = compileCeiling(ceiling.EgressRules)
+	return a, err
 }
 
 // Bind binds the references in a request's egress_policies. One that is among

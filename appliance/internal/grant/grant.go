@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/broker"
 	"github.com/ingle-sh/ingle/appliance/internal/egress"
 	"github.com/ingle-sh/ingle/appliance/internal/network"
@@ -19,12 +20,17 @@ import (
 type Bindings struct {
 	TeamID   string
 	Policies []store.PolicyBinding
+	Egress   *api.EgressRules
 	Secrets  map[string]store.SecretBinding
+	Quota    broker.Quota
 	// MiBPerSecond limits its connections in each direction. Zero is no limit.
 	MiBPerSecond int
 }
 
 func (b Bindings) include(id string) bool {
+	if id == egress.Everyone || id == b.TeamID {
+		return true
+	}
 	for _, binding := range b.Secrets {
 		if binding.ID == id {
 			return true
@@ -74,7 +80,8 @@ func (g *Gate) Connect(ctx context.Context, net *network.Namespace, bindings Bin
 	return link, nil
 }
 
-// Refresh puts the present state of a policy or secret in force.
+// Refresh puts in force the present state of what id names: a policy, a secret,
+// a team's default or the ceiling.
 func (g *Gate) Refresh(id string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -85,18 +92,18 @@ func (g *Gate) Refresh(id string) {
 	}
 }
 
+// Read returns what bindings grant now.
+func (g *Gate) Read(ctx context.Context, b Bindings) (grants broker.Grants, err error) {
+	grants.Quota = b.Quota
+	if grants.Secrets, err = g.Secrets.Grants(ctx, b.TeamID, b.Secrets); err == nil {
+		grants.Access, err = g.Policies.Access(ctx, b.TeamID, b.Policies, b.Egress)
+	}
+	return grants, err
+}
+
 // grants fails closed: what cannot be read is not granted.
 func (g *Gate) grants(b Bindings) broker.Grants {
-	ctx := context.Background()
-	secrets, err := g.Secrets.Grants(ctx, b.TeamID, b.Secrets)
-	grants := broker.Grants{Secrets: secrets}
-	for _, policy := range b.Policies {
-		if err == nil {
-			var rules egress.Rules
-			rules, err = g.Policies.Rules(ctx, b.TeamID, policy.ID)
-			grants.Rules = append(grants.Rules, rules...)
-		}
-	}
+	grants, err := g.Read(context.Background(), b)
 	if err != nil {
 		g.Log.Error("denying a guest all egress", "error", err)
 		return broker.Grants{}

@@ -1,11 +1,14 @@
-// Package netlog keeps each sandbox's network log.
+// Package netlog keeps the network log of each sandbox and each secret.
 package netlog
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,7 +17,7 @@ import (
 )
 
 const (
-	// kept is how many entries each sandbox keeps.
+	// kept is how many entries each log keeps.
 	kept = 10_000
 	// An entry waits up to flushDelay to share a transaction with others.
 	flushDelay = 200 * time.Millisecond
@@ -31,19 +34,27 @@ type Log struct {
 	flushing sync.Mutex // keeps batches in order
 
 	mu      sync.Mutex
-	pending map[string][]api.NetworkEvent
+	pending map[store.EventLog][]api.NetworkEvent
 }
 
-// Record adds an entry.
-func (l *Log) Record(sandbox string, event api.NetworkEvent) {
+// Caller is the sandbox that an entry is about.
+type Caller struct{ ID, Name string }
+
+// Record adds an entry to a sandbox's log, and to the log of each secret that it names.
+func (l *Log) Record(caller Caller, event api.NetworkEvent) {
 	event.Time = event.Time.UTC().Truncate(time.Microsecond)
+	own := store.SandboxLog(caller.ID)
 	l.mu.Lock()
 	if l.pending == nil {
-		l.pending = map[string][]api.NetworkEvent{}
+		l.pending = map[store.EventLog][]api.NetworkEvent{}
 		time.AfterFunc(flushDelay, l.Flush)
 	}
-	l.pending[sandbox] = append(l.pending[sandbox], event)
-	full := len(l.pending[sandbox]) >= maxPending
+	l.pending[own] = append(l.pending[own], event)
+	event.SandboxID, event.SandboxName = caller.ID, caller.Name
+	for _, id := range slices.Concat(event.SecretIDs, event.RefusedSecretIDs) {
+		l.pending[store.SecretLog(id)] = append(l.pending[store.SecretLog(id)], event)
+	}
+	full := len(l.pending[own]) >= maxPending
 	l.mu.Unlock()
 	if full {
 		l.Flush()
@@ -62,22 +73,50 @@ func (l *Log) Flush() {
 		return
 	}
 	if err := l.Store.AppendNetworkEvents(context.Background(), batch, kept); err != nil {
-		l.Log.Error("network log entries were lost", "sandboxes", len(batch), "error", err)
+		l.Log.Error("network log entries were lost", "logs", len(batch), "error", err)
 	}
 }
 
-// Read returns a page of a sandbox's log, newest first.
-func (l *Log) Read(ctx context.Context, sandbox string, page store.Page) (result api.Page[api.NetworkEvent], err error) {
+// All returns the whole of a log, newest first.
+func (l *Log) All(ctx context.Context, log store.EventLog) ([]api.NetworkEvent, error) {
+	l.Flush()
+	return l.Store.NetworkEvents(ctx, log, math.MaxInt64, kept)
+}
+
+// Read returns a page of a log, newest first. The query has a Limit.
+func (l *Log) Read(ctx context.Context, log store.EventLog, q api.NetworkQuery) (page api.Page[api.NetworkEvent], err error) {
 	before := int64(math.MaxInt64)
-	if page.After != "" {
-		if before, err = strconv.ParseInt(page.After, 10, 64); err != nil {
-			return result, api.Invalid("cursor", "is not from this list; pass the next_cursor of the page before")
+	if q.Cursor != "" {
+		if before, err = strconv.ParseInt(q.Cursor, 10, 64); err != nil {
+			return page, api.Invalid("cursor", "is not from this list; pass the next_cursor of the page before")
 		}
 	}
-	l.Flush()
-	if result.Items, err = l.Store.NetworkEvents(ctx, sandbox, before, page.Limit+1); len(result.Items) > page.Limit {
-		result.Items = result.Items[:page.Limit]
-		result.NextCursor = strconv.FormatInt(result.Items[page.Limit-1].ID, 10)
+	if err := cmp.Or(
+		checkChoice("kind", q.Kind, api.NetworkDNS, api.NetworkConnection, api.NetworkRequest),
+		checkChoice("verdict", q.Verdict, api.VerdictAllowed, api.VerdictDenied, api.VerdictFailed),
+	); err != nil {
+		return page, err
 	}
-	return result, err
+	l.Flush()
+	// A log is short enough to filter here.
+	read := q.Limit + 1
+	if q.Kind != "" || q.Verdict != "" {
+		read = kept
+	}
+	page.Items, err = l.Store.NetworkEvents(ctx, log, before, read)
+	page.Items = slices.DeleteFunc(page.Items, func(e api.NetworkEvent) bool {
+		return e.Kind != cmp.Or(q.Kind, e.Kind) || e.Verdict != cmp.Or(q.Verdict, e.Verdict)
+	})
+	if len(page.Items) > q.Limit {
+		page.Items = page.Items[:q.Limit]
+		page.NextCursor = strconv.FormatInt(page.Items[q.Limit-1].ID, 10)
+	}
+	return page, err
+}
+
+func checkChoice(field, value string, choices ...string) error {
+	if value != "" && !slices.Contains(choices, value) {
+		return api.Invalid(field, "%.40q is not a %s; use one of %s", value, field, strings.Join(choices, ", "))
+	}
+	return nil
 }

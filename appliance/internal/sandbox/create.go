@@ -16,7 +16,7 @@ func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.S
 	r := &store.Sandbox{
 		Object: store.NewObject(caller.TeamID, spec.Name), OwnerID: caller.ID, HostID: s.HostID, State: api.SandboxCreating,
 		Template: spec.Template, FromSnapshot: spec.FromSnapshot, FromSandbox: spec.FromSandbox,
-		Env: spec.Env, Metadata: spec.Metadata, Controls: spec.Controls,
+		Egress: ownRules(spec.Egress), Env: spec.Env, Metadata: spec.Metadata, Controls: spec.Controls,
 	}
 	r.Name = cmp.Or(r.Name, "sandbox-"+r.ID[:8])
 	defer func() {

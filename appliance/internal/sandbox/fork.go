@@ -42,6 +42,9 @@ func (s *Service) planFork(ctx context.Context, r *store.Sandbox, spec api.Sandb
 	if spec.Env == nil {
 		r.Env = source.Env
 	}
+	if spec.Egress == nil {
+		r.Egress = source.Egress
+	}
 	return err
 }
 

@@ -10,8 +10,9 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/broker"
-	"github.com/ingle-sh/ingle/appliance/internal/grant"
 	"github.com/ingle-sh/ingle/appliance/internal/machine"
+	"github.com/ingle-sh/ingle/appliance/internal/netlog"
+	"github.com/ingle-sh/ingle/appliance/internal/secret"
 	"github.com/ingle-sh/ingle/appliance/internal/snapshot"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 	"github.com/ingle-sh/ingle/guest/protocol"
@@ -95,10 +96,6 @@ func (o *owner) machineSpec() machine.Spec {
 	}
 }
 
-func (o *owner) bindings() grant.Bindings {
-	return grant.Bindings{TeamID: o.record.TeamID, Policies: o.record.Policies, Secrets: o.record.Secrets, MiBPerSecond: o.record.Controls.NetworkMiBPerSecond}
-}
-
 func identityOf(r *store.Sandbox) protocol.Identity {
 	id := protocol.Identity{Hostname: r.Name, MachineID: strings.ReplaceAll(r.ID, "-", ""), Defaults: r.Origin.Defaults}
 	id.Env = map[string]string{}
@@ -107,6 +104,7 @@ func identityOf(r *store.Sandbox) protocol.Identity {
 	for variable, binding := range r.Secrets {
 		id.Env[variable] = binding.StandIn
 	}
+	secret.CompleteEnv(id.Env, r.Secrets)
 	return id
 }
 
@@ -117,17 +115,18 @@ func (o *owner) attach(ctx context.Context, m *machine.Machine) error {
 	if err != nil {
 		return err
 	}
-	link, err := o.Gate.Connect(ctx, m.Net, o.bindings(), broker.Guest{
+	g := &guest{machine: m}
+	g.name.Store(new(o.record.Name))
+	g.link, err = o.Gate.Connect(ctx, m.Net, bindingsOf(o.record), broker.Guest{
 		Names: names,
 		SaveName: func(name string, address netip.Addr) error {
 			return o.Store.SaveDNSName(context.Background(), id, name, address)
 		},
-		Record: func(event api.NetworkEvent) { o.NetLog.Record(id, event) },
+		Record: func(event api.NetworkEvent) { o.NetLog.Record(netlog.Caller{ID: id, Name: *g.name.Load()}, event) },
 	})
 	if err != nil {
 		return err
 	}
-	g := &guest{machine: m, link: link}
 	o.edit(o.slot, func(s *slot) { s.guest = g })
 	go o.watch(team, id, g)
 	return nil

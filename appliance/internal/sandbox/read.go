@@ -58,15 +58,6 @@ func (s *Service) List(ctx context.Context, team string, filter api.SandboxFilte
 	return store.View(found, next, view), nil
 }
 
-// NetworkLog returns a page of a sandbox's network log.
-func (s *Service) NetworkLog(ctx context.Context, team, ref string, page store.Page) (api.Page[api.NetworkEvent], error) {
-	r, err := s.Store.Sandboxes.Get(ctx, team, ref)
-	if err != nil {
-		return api.Page[api.NetworkEvent]{}, err
-	}
-	return s.NetLog.Read(ctx, r.ID, page)
-}
-
 func (s *Service) view(ctx context.Context, r *store.Sandbox) (api.Sandbox, error) {
 	view, err := s.viewer(ctx, r.TeamID, r)
 	if err != nil {
@@ -100,7 +91,7 @@ func (s *Service) viewer(ctx context.Context, team string, records ...*store.San
 			ID: r.ID, State: r.State, StatusMessage: s.status(r), TemplateID: r.TemplateID, TemplateVersion: r.Origin.Version,
 			SandboxSpec: api.SandboxSpec{
 				Name: r.Name, Template: r.Template, FromSnapshot: r.FromSnapshot, FromSandbox: r.FromSandbox,
-				Metadata: r.Metadata, Size: r.Size, Controls: r.Controls,
+				Egress: r.Egress, Metadata: r.Metadata, Size: r.Size, Controls: r.Controls,
 			},
 			SnapshotID: r.SnapshotID, Usage: s.Rates.usage(r, store.Now()), CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt,
 			StaleGuest: r.GuestID != "" && r.GuestID != s.Host.Guest.ID() && r.State != api.SandboxStopped,

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/ingle-sh/ingle/appliance/internal/agent"
 	"github.com/ingle-sh/ingle/appliance/internal/grant"
@@ -35,7 +36,9 @@ type slot struct {
 type guest struct {
 	machine *machine.Machine
 	link    *grant.Link
-	idle    idleness
+	// name is the sandbox's, for the network log.
+	name atomic.Pointer[string]
+	idle idleness
 }
 
 // hold keeps a sandbox's slot in being until drop.

@@ -57,7 +57,7 @@ func (o *owner) snapshot(ctx context.Context, r *store.Snapshot, claim store.Cla
 // copyTo makes home a copy of the sandbox at one instant, and leaves the sandbox as it is.
 func (o *owner) copyTo(ctx context.Context, home snapshot.Home) (store.Source, error) {
 	r := o.record
-	source := store.Source{TemplateID: r.TemplateID, Origin: r.Origin, Size: r.Size, Policies: r.Policies, Secrets: r.Secrets, Env: r.Env}
+	source := store.Source{TemplateID: r.TemplateID, Origin: r.Origin, Size: r.Size, Policies: r.Policies, Egress: r.Egress, Secrets: r.Secrets, Env: r.Env}
 	if err := o.usable(); err != nil {
 		return source, err
 	}

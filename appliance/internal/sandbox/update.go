@@ -10,12 +10,13 @@ import (
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/egress"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
 // checkDeclared checks the parts of a record that come from its spec alone.
 func (s *Service) checkDeclared(r *store.Sandbox) error {
-	return cmp.Or(api.CheckName(r.Name), api.CheckEnv("env", r.Env), api.CheckMetadata(r.Metadata), r.Controls.Check(), s.checkCost(r.Controls.MaxCost))
+	return cmp.Or(api.CheckName(r.Name), api.CheckEnv("env", r.Env), api.CheckMetadata(r.Metadata), egress.CheckRules("egress.", r.Egress), r.Controls.Check(), s.checkCost(r.Controls.MaxCost))
 }
 
 func (s *Service) checkCost(limit float64) error {
@@ -39,9 +40,18 @@ func (s *Service) check(r *store.Sandbox) error {
 
 // Update changes a sandbox in place. It never wakes one.
 func (s *Service) Update(ctx context.Context, team, ref string, update api.SandboxUpdate) (api.Sandbox, error) {
+	return s.update(ctx, team, ref, func(ctx context.Context, r *store.Sandbox) error { return s.apply(ctx, r, update) })
+}
+
+// update makes a change to a copy of the record, checks it and puts it in
+// force. The change replaces maps and never edits them.
+func (s *Service) update(ctx context.Context, team, ref string, change func(context.Context, *store.Sandbox) error) (api.Sandbox, error) {
 	return s.transition(ctx, team, ref, func(ctx context.Context, o *owner) error {
 		before, next := o.record, *o.record
-		if err := o.apply(ctx, &next, update); err != nil {
+		if err := change(ctx, &next); err != nil {
+			return err
+		}
+		if err := s.check(&next); err != nil {
 			return err
 		}
 		// A new size and the restart that it needs are recorded together.
@@ -60,7 +70,8 @@ func (s *Service) Update(ctx context.Context, team, ref string, update api.Sandb
 			return err
 		}
 		if g := o.guest(); g != nil {
-			g.link.Rebind(o.bindings())
+			g.name.Store(new(next.Name))
+			g.link.Rebind(bindingsOf(o.record))
 			if next.Controls.PauseWhenIdleSeconds != before.Controls.PauseWhenIdleSeconds {
 				g.idle = idleness{}
 			}
@@ -83,13 +94,12 @@ func (s *Service) Update(ctx context.Context, team, ref string, update api.Sandb
 	})
 }
 
-// apply checks an update and makes it in r. It replaces maps and never edits them.
-func (o *owner) apply(ctx context.Context, r *store.Sandbox, update api.SandboxUpdate) (err error) {
+func (s *Service) apply(ctx context.Context, r *store.Sandbox, update api.SandboxUpdate) (err error) {
 	if update.DiskMiB != nil && *update.DiskMiB < r.Size.DiskMiB {
 		return api.Invalid("disk_mib", "a disk cannot shrink; use %d or more, or create another sandbox", r.Size.DiskMiB)
 	}
 	if update.Template != nil && *update.Template != r.Template {
-		t, err := o.Store.Templates.Resolve(ctx, r.TeamID, *update.Template, "template")
+		t, err := s.Store.Templates.Resolve(ctx, r.TeamID, *update.Template, "template")
 		if err != nil {
 			return err
 		}
@@ -98,7 +108,7 @@ func (o *owner) apply(ctx context.Context, r *store.Sandbox, update api.SandboxU
 		}
 	}
 	if ref := update.FromSnapshot; ref != nil && *ref != "" && *ref != r.FromSnapshot && !strings.EqualFold(*ref, r.SnapshotID) {
-		from, err := o.Store.Snapshots.Resolve(ctx, r.TeamID, *ref, "from_snapshot")
+		from, err := s.Store.Snapshots.Resolve(ctx, r.TeamID, *ref, "from_snapshot")
 		if err != nil {
 			return err
 		}
@@ -107,14 +117,17 @@ func (o *owner) apply(ctx context.Context, r *store.Sandbox, update api.SandboxU
 		}
 	}
 	if update.EgressPolicies != nil {
-		if r.Policies, err = o.Policies.Bind(ctx, r.TeamID, *update.EgressPolicies, r.Policies); err != nil {
+		if r.Policies, err = s.Policies.Bind(ctx, r.TeamID, *update.EgressPolicies, r.Policies); err != nil {
 			return err
 		}
 	}
 	if update.Secrets != nil {
-		if r.Secrets, err = o.Secrets.Bind(ctx, r.TeamID, *update.Secrets, r.Secrets); err != nil {
+		if r.Secrets, err = s.Secrets.Bind(ctx, r.TeamID, *update.Secrets, r.Secrets); err != nil {
 			return err
 		}
+	}
+	if update.Egress != nil {
+		r.Egress = ownRules(update.Egress)
 	}
 	store.Set(&r.Name, update.Name)
 	store.Set(&r.Template, update.Template)
@@ -125,7 +138,7 @@ func (o *owner) apply(ctx context.Context, r *store.Sandbox, update api.SandboxU
 	store.Set(&r.Size.DiskMiB, update.DiskMiB)
 	applyControls(&r.Controls, update)
 	store.Set(&r.FromSnapshot, update.FromSnapshot)
-	return o.check(r)
+	return nil
 }
 
 func applyControls(c *api.Controls, update api.SandboxUpdate) {
@@ -138,5 +151,7 @@ func applyControls(c *api.Controls, update api.SandboxUpdate) {
 	store.Set(&c.CheckpointKeep, update.CheckpointKeep)
 	store.Set(&c.DiskMiBPerSecond, update.DiskMiBPerSecond)
 	store.Set(&c.NetworkMiBPerSecond, update.NetworkMiBPerSecond)
+	store.Set(&c.MaxConnections, update.MaxConnections)
+	store.Set(&c.MaxRequestsPerSecond, update.MaxRequestsPerSecond)
 	store.Set(&c.DeletionProtection, update.DeletionProtection)
 }

@@ -106,7 +106,8 @@ func (s *Service) Delete(ctx context.Context, team, ref string) error {
 // Grants returns what the broker needs for bindings. A deleted secret grants nothing.
 func (s *Service) Grants(ctx context.Context, team string, bindings map[string]store.SecretBinding) ([]Grant, error) {
 	var grants []Grant
-	for _, binding := range bindings {
+	for _, variable := range slices.Sorted(maps.Keys(bindings)) {
+		binding := bindings[variable]
 		r, err := s.Store.Secrets.Get(ctx, team, binding.ID)
 		if api.HasCode(err, api.CodeNotFound) {
 			continue
@@ -118,7 +119,7 @@ func (s *Service) Grants(ctx context.Context, team string, bindings map[string]s
 		if err != nil {
 			return nil, fmt.Errorf("decrypt secret %s: %w", r.Name, err)
 		}
-		grant, err := NewGrant(r.ID, binding.StandIn, specOf(r), api.SecretValue(value))
+		grant, err := NewGrant(Holder{ID: r.ID, Variable: variable, StandIn: binding.StandIn}, specOf(r), api.SecretValue(value))
 		if err != nil {
 			return nil, err
 		}

@@ -34,14 +34,6 @@ func (s *server) listSandboxes(c call) error {
 	return c.reply(s.Sandboxes.List(c.ctx, c.team, filter, page))
 }
 
-func (s *server) networkLog(c call) error {
-	page, err := c.page()
-	if err != nil {
-		return err
-	}
-	return c.reply(s.Sandboxes.NetworkLog(c.ctx, c.team, c.ref, page))
-}
-
 func (s *server) listSnapshots(c call) error {
 	page, err := c.page()
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/egress"
 	"github.com/ingle-sh/ingle/appliance/internal/keylock"
 	"github.com/ingle-sh/ingle/appliance/internal/keyring"
+	"github.com/ingle-sh/ingle/appliance/internal/netlog"
 	"github.com/ingle-sh/ingle/appliance/internal/sandbox"
 	"github.com/ingle-sh/ingle/appliance/internal/secret"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
@@ -31,6 +32,7 @@ type Config struct {
 	Templates *template.Service
 	Secrets   *secret.Service
 	Policies  *egress.Service
+	NetLog    *netlog.Log
 	Log       *slog.Logger
 }
 
@@ -55,12 +57,10 @@ func (s *server) routes() []route {
 		snapshots = "/v1/snapshots"
 		templates = "/v1/templates"
 		template  = templates + "/:ref"
-		secrets   = "/v1/secrets"
-		policies  = "/v1/egress-policies"
 	)
 	with := func(names ...string) []string { return names }
 	paged, wait, path := with("limit", "cursor"), with("wait"), with("path")
-	return append(s.commandRoutes(sandbox), []route{
+	return slices.Concat(s.commandRoutes(sandbox), s.egressRoutes(sandbox), []route{
 		{http.MethodGet, sandboxes, s.listSandboxes, append(with("state", "template", "name_prefix", metadataParam), paged...)},
 		{http.MethodPost, sandboxes, create(s, s.Sandboxes.Create, s.showSandbox), wait},
 		{http.MethodGet, sandbox, get(s.showSandbox), wait},
@@ -70,7 +70,6 @@ func (s *server) routes() []route {
 		{http.MethodPost, sandbox + "/resume", act(s.Sandboxes.Resume), nil},
 		{http.MethodPost, sandbox + "/restart", act(s.Sandboxes.Restart), nil},
 		{http.MethodPost, sandbox + "/rollback", update(s.Sandboxes.RollBack), nil},
-		{http.MethodGet, sandbox + "/network", s.networkLog, paged},
 
 		{http.MethodGet, sandbox + "/files", s.readFile, path},
 		{http.MethodPut, sandbox + "/files", s.writeFile, with("path", "mode")},
@@ -96,19 +95,7 @@ func (s *server) routes() []route {
 		{http.MethodGet, template + "/builds/:version/log", s.buildLog, nil},
 		{http.MethodGet, "/v1/archives/:sha256", s.getArchive, nil},
 		{http.MethodPut, "/v1/archives/:sha256", s.putArchive, nil},
-
-		{http.MethodGet, secrets, list(s.Secrets.List), paged},
-		{http.MethodPost, secrets, create(s, s.Secrets.Create, shown(s.Secrets.Get)), nil},
-		{http.MethodGet, secrets + "/:ref", act(s.Secrets.Get), nil},
-		{http.MethodPatch, secrets + "/:ref", update(s.Secrets.Update), nil},
-		{http.MethodDelete, secrets + "/:ref", remove(s.Secrets.Delete), nil},
-
-		{http.MethodGet, policies, list(s.Policies.List), paged},
-		{http.MethodPost, policies, create(s, s.Policies.Create, shown(s.Policies.Get)), nil},
-		{http.MethodGet, policies + "/:ref", act(s.Policies.Get), nil},
-		{http.MethodPatch, policies + "/:ref", update(s.Policies.Update), nil},
-		{http.MethodDelete, policies + "/:ref", remove(s.Policies.Delete), nil},
-	}...)
+	})
 }
 
 // New returns the API's handler.

@@ -13,16 +13,20 @@ import (
 // Secret is a secret's record.
 type Secret struct {
 	Object
-	Hosts    []string        `json:"hosts"`
-	Auth     *api.SecretAuth `json:"auth"`
-	Sealed   []byte          `json:"sealed"`
-	Revision int             `json:"revision"`
+	Preset   string               `json:"preset,omitempty"`
+	Hosts    []string             `json:"hosts"`
+	Auth     *api.SecretAuth      `json:"auth"`
+	PerHost  []api.SecretHostAuth `json:"per_host,omitempty"`
+	Scope    *api.SecretScope     `json:"scope,omitempty"`
+	Source   *api.SecretSource    `json:"source,omitempty"`
+	Sealed   []byte               `json:"sealed"`
+	Revision int                  `json:"revision"`
 }
 
 // Policy is an egress policy's record.
 type Policy struct {
 	Object
-	Allow []api.EgressRule `json:"allow"`
+	api.EgressRules
 }
 
 // Template is a template's record.
@@ -77,6 +81,7 @@ type Sandbox struct {
 	Controls     api.Controls             `json:"controls"`
 	Template     string                   `json:"template"`
 	Policies     []PolicyBinding          `json:"policies,omitempty"`
+	Egress       *api.EgressRules         `json:"egress,omitempty"`
 	Secrets      map[string]SecretBinding `json:"secrets,omitempty"`
 	Env          map[string]string        `json:"env,omitempty"`
 	Metadata     map[string]string        `json:"metadata,omitempty"`
@@ -130,6 +135,7 @@ type Source struct {
 	Origin     Origin                   `json:"origin"`
 	Size       api.Size                 `json:"size"`
 	Policies   []PolicyBinding          `json:"policies,omitempty"`
+	Egress     *api.EgressRules         `json:"egress,omitempty"`
 	Secrets    map[string]SecretBinding `json:"secrets,omitempty"`
 	Env        map[string]string        `json:"env,omitempty"`
 	Names      map[string]netip.Addr    `json:"names,omitempty"`

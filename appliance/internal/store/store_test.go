@@ -120,14 +120,14 @@ func TestTheNetworkLogKeepsTheNewestAndGoesWithItsSandbox(t *testing.T) {
 	sb := &Sandbox{Object: NewObject(DefaultTeam, "s"), OwnerID: owner.ID, HostID: host}
 	check(t, s.Sandboxes.Insert(ctx, sb, Claim{}))
 
-	batch := map[string][]api.NetworkEvent{sb.ID: {{Host: "a"}, {Host: "b"}}, "deleted": {{Host: "c"}}}
+	batch := map[EventLog][]api.NetworkEvent{SandboxLog(sb.ID): {{Host: "a"}, {Host: "b"}}, SandboxLog("deleted"): {{Host: "c"}}, SecretLog("deleted"): {{Host: "d"}}}
 	check(t, errors.Join(s.AppendNetworkEvents(ctx, batch, 3), s.AppendNetworkEvents(ctx, batch, 3)))
-	got, err := s.NetworkEvents(ctx, sb.ID, math.MaxInt64, 10)
+	got, err := s.NetworkEvents(ctx, SandboxLog(sb.ID), math.MaxInt64, 10)
 	if want := []api.NetworkEvent{{ID: 4, Host: "b"}, {ID: 3, Host: "a"}, {ID: 2, Host: "b"}}; err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	check(t, s.Sandboxes.Delete(ctx, sb.ID))
-	if got, err := s.NetworkEvents(ctx, sb.ID, math.MaxInt64, 10); err != nil || len(got) > 0 {
+	if got, err := s.NetworkEvents(ctx, SandboxLog(sb.ID), math.MaxInt64, 10); err != nil || len(got) > 0 {
 		t.Errorf("after the delete: %+v, %v", got, err)
 	}
 }

@@ -47,7 +47,7 @@ func createSecret(t *testing.T, a *harness.Appliance, value api.SecretValue, aut
 func awaitEvent(t *testing.T, a *harness.Appliance, sandbox, want string) (event api.NetworkEvent) {
 	t.Helper()
 	harness.Eventually(t, "the network log has "+want, func() bool {
-		events := must(a.Client.NetworkLog(t.Context(), sandbox, "", api.MaxPageSize))(t).Items
+		events := must(a.Client.NetworkLog(t.Context(), sandbox, api.NetworkQuery{Limit: api.MaxPageSize}))(t).Items
 		i := slices.IndexFunc(events, func(e api.NetworkEvent) bool {
 			return strings.TrimSpace(strings.Join([]string{e.Kind, e.Verdict, e.Host, e.Method, e.Path}, " ")) == want
 		})

@@ -90,7 +90,7 @@ func TestUseWakesAndReadsDoNot(t *testing.T) {
 	must(a.Client.PauseSandbox(ctx, id))(t)
 
 	must(a.Client.ListSandboxes(ctx, api.SandboxFilter{}))(t)
-	must(a.Client.NetworkLog(ctx, id, "", 0))(t)
+	must(a.Client.NetworkLog(ctx, id, api.NetworkQuery{}))(t)
 	must(a.Client.UpdateSandbox(ctx, id, api.SandboxUpdate{Name: new("renamed"), Env: &map[string]string{"NEW": "a b'c"}}))(t)
 	equal(t, "state after reads and an update", stateOf(t, a, id), api.SandboxPaused)
 

@@ -21,16 +21,16 @@ func TestRefusedRequestsReachNothing(t *testing.T) {
 		r := newRig(t, withSecret(allow(readOnly, api.EgressRule{Host: "other.test"}), realValue))
 		client := r.client(protocol)
 		for _, tc := range []struct{ method, url, header, cause, text string }{
-			{"POST", "https://api.test/allowed", bearer, causeRule, `methods = ["POST"], path_prefixes = ["/allowed"]`},
-			{"GET", "https://api.test/allowedx?key=1", bearer, causeRule, `path_prefixes = ["/allowedx"]`},
-			{"GET", "https://api.test/allowed/../other", bearer, causeRule, "'..'"},
-			{"GET", "https://api.test/allowed/%2e%2e%2fother", bearer, causeRule, "'..'"},
-			{"GET", "https://api.test/allowed/..;/other", bearer, causeRule, "'..'"},
-			{"GET", "https://api.test/allowed", "X-HTTP-Method-Override: delete", causeRule, `["DELETE"]`},
-			{"GET", "https://api.test/allowed", "Host: other.test", causeHost, "other.test"},
-			{"GET", "https://api.test/allowed", "Host: api.test:8443", causeHost, "8443"},
-			{"GET", "http://other.test/", "Host: api.test", causeHost, "api.test"},
-			{"GET", "http://api.test/allowed", bearer, causePlainHTTP, "use https://api.test"},
+			{"POST", "https://api.test/allowed", bearer, api.CauseRule, `methods = ["POST"], path_prefixes = ["/allowed"]`},
+			{"GET", "https://api.test/allowedx?key=1", bearer, api.CauseRule, `path_prefixes = ["/allowedx"]`},
+			{"GET", "https://api.test/allowed/../other", bearer, api.CauseRule, "'..'"},
+			{"GET", "https://api.test/allowed/%2e%2e%2fother", bearer, api.CauseRule, "'..'"},
+			{"GET", "https://api.test/allowed/..;/other", bearer, api.CauseRule, "'..'"},
+			{"GET", "https://api.test/allowed", "X-HTTP-Method-Override: delete", api.CauseRule, `["DELETE"]`},
+			{"GET", "https://api.test/allowed", "Host: other.test", api.CauseHost, "other.test"},
+			{"GET", "https://api.test/allowed", "Host: api.test:8443", api.CauseHost, "8443"},
+			{"GET", "http://other.test/", "Host: api.test", api.CauseHost, "api.test"},
+			{"GET", "http://api.test/allowed", bearer, api.CausePlainHTTP, "use https://api.test"},
 		} {
 			fetch(t, client, request(tc.method, tc.url, nil, tc.header)).checkRefused(t, http.StatusForbidden, tc.cause, tc.text)
 			if e := r.event(api.NetworkRequest, api.VerdictDenied, tc.text); e.Status != http.StatusForbidden || len(e.SecretIDs) > 0 {
@@ -44,11 +44,11 @@ func TestRefusedRequestsReachNothing(t *testing.T) {
 func TestUnusualRequestLines(t *testing.T) {
 	r := newRig(t, allow(anyUse))
 	for text, cause := range map[string]string{
-		"CONNECT api.test:80 HTTP/1.1\r\nHost: api.test\r\n\r\n":    causeProtocol,
-		"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n":                          causeProtocol,
-		"GET http:opaque HTTP/1.1\r\nHost: api.test\r\n\r\n":        causeProtocol,
-		"GET http://other.test/ HTTP/1.1\r\nHost: api.test\r\n\r\n": causeHost,
-		"get / HTTP/1.1\r\nHost: other.test\r\n\r\n":                causeHost,
+		"CONNECT api.test:80 HTTP/1.1\r\nHost: api.test\r\n\r\n":    api.CauseProtocol,
+		"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n":                          api.CauseProtocol,
+		"GET http:opaque HTTP/1.1\r\nHost: api.test\r\n\r\n":        api.CauseProtocol,
+		"GET http://other.test/ HTTP/1.1\r\nHost: api.test\r\n\r\n": api.CauseHost,
+		"get / HTTP/1.1\r\nHost: other.test\r\n\r\n":                api.CauseHost,
 	} {
 		rawRequest(t, r.connect("api.test", 80), text).checkRefused(t, http.StatusForbidden, cause, "")
 	}
@@ -146,12 +146,12 @@ func TestUpstreamFailures(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, protocol string) {
 		r := newRig(t, withSecret(allow(anyUse), realValue), func(b *Broker, _ *Guest) { b.cfg.Roots = poolOf(b.cfg.CA) })
 		client := r.client(protocol)
-		get(t, client, "https://api.test").checkRefused(t, http.StatusBadGateway, causeUpstream, "cannot connect")
-		get(t, client, "https://tunnel.test").checkRefused(t, http.StatusBadGateway, causeUpstream, "cannot connect")
+		get(t, client, "https://api.test").checkRefused(t, http.StatusBadGateway, api.CauseUpstream, "cannot connect")
+		get(t, client, "https://tunnel.test").checkRefused(t, http.StatusBadGateway, api.CauseUpstream, "cannot connect")
 		r.event(api.NetworkConnection, api.VerdictFailed, "cannot connect")
 
 		r.serveWeb(func(http.ResponseWriter, *http.Request) { t.Error("an untrusted upstream got a request") })
-		get(t, client, "https://api.test", bearer).checkRefused(t, http.StatusBadGateway, causeUpstream, "--upstream-ca-file")
+		get(t, client, "https://api.test", bearer).checkRefused(t, http.StatusBadGateway, api.CauseUpstream, "--upstream-ca-file")
 		if e := r.event(api.NetworkRequest, api.VerdictFailed, "not trusted"); len(e.SecretIDs) > 0 {
 			t.Errorf("logged a secret that was not sent: %+v", e)
 		}
