@@ -55,7 +55,7 @@ func CheckMke2fs() error {
 func CheckNetwork() error {
 	net, err := network.New(0)
 	if err != nil {
-		return fmt.Errorf("%w; run `modprobe -a tun nf_tables nft_tproxy`, or in a container add --privileged", err)
+		return fmt.Errorf("%w; run `modprobe -a tun nf_tables nft_tproxy nft_reject_ipv4`, or in a container add --privileged", err)
 	}
 	return net.Close()
 }

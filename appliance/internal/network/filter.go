@@ -20,19 +20,22 @@ var (
 	brokerDNS   = netip.AddrPortFrom(gatewayAddr, 53)
 )
 
+const icmpPortUnreachable = 3
+
 // installFilter hands the guest's packets to the broker. A redirect whose
 // listener is absent does not match, so with the appliance down the packets
-// are dropped and the guest's connections wait instead of failing.
+// are dropped and the guest's connections wait instead of failing. Other
+// UDP is refused, so that a client that tries QUIC falls back to TCP at once.
 func installFilter() error {
 	conn, err := nftables.New()
 	if err != nil {
 		return err
 	}
-	drop := nftables.ChainPolicyDrop
+	policy := nftables.ChainPolicyDrop
 	table := conn.AddTable(&nftables.Table{Name: "ingle", Family: nftables.TableFamilyIPv4})
 	chain := conn.AddChain(&nftables.Chain{
 		Name: "from_guest", Table: table, Type: nftables.ChainTypeFilter,
-		Hooknum: nftables.ChainHookPrerouting, Priority: nftables.ChainPriorityMangle, Policy: &drop,
+		Hooknum: nftables.ChainHookPrerouting, Priority: nftables.ChainPriorityMangle, Policy: &policy,
 	})
 
 	var (
@@ -42,11 +45,17 @@ func installFilter() error {
 		fromAgent = field(expr.PayloadBaseTransportHeader, 0, port(protocol.AgentPort))
 		toDNS     = field(expr.PayloadBaseTransportHeader, 2, port(brokerDNS.Port()))
 		accept    = []expr.Any{&expr.Verdict{Kind: expr.VerdictAccept}}
+		drop      = []expr.Any{&expr.Verdict{Kind: expr.VerdictDrop}}
+		// Before routing, the kernel sends the error from the gateway's address.
+		// After it, it would try the packet's destination, which is not its own.
+		refuse = []expr.Any{&expr.Reject{Type: unix.NFT_REJECT_ICMP_UNREACH, Code: icmpPortUnreachable}}
 	)
 	for _, rule := range [][]expr.Any{
 		slices.Concat(tcp, toGateway, fromAgent, accept),
 		slices.Concat(tcp, redirect(brokerTCP), accept),
 		slices.Concat(udp, toGateway, toDNS, redirect(brokerDNS), accept),
+		slices.Concat(udp, toGateway, toDNS, drop),
+		slices.Concat(udp, refuse),
 	} {
 		conn.AddRule(&nftables.Rule{Table: table, Chain: chain, Exprs: rule})
 	}

@@ -25,8 +25,13 @@ func configure(tapOwner int) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
+	// No type of ICMP is rate limited, so no refusal is left out, and a guest
+	// cannot use up the host's allowance.
+	if err := os.WriteFile("/proc/sys/net/ipv4/icmp_ratemask", []byte("0"), 0); err != nil {
+		return err
+	}
 	if err := installFilter(); err != nil {
-		return fmt.Errorf("install the packet filter (needs nf_tables and nft_tproxy): %w", err)
+		return fmt.Errorf("install the packet filter (needs nf_tables, nft_tproxy and nft_reject_ipv4): %w", err)
 	}
 
 	tap := &netlink.Tuntap{
