@@ -203,10 +203,52 @@ paths:
       parameters:
         - {$ref: "#/components/parameters/Limit"}
         - {$ref: "#/components/parameters/Cursor"}
+        - {$ref: "#/components/parameters/Kind"}
+        - {$ref: "#/components/parameters/Verdict"}
+      responses:
+        "200": {$ref: "#/components/responses/NetworkEventPage"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/egress-suggestions:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+    get:
+      operationId: suggestEgress
+      tags: [egress]
+      summary: Get the rules that would allow what a sandbox was refused
+      description: The sandbox chose what to ask for, so review them before use.
       responses:
         "200":
-          description: One page of the log.
-          content: {application/json: {schema: {$ref: "#/components/schemas/NetworkEventPage"}}}
+          description: The suggestions.
+          content: {application/json: {schema: {$ref: "#/components/schemas/EgressSuggestions"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/secrets/{variable}:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+      - name: variable
+        in: path
+        required: true
+        description: The environment variable that holds the stand-in.
+        schema: {type: string}
+    put:
+      operationId: attachSecret
+      tags: [secrets]
+      summary: Bind a secret to one variable of a sandbox
+      description: The sandbox's other secrets stay as they are.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SecretAttachment"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: detachSecret
+      tags: [secrets]
+      summary: Unbind one variable of a sandbox
+      description: A variable that is not bound is no error.
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/sandboxes/{ref}/exec:
@@ -722,6 +764,36 @@ paths:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/secrets/{ref}/network:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+    get:
+      operationId: listSecretNetworkEvents
+      tags: [secrets]
+      summary: Read the requests that used or were refused a secret, newest first
+      parameters:
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/Cursor"}
+        - {$ref: "#/components/parameters/Kind"}
+        - {$ref: "#/components/parameters/Verdict"}
+      responses:
+        "200": {$ref: "#/components/responses/NetworkEventPage"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/secret-presets:
+    get:
+      operationId: listSecretPresets
+      tags: [secrets]
+      summary: List the well-known services by name
+      parameters:
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/Cursor"}
+      responses:
+        "200":
+          description: One page of presets.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SecretPresetPage"}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/egress-policies:
     get:
       operationId: listEgressPolicies
@@ -778,6 +850,63 @@ paths:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/egress/default:
+    get:
+      operationId: getDefaultEgress
+      tags: [egress]
+      summary: Get the team's default policy
+      responses:
+        "200": {$ref: "#/components/responses/DefaultEgress"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: setDefaultEgress
+      tags: [egress]
+      summary: Replace the team's default policy
+      description: >-
+        It holds for each sandbox that has no policy and no rule of its own that allows. They see
+        the change at once.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/EgressRules"}}}
+      responses:
+        "200": {$ref: "#/components/responses/DefaultEgress"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/egress/ceiling:
+    get:
+      operationId: getEgressCeiling
+      tags: [egress]
+      summary: Get the operator's ceiling
+      responses:
+        "200": {$ref: "#/components/responses/EgressCeiling"}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: setEgressCeiling
+      tags: [egress]
+      summary: Replace the operator's ceiling
+      description: A body with no rules removes it. One that is pinned answers 409 `conflict`.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/EgressRules"}}}
+      responses:
+        "200": {$ref: "#/components/responses/EgressCeiling"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/egress/check:
+    post:
+      operationId: checkEgress
+      tags: [egress]
+      summary: Explain what the broker would do with a request or connection
+      description: Nothing is looked up or sent. A denial is not an error of the request.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/EgressCheck"}}}
+      responses:
+        "200":
+          description: The verdict and its grounds.
+          content: {application/json: {schema: {$ref: "#/components/schemas/EgressVerdict"}}}
+        default: {$ref: "#/components/responses/Error"}
+
 components:
   securitySchemes:
     apiKey:
@@ -825,6 +954,16 @@ components:
       in: query
       description: The `next_cursor` of the page before.
       schema: {type: string}
+    Kind:
+      name: kind
+      in: query
+      description: Only entries of this kind.
+      schema: {$ref: "#/components/schemas/NetworkKind"}
+    Verdict:
+      name: verdict
+      in: query
+      description: Only entries with this verdict.
+      schema: {$ref: "#/components/schemas/Verdict"}
     Wait:
       name: wait
       in: query
@@ -871,6 +1010,15 @@ components:
     EgressPolicy:
       description: The egress policy.
       content: {application/json: {schema: {$ref: "#/components/schemas/EgressPolicy"}}}
+    DefaultEgress:
+      description: The team's default policy.
+      content: {application/json: {schema: {$ref: "#/components/schemas/EgressRules"}}}
+    EgressCeiling:
+      description: The operator's ceiling.
+      content: {application/json: {schema: {$ref: "#/components/schemas/EgressCeiling"}}}
+    NetworkEventPage:
+      description: One page of the log.
+      content: {application/json: {schema: {$ref: "#/components/schemas/NetworkEventPage"}}}
 
   # Objects repeat the properties that they share, because allOf cannot extend a schema that has
   # additionalProperties: false.
@@ -1006,6 +1154,16 @@ components:
       minimum: 0
       maximum: 1048576
 
+    MaxConnections:
+      description: Lowers the operator's limit on the sandbox's open connections. Zero keeps it.
+      type: integer
+      minimum: 0
+
+    MaxRequestsPerSecond:
+      description: Lowers the operator's limit on the requests that the broker reads. Zero keeps it.
+      type: integer
+      minimum: 0
+
     DeletionProtection:
       description: Makes the appliance refuse to delete the sandbox, by a call or a timer.
       type: boolean
@@ -1088,9 +1246,13 @@ components:
         the template's. At most one of `template`, `from_snapshot` and `from_sandbox` is set.
 
 
+        `egress_policies` and `egress` add up. With no policy and no rule of its own that allows, the
+        sandbox has its team's default policy.
+
+
         A sandbox from a snapshot or another sandbox is a fork. It continues its source's processes
-        and has its size; another size is refused with 400. It inherits `egress_policies`, `secrets`
-        and `env` where they are left out, but not where they are empty.
+        and has its size; another size is refused with 400. It inherits `egress_policies`, `egress`,
+        `secrets` and `env` where they are left out, but not where they are empty.
       type: object
       additionalProperties: false
       properties:
@@ -1105,6 +1267,7 @@ components:
           description: The name or ID of a sandbox to fork.
           type: string
         egress_policies: {$ref: "#/components/schemas/PolicyRefs"}
+        egress: {$ref: "#/components/schemas/EgressRules"}
         secrets: {$ref: "#/components/schemas/SecretRefs"}
         env: {$ref: "#/components/schemas/Env"}
         metadata: {$ref: "#/components/schemas/Metadata"}
@@ -1120,6 +1283,8 @@ components:
         checkpoint_keep: {$ref: "#/components/schemas/CheckpointKeep"}
         disk_mib_per_second: {$ref: "#/components/schemas/DiskMiBPerSecond"}
         network_mib_per_second: {$ref: "#/components/schemas/NetworkMiBPerSecond"}
+        max_connections: {$ref: "#/components/schemas/MaxConnections"}
+        max_requests_per_second: {$ref: "#/components/schemas/MaxRequestsPerSecond"}
         deletion_protection: {$ref: "#/components/schemas/DeletionProtection"}
 
     SandboxUpdate:
@@ -1134,6 +1299,7 @@ components:
           description: Can only be another way to refer to the same snapshot, or empty.
           type: string
         egress_policies: {$ref: "#/components/schemas/PolicyRefs"}
+        egress: {$ref: "#/components/schemas/EgressRules"}
         secrets: {$ref: "#/components/schemas/SecretRefs"}
         env: {$ref: "#/components/schemas/Env"}
         metadata: {$ref: "#/components/schemas/Metadata"}
@@ -1149,6 +1315,8 @@ components:
         checkpoint_keep: {$ref: "#/components/schemas/CheckpointKeep"}
         disk_mib_per_second: {$ref: "#/components/schemas/DiskMiBPerSecond"}
         network_mib_per_second: {$ref: "#/components/schemas/NetworkMiBPerSecond"}
+        max_connections: {$ref: "#/components/schemas/MaxConnections"}
+        max_requests_per_second: {$ref: "#/components/schemas/MaxRequestsPerSecond"}
         deletion_protection: {$ref: "#/components/schemas/DeletionProtection"}
 
     Sandbox:
@@ -1165,6 +1333,7 @@ components:
         from_snapshot: {type: string}
         from_sandbox: {type: string}
         egress_policies: {$ref: "#/components/schemas/PolicyRefs"}
+        egress: {$ref: "#/components/schemas/EgressRules"}
         secrets: {$ref: "#/components/schemas/SecretRefs"}
         env: {$ref: "#/components/schemas/Env"}
         metadata: {$ref: "#/components/schemas/Metadata"}
@@ -1180,6 +1349,8 @@ components:
         checkpoint_keep: {$ref: "#/components/schemas/CheckpointKeep"}
         disk_mib_per_second: {$ref: "#/components/schemas/DiskMiBPerSecond"}
         network_mib_per_second: {$ref: "#/components/schemas/NetworkMiBPerSecond"}
+        max_connections: {$ref: "#/components/schemas/MaxConnections"}
+        max_requests_per_second: {$ref: "#/components/schemas/MaxRequestsPerSecond"}
         deletion_protection: {$ref: "#/components/schemas/DeletionProtection"}
         state: {$ref: "#/components/schemas/SandboxState"}
         status_message:
@@ -1319,41 +1490,93 @@ components:
             reference again binds it anew.
           type: boolean
 
+    NetworkKind:
+      description: A refused lookup, a TCP connection, or an HTTP request that the broker read.
+      type: string
+      enum: [dns, connection, request]
+
+    Verdict:
+      description: A `failed` one was allowed, but the upstream could not be reached or trusted.
+      type: string
+      enum: [allowed, denied, failed]
+
+    Cause:
+      description: |
+        The cause of a verdict other than `allowed`.
+
+        - `rule`: no rule allows it.
+        - `deny`: a rule denies it.
+        - `ceiling`: it is outside the operator's ceiling.
+        - `host`: the destination, SNI and Host disagree.
+        - `address`: the upstream's address is out of reach.
+        - `secret`: a stand-in is unknown here, or used outside its secret's hosts, form or scope.
+        - `plain-http`: a secret would have travelled unencrypted.
+        - `protocol`: the broker does not carry this.
+        - `limit`: the sandbox has too much in progress.
+        - `upstream`: the upstream could not be reached or trusted.
+      type: string
+      enum: [rule, deny, ceiling, host, address, secret, plain-http, protocol, limit, upstream]
+
+    RuleFrom:
+      description: >-
+        Where `rule` comes from: a named policy, the sandbox's own `egress`, the team's default
+        policy or the operator's ceiling.
+      type: string
+      enum: [policy, sandbox, default, ceiling]
+
     NetworkEvent:
-      description: Never holds a secret's value, a header or a query string.
+      description: >-
+        Never holds a secret's value, a header or a query string. `rule` is the one that allowed or
+        denied it, in normal form, and `suggestion` is one that would allow it.
       type: object
       additionalProperties: false
       required: [id, time, kind, verdict, host]
       properties:
-        id: {type: integer, format: int64}
+        id:
+          description: Rises within one log.
+          type: integer
+          format: int64
         time: {type: string, format: date-time}
-        kind:
-          description: A refused lookup, a TCP connection, or an HTTP request that the broker read.
-          type: string
-          enum: [dns, connection, request]
-        verdict:
-          description: A `failed` one was allowed, but the upstream could not be reached or trusted.
-          type: string
-          enum: [allowed, denied, failed]
+        kind: {$ref: "#/components/schemas/NetworkKind"}
+        verdict: {$ref: "#/components/schemas/Verdict"}
+        cause: {$ref: "#/components/schemas/Cause"}
         reason:
           description: Explains a verdict other than `allowed`.
           type: string
+        rule: {$ref: "#/components/schemas/EgressRule"}
+        rule_from: {$ref: "#/components/schemas/RuleFrom"}
+        policy_id:
+          description: Set for a rule of a named policy.
+          type: string
+        suggestion: {$ref: "#/components/schemas/EgressRule"}
+        sandbox_id:
+          description: Who called, in a secret's log.
+          type: string
+        sandbox_name: {type: string}
         host:
           description: The name asked for, or the address when there was no name.
           type: string
         port: {type: integer}
+        address:
+          description: The address that the broker connected to.
+          type: string
         method: {type: string}
         path: {type: string}
         status: {type: integer}
-        policy_id:
-          description: The policy whose rule allowed it.
-          type: string
         secret_ids:
           description: The secrets that the broker put into the request.
           type: array
           items: {type: string}
+        refused_secret_ids:
+          description: The secrets that the request asked for and did not get.
+          type: array
+          items: {type: string}
         bytes_sent: {type: integer, format: int64}
         bytes_received: {type: integer, format: int64}
+        latency_ms:
+          description: The time until the upstream accepted the connection or began its response.
+          type: integer
+          format: int64
         duration_ms: {type: integer, format: int64}
 
     NetworkEventPage:
@@ -1668,7 +1891,9 @@ components:
         size: {type: integer, format: int64}
 
     SecretHosts:
-      description: The only places that the value is sent, as names or `*.domain`.
+      description: >-
+        The only places that the value is sent: names or `*.domain`, each on any port unless it
+        gives one.
       type: array
       maxItems: 16
       items: {type: string}
@@ -1680,46 +1905,144 @@ components:
       minLength: 1
       maxLength: 8192
 
-    SecretAuth:
+    SecretPresetName:
       description: >-
-        Where in a request the value goes: `bearer` is `Authorization: Bearer VALUE`, and `api-key`
-        is `HEADER: PREFIXVALUE`. Only `api-key` takes a header, which it needs, and a prefix.
+        Gives the hosts and forms of a well-known service. `hosts`, if set, replace its own, as for
+        a company's own GitHub, GitLab or S3 server.
+      type: string
+
+    SecretAuthType:
+      description: |
+        Where in a request the value goes.
+
+        - `bearer`: `Authorization: Bearer VALUE`.
+        - `api-key`: `HEADER: PREFIXVALUE`. It needs `header` and takes `prefix`.
+        - `basic`: the password of `Authorization: Basic`. Without `username`, the caller's is kept.
+        - `custom`: `headers`, each with `{{ value }}` in it.
+        - `aws-sigv4`: the request is signed again. The value is
+          `ACCESS_KEY_ID:SECRET_ACCESS_KEY[:SESSION_TOKEN]`.
+      type: string
+      enum: [bearer, api-key, basic, custom, aws-sigv4]
+
+    SecretAuth:
+      description: The form on the hosts that `per_host` does not name.
       type: object
       additionalProperties: false
       required: [type]
       properties:
-        type: {type: string, enum: [bearer, api-key]}
+        type: {$ref: "#/components/schemas/SecretAuthType"}
         header: {type: string}
         prefix: {type: string}
+        username: {type: string}
+        headers: {type: object, additionalProperties: {type: string}}
 
-    SecretCreate:
+    SecretAuthUpdate:
+      description: A SecretAuth, or with an empty `type` none.
       type: object
       additionalProperties: false
-      required: [name, hosts, auth, value]
+      required: [type]
+      properties:
+        type: {type: string, enum: ["", bearer, api-key, basic, custom, aws-sigv4]}
+        header: {type: string}
+        prefix: {type: string}
+        username: {type: string}
+        headers: {type: object, additionalProperties: {type: string}}
+
+    SecretPerHost:
+      type: array
+      items: {$ref: "#/components/schemas/SecretHostAuth"}
+
+    SecretHostAuth:
+      description: A secret's form on some of its hosts.
+      type: object
+      additionalProperties: false
+      required: [hosts, type]
+      properties:
+        hosts: {type: array, items: {type: string}}
+        type: {$ref: "#/components/schemas/SecretAuthType"}
+        header: {type: string}
+        prefix: {type: string}
+        username: {type: string}
+        headers: {type: object, additionalProperties: {type: string}}
+
+    SecretScope:
+      description: >-
+        Narrows the requests that may use a secret. Every part that is set must match.
+        `repositories` and `access` belong to the `github` preset, and hold for its API and for git.
+        `regions` and `services` belong to `aws-sigv4`.
+      type: object
+      additionalProperties: false
+      properties:
+        methods: {type: array, items: {type: string}}
+        path_prefixes: {type: array, items: {type: string}}
+        repositories:
+          description: Each is `OWNER/NAME` or `OWNER/*`.
+          type: array
+          items: {type: string}
+        access: {type: string, enum: [read, write]}
+        regions: {type: array, items: {type: string}}
+        services: {type: array, items: {type: string}}
+
+    SecretSource:
+      description: Where the value comes from. With `static`, the default, it is given and stored.
+      type: object
+      additionalProperties: false
+      required: [type]
+      properties:
+        type: {type: string, enum: [static]}
+
+    SecretSourceUpdate:
+      description: A SecretSource, or with an empty `type` the default.
+      type: object
+      additionalProperties: false
+      required: [type]
+      properties:
+        type: {type: string, enum: ["", static]}
+
+    SecretCreate:
+      description: >-
+        It has a `preset`, or else `hosts` with `auth`, `per_host` or both. A `static` source needs
+        `value`.
+      type: object
+      additionalProperties: false
+      required: [name]
       properties:
         name: {$ref: "#/components/schemas/Name"}
+        preset: {$ref: "#/components/schemas/SecretPresetName"}
         hosts: {$ref: "#/components/schemas/SecretHosts"}
         auth: {$ref: "#/components/schemas/SecretAuth"}
+        per_host: {$ref: "#/components/schemas/SecretPerHost"}
+        scope: {$ref: "#/components/schemas/SecretScope"}
+        source: {$ref: "#/components/schemas/SecretSource"}
         value: {$ref: "#/components/schemas/SecretValue"}
 
     SecretUpdate:
+      description: An empty string, list or object unsets its field.
       type: object
       additionalProperties: false
       properties:
         name: {$ref: "#/components/schemas/Name"}
+        preset: {$ref: "#/components/schemas/SecretPresetName"}
         hosts: {$ref: "#/components/schemas/SecretHosts"}
-        auth: {$ref: "#/components/schemas/SecretAuth"}
+        auth: {$ref: "#/components/schemas/SecretAuthUpdate"}
+        per_host: {$ref: "#/components/schemas/SecretPerHost"}
+        scope: {$ref: "#/components/schemas/SecretScope"}
+        source: {$ref: "#/components/schemas/SecretSourceUpdate"}
         value: {$ref: "#/components/schemas/SecretValue"}
 
     Secret:
       type: object
       additionalProperties: false
-      required: [id, name, hosts, auth, revision, created_at, updated_at]
+      required: [id, name, revision, created_at, updated_at]
       properties:
         id: {$ref: "#/components/schemas/ID"}
         name: {$ref: "#/components/schemas/Name"}
+        preset: {$ref: "#/components/schemas/SecretPresetName"}
         hosts: {$ref: "#/components/schemas/SecretHosts"}
         auth: {$ref: "#/components/schemas/SecretAuth"}
+        per_host: {$ref: "#/components/schemas/SecretPerHost"}
+        scope: {$ref: "#/components/schemas/SecretScope"}
+        source: {$ref: "#/components/schemas/SecretSource"}
         revision:
           description: Starts at 1 and rises each time the value changes.
           type: integer
@@ -1735,26 +2058,81 @@ components:
         items: {type: array, items: {$ref: "#/components/schemas/Secret"}}
         next_cursor: {$ref: "#/components/schemas/NextCursor"}
 
+    SecretPreset:
+      description: A well-known service.
+      type: object
+      additionalProperties: false
+      required: [name, title, hosts, forms, variable]
+      properties:
+        name: {type: string}
+        title: {type: string}
+        hosts: {type: array, items: {type: string}}
+        forms:
+          description: The headers in which a sandbox can send the stand-in, for people to read.
+          type: array
+          items: {type: string}
+        variable:
+          description: The environment variable that the service's own tools read.
+          type: string
+        stand_in_prefix:
+          description: Makes stand-ins look like the service's keys, for tools that check.
+          type: string
+
+    SecretPresetPage:
+      type: object
+      additionalProperties: false
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/SecretPreset"}}
+        next_cursor: {$ref: "#/components/schemas/NextCursor"}
+
+    SecretAttachment:
+      type: object
+      additionalProperties: false
+      required: [secret]
+      properties:
+        secret:
+          description: The name or ID of a secret.
+          type: string
+
     EgressRules:
+      description: Allows what any rule of `allow` matches, unless any of `deny` does.
+      type: object
+      additionalProperties: false
+      properties:
+        allow: {$ref: "#/components/schemas/EgressRuleList"}
+        deny: {$ref: "#/components/schemas/EgressRuleList"}
+
+    EgressRuleList:
       type: array
       maxItems: 512
       items: {$ref: "#/components/schemas/EgressRule"}
 
     EgressRule:
       description: >-
-        Allows connections to a host. A rule with `methods` or `path_prefixes` allows only the HTTP
-        requests that match.
+        Matches connections, or with `methods` or `path_prefixes` only some HTTP requests. Exactly
+        one of `host`, `cidr` and `url` is set.
       type: object
       additionalProperties: false
-      required: [host]
       properties:
         host:
-          description: A name, or `*.domain` for every name below a domain.
+          description: >-
+            A name, `*.domain` for every name below a domain, or `*` for every name. Whatever `cidr`
+            and `url` take is understood here too.
+          type: string
+        cidr:
+          description: >-
+            A network or one address. It allows connections that a sandbox makes by address, and
+            denies also the names that resolve into it.
+          type: string
+        url:
+          description: Gives a host, a port and a path prefix at once.
           type: string
         ports:
-          description: Defaults to 80 and 443.
+          description: Defaults to 80 and 443 in a rule that allows, and to all in one that denies.
           type: array
           items: {type: integer, minimum: 1, maximum: 65535}
+        any_port: {type: boolean}
         methods: {type: array, items: {type: string}}
         path_prefixes:
           description: They match whole segments, so `/a` covers `/a/b` but not `/ab`.
@@ -1762,19 +2140,22 @@ components:
           items: {type: string}
 
     EgressPolicySpec:
+      description: Its `deny` wins over what any of a sandbox's rules allow.
       type: object
       additionalProperties: false
       required: [name]
       properties:
         name: {$ref: "#/components/schemas/Name"}
-        allow: {$ref: "#/components/schemas/EgressRules"}
+        allow: {$ref: "#/components/schemas/EgressRuleList"}
+        deny: {$ref: "#/components/schemas/EgressRuleList"}
 
     EgressPolicyUpdate:
       type: object
       additionalProperties: false
       properties:
         name: {$ref: "#/components/schemas/Name"}
-        allow: {$ref: "#/components/schemas/EgressRules"}
+        allow: {$ref: "#/components/schemas/EgressRuleList"}
+        deny: {$ref: "#/components/schemas/EgressRuleList"}
 
     EgressPolicy:
       type: object
@@ -1783,7 +2164,8 @@ components:
       properties:
         id: {$ref: "#/components/schemas/ID"}
         name: {$ref: "#/components/schemas/Name"}
-        allow: {$ref: "#/components/schemas/EgressRules"}
+        allow: {$ref: "#/components/schemas/EgressRuleList"}
+        deny: {$ref: "#/components/schemas/EgressRuleList"}
         created_at: {type: string, format: date-time}
         updated_at: {type: string, format: date-time}
 
@@ -1794,3 +2176,99 @@ components:
       properties:
         items: {type: array, items: {$ref: "#/components/schemas/EgressPolicy"}}
         next_cursor: {$ref: "#/components/schemas/NextCursor"}
+
+    EgressCeiling:
+      description: >-
+        The most that any sandbox or build may reach. It allows nothing by itself. With no rules
+        there is no ceiling; otherwise `allow` is not empty.
+      type: object
+      additionalProperties: false
+      properties:
+        allow: {$ref: "#/components/schemas/EgressRuleList"}
+        deny: {$ref: "#/components/schemas/EgressRuleList"}
+        pinned:
+          description: True if it comes from a file on the host, and so cannot be changed here.
+          type: boolean
+
+    EgressCheck:
+      description: Names a `sandbox`, or else gives the `egress_policies` and `egress` that one would have.
+      type: object
+      additionalProperties: false
+      required: [target]
+      properties:
+        sandbox:
+          description: The name or ID of a sandbox.
+          type: string
+        egress_policies: {$ref: "#/components/schemas/PolicyRefs"}
+        egress: {$ref: "#/components/schemas/EgressRules"}
+        target:
+          description: >-
+            A URL, or `HOST:PORT` for a protocol other than HTTP. A host with neither scheme nor
+            port means HTTPS.
+          type: string
+        method:
+          description: Defaults to GET.
+          type: string
+
+    EgressVerdict:
+      description: >-
+        `host`, `port`, `method` and `path` are the target as it was judged. `rule` is the one that
+        allowed or denied it, in normal form, and `suggestion` is one that would allow it.
+      type: object
+      additionalProperties: false
+      required: [verdict, host, port]
+      properties:
+        verdict: {$ref: "#/components/schemas/Verdict"}
+        cause: {$ref: "#/components/schemas/Cause"}
+        reason:
+          description: Explains a verdict other than `allowed`.
+          type: string
+        rule: {$ref: "#/components/schemas/EgressRule"}
+        rule_from: {$ref: "#/components/schemas/RuleFrom"}
+        policy_id:
+          description: Set for a rule of a named policy.
+          type: string
+        suggestion: {$ref: "#/components/schemas/EgressRule"}
+        policy_name: {type: string}
+        host: {type: string}
+        port: {type: integer}
+        method: {type: string}
+        path: {type: string}
+        inspected:
+          description: True if the broker would read the requests, ending TLS to do so.
+          type: boolean
+        address_checked:
+          description: False if the name has yet to be resolved, so that its address can still be refused.
+          type: boolean
+        secrets:
+          description: The sandbox's secrets for the host.
+          type: array
+          items: {$ref: "#/components/schemas/SecretVerdict"}
+
+    SecretVerdict:
+      description: Whether a request could use a secret.
+      type: object
+      additionalProperties: false
+      required: [variable, secret_id, secret_name, usable]
+      properties:
+        variable: {type: string}
+        secret_id: {type: string}
+        secret_name: {type: string}
+        usable: {type: boolean}
+        reason:
+          description: Why it could not.
+          type: string
+
+    EgressSuggestions:
+      description: Drawn from the refusals in a sandbox's network log.
+      type: object
+      additionalProperties: false
+      properties:
+        allow:
+          description: Would allow what was refused for want of a rule, and still would be.
+          type: array
+          items: {$ref: "#/components/schemas/EgressRule"}
+        other:
+          description: The reasons of refusals that no added rule would lift, each once.
+          type: array
+          items: {type: string}

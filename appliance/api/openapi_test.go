@@ -23,6 +23,8 @@ var wireTypes = map[string]any{
 	"Archive": api.Archive{}, "Binding": api.Binding{}, "Build": api.Build{},
 	"EgressPolicy": api.EgressPolicy{}, "EgressPolicyPage": api.Page[api.EgressPolicy]{},
 	"EgressPolicySpec": api.EgressPolicySpec{}, "EgressPolicyUpdate": api.EgressPolicyUpdate{}, "EgressRule": api.EgressRule{},
+	"EgressRules": api.EgressRules{}, "EgressCeiling": api.EgressCeiling{}, "EgressSuggestions": api.EgressSuggestions{},
+	"EgressCheck": api.EgressCheck{}, "EgressVerdict": api.EgressVerdict{}, "SecretVerdict": api.SecretVerdict{},
 	"Error": api.Error{}, "ErrorBody": api.ErrorBody{},
 	"ExecRequest": api.ExecRequest{}, "ExecResult": api.ExecResult{}, "Exit": api.Exit{},
 	"FileInfo": api.FileInfo{}, "FileInfoPage": api.Page[api.FileInfo]{},
@@ -30,7 +32,10 @@ var wireTypes = map[string]any{
 	"NetworkEvent": api.NetworkEvent{}, "NetworkEventPage": api.Page[api.NetworkEvent]{},
 	"Sandbox": api.Sandbox{}, "SandboxPage": api.Page[api.Sandbox]{}, "SandboxSpec": api.SandboxSpec{}, "SandboxUpdate": api.SandboxUpdate{},
 	"Secret": api.Secret{}, "SecretPage": api.Page[api.Secret]{}, "SecretAuth": api.SecretAuth{},
-	"SecretCreate": api.SecretCreate{}, "SecretUpdate": api.SecretUpdate{},
+	"SecretCreate": api.SecretCreate{}, "SecretUpdate": api.SecretUpdate{}, "SecretAttachment": api.SecretAttachment{},
+	"SecretAuthUpdate": api.SecretAuth{}, "SecretHostAuth": api.SecretHostAuth{}, "SecretScope": api.SecretScope{},
+	"SecretSource": api.SecretSource{}, "SecretSourceUpdate": api.SecretSource{},
+	"SecretPreset": api.SecretPreset{}, "SecretPresetPage": api.Page[api.SecretPreset]{},
 	"SignalRequest": api.SignalRequest{}, "StreamEvent": api.StreamEvent{}, "StreamRequest": api.StreamRequest{},
 	"CommandInfo": api.CommandInfo{}, "CommandInfoPage": api.Page[api.CommandInfo]{},
 	"DetachRequest": api.DetachRequest{}, "TerminalSize": api.TerminalSize{},
@@ -41,11 +46,8 @@ var wireTypes = map[string]any{
 
 // alwaysSet lists the omitempty fields that the appliance demands or fills in.
 var alwaysSet = map[string][]string{
-	"EgressRule":   {"host"},
-	"Sandbox":      {"name", "vcpu", "memory_mib", "disk_mib"},
-	"Snapshot":     {"name", "vcpu", "memory_mib", "disk_mib"},
-	"Secret":       {"hosts", "auth"},
-	"SecretCreate": {"hosts", "auth"},
+	"Sandbox":  {"name", "vcpu", "memory_mib", "disk_mib"},
+	"Snapshot": {"name", "vcpu", "memory_mib", "disk_mib"},
 }
 
 func loadDocument(t *testing.T) *openapi3.T {
@@ -186,12 +188,20 @@ func TestOpenAPIEnumsMatchConstants(t *testing.T) {
 		{"StreamEvent", "type", "exec.go", "Event"},
 		{"FileInfo", "type", "file.go", "File"},
 		{"SecretAuth", "type", "secret.go", "Auth"},
-		{"NetworkEvent", "kind", "egress.go", "Network"},
+		{"NetworkEvent", "kind", "network.go", "Network"},
 		{"NetworkEvent", "verdict", "egress.go", "Verdict"},
+		{"NetworkEvent", "cause", "egress.go", "Cause"},
+		{"NetworkEvent", "rule_from", "egress.go", "RuleFrom"},
+		{"SecretAuthUpdate", "type", "secret.go", "Auth"},
+		{"SecretScope", "access", "secret.go", "Access"},
+		{"SecretSource", "type", "secret.go", "Source"},
+		{"SecretSourceUpdate", "type", "secret.go", "Source"},
 	} {
 		var enum []string
 		for _, value := range schemas[tc.schema].Value.Properties[tc.property].Value.Enum {
-			enum = append(enum, fmt.Sprint(value))
+			if value != "" { // which unsets, in an update
+				enum = append(enum, fmt.Sprint(value))
+			}
 		}
 		sameSet(t, tc.schema+"."+tc.property, enum, stringConstants(t, tc.file, tc.prefix))
 	}
@@ -249,7 +259,7 @@ func TestOpenAPILimitsMatchConstants(t *testing.T) {
 		"network rate":     {int(*schema("NetworkMiBPerSecond").Max), api.MaxMiBPerSecond},
 		"bound secrets":    {int(*schema("SecretRefs").MaxProps), api.MaxBoundSecrets},
 		"bound policies":   {int(*schema("PolicyRefs").MaxItems), api.MaxBoundPolicies},
-		"rules":            {int(*schema("EgressRules").MaxItems), api.MaxRules},
+		"rules":            {int(*schema("EgressRuleList").MaxItems), api.MaxRules},
 		"secret hosts":     {int(*schema("SecretHosts").MaxItems), api.MaxSecretHosts},
 		"secret value":     {int(*schema("SecretValue").MaxLength), api.MaxSecretBytes},
 		"steps":            {int(*schema("Steps").MaxItems), api.MaxSteps},
