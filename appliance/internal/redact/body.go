@@ -112,7 +112,7 @@ func gather(from io.Reader, length int64) (content []byte, rest io.Reader) {
 		select {
 		case got := <-results:
 			content = content[:len(content)+len(got.data)]
-			if got.err == io.EOF {
+			if got.err == io.EOF { //nolint:errorlint // a wrapped EOF is a stream that broke
 				return content, nil
 			} else if got.err != nil {
 				return content, failing(got.err)

@@ -1,3 +1,4 @@
+//nolint:bodyclose // receive closes the responses
 package redact
 
 import (
@@ -24,13 +25,13 @@ func headerOf(lines ...string) http.Header {
 	return h
 }
 
-func request(method string, header ...string) *http.Request {
-	return &http.Request{Method: method, Header: headerOf(header...)}
+func request(header ...string) *http.Request {
+	return &http.Request{Method: http.MethodGet, Header: headerOf(header...)}
 }
 
 // response makes up an upstream's response to a GET.
 func response(status int, content io.Reader, header ...string) *http.Response {
-	res := &http.Response{StatusCode: status, Header: headerOf(header...), Body: io.NopCloser(content), ContentLength: -1, Request: request("GET")}
+	res := &http.Response{StatusCode: status, Header: headerOf(header...), Body: io.NopCloser(content), ContentLength: -1, Request: request()}
 	if length := res.Header.Get("Content-Length"); length != "" {
 		res.ContentLength = must(strconv.ParseInt(length, 10, 64))
 	}
@@ -218,7 +219,7 @@ func TestCompressedMessagesAreRefused(t *testing.T) {
 
 func TestRequest(t *testing.T) {
 	sent := []string{"Accept-Encoding: br", "Grpc-Accept-Encoding: gzip", "Sec-WebSocket-Extensions: x", "Range: bytes=1-2,4-5", "If-Range: x", "Other: 1"}
-	out := request("GET", sent...)
+	out := request(sent...)
 	New([]Echo{{value, standIn}}, Options{SpareObjects: true}).Request(out)
 	if !reflect.DeepEqual(out.Header, headerOf(sent...)) {
 		t.Errorf("a signed request became %v", out.Header)

@@ -1,3 +1,4 @@
+//nolint:bodyclose // receive closes the responses
 package redact
 
 import (

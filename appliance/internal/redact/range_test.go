@@ -1,3 +1,4 @@
+//nolint:bodyclose // receive closes the responses
 package redact
 
 import (
@@ -37,7 +38,7 @@ func TestRanges(t *testing.T) {
 			}
 		}
 		for _, spec := range []string{fmt.Sprint(size, "-"), fmt.Sprint(size+1, "-", size+2), "9999-", "-0"} {
-			if got := fetch("GET", "Range: bytes="+spec); got.StatusCode != 416 || got.Header.Get("Content-Range") != fmt.Sprint("bytes */", size) {
+			if got := fetch("GET", "Range: bytes="+spec); got.StatusCode != http.StatusRequestedRangeNotSatisfiable || got.Header.Get("Content-Range") != fmt.Sprint("bytes */", size) {
 				t.Errorf("%s: got %d %v", spec, got.StatusCode, got.Header)
 			}
 		}
@@ -54,7 +55,7 @@ func TestARangeOtherThanTheOneAskedFor(t *testing.T) {
 	margin := int(redactorFor(value).matcher.margin())
 	answer := func(status, first, last int, header ...string) outcome {
 		r := redactorFor(value)
-		r.Request(request("GET", "Range: bytes=100-119"))
+		r.Request(request("Range: bytes=100-119"))
 		return receive(t, r, response(status, strings.NewReader(document[first:last+1]), header...))
 	}
 	span := func(first, last int) string {
@@ -84,7 +85,7 @@ func FuzzRange(f *testing.F) {
 		f.Add(spec)
 	}
 	f.Fuzz(func(t *testing.T, spec string) {
-		out, r := request("GET", "Range: "+spec), redactorFor(value)
+		out, r := request("Range: "+spec), redactorFor(value)
 		r.Request(out)
 		upstream := httptest.NewRecorder()
 		serve(document)(upstream, out)
@@ -98,11 +99,11 @@ func FuzzRange(f *testing.F) {
 		case ok:
 			got.check(t, 206, shown[part.first:part.last+1])
 			direct := httptest.NewRecorder()
-			serve(shown)(direct, request("GET", "Range: "+spec))
+			serve(shown)(direct, request("Range: "+spec))
 			if direct.Code == 206 && direct.Body.String() != got.content {
 				t.Errorf("got %q, want %q", got.content, direct.Body)
 			}
-		case got.StatusCode != 416:
+		case got.StatusCode != http.StatusRequestedRangeNotSatisfiable:
 			t.Errorf("got %d, %v", got.StatusCode, got.withheld)
 		}
 	})

@@ -53,7 +53,7 @@ func (r *reader) fill(scratch []byte) {
 			src, r.err = src[:settled], err
 		}
 	}
-	if r.err == io.EOF {
+	if r.err == io.EOF { //nolint:errorlint // a wrapped EOF is a stream that broke
 		settled = len(src)
 	}
 	r.ready.Reset()
