@@ -23,6 +23,7 @@ func hostCommands() []*cobra.Command {
 		group("firecracker", "Manage this host's Firecracker", installCommand()),
 		group("builtin", "Prepare built-in templates for hosts with no network", exportCommand()),
 		group("key", "Manage API keys", resetKeyCommand()),
+		masterKeyCommand(),
 	}
 }
 

@@ -38,6 +38,7 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&opts.TLSCertFile, "tls-cert-file", "", "PEM certificate chain `file` (default: issued under ca.pem in the data directory)")
 	flags.StringVar(&opts.TLSKeyFile, "tls-key-file", "", "PEM key `file` of --tls-cert-file")
 	flags.StringSliceVar(&opts.TLSNames, "tls-name", nil, "further `name` or address for the certificate that the appliance issues itself")
+	flags.StringVar(&opts.MasterKeyFile, "master-key-file", "", "`file` with the key that secrets are encrypted under (default: the systemd credential master-key, or else master.key in the data directory)")
 	flags.StringSliceVar(&opts.AllowPrivate, "allow-private", nil, "`host`, *.domain or CIDR at a private address that egress rules may reach")
 	flags.StringVar(&opts.UpstreamCAFile, "upstream-ca-file", "", "PEM `file` of CAs that the broker and guests trust besides the system's")
 	flags.StringSliceVar(&opts.UpstreamHosts, "upstream-host", nil, "fixed address for an upstream, as `NAME=ADDRESS`")

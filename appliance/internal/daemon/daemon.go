@@ -34,6 +34,7 @@ const shutdownGrace = 5 * time.Second
 type Options struct {
 	Version string
 	doctor.Setup
+	MasterKeyFile string
 
 	Listen                  string
 	TLSCertFile, TLSKeyFile string
@@ -124,7 +125,7 @@ func shutDown(s *http.Server, grace time.Duration) {
 // assemble makes the services, and brings the host in line with the database.
 func assemble(ctx context.Context, opts Options, db *store.Store, port uint16, log *slog.Logger) (c server.Config, stop func(), err error) {
 	dir := dataDir(opts.DataDir)
-	install, err := openInstallation(ctx, db, dir.masterKey())
+	install, err := openInstallation(ctx, db, dir, opts.MasterKeyFile, log)
 	if err != nil {
 		return c, nil, err
 	}

@@ -23,6 +23,8 @@ func (d dataDir) path(name string) string { return filepath.Join(string(d), name
 func (d dataDir) format() string          { return d.path("format") }
 func (d dataDir) database() string        { return d.path("ingle.db") }
 func (d dataDir) masterKey() string       { return d.path("master.key") }
+func (d dataDir) keySource() string       { return d.path("master-key.source") }
+func (d dataDir) keyLock() string         { return d.path("master-key.lock") }
 func (d dataDir) apiKey() string          { return d.path("api-key") }
 func (d dataDir) caCert() string          { return d.path("ca.pem") }
 func (d dataDir) caKey() string           { return d.path("ca.key") }

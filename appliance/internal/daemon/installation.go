@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 
 	"github.com/google/uuid"
 
@@ -12,8 +13,6 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/keyring"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
-
-const caKeyContext = "broker-ca"
 
 // installation is an appliance's identity and keys.
 type installation struct {
@@ -23,38 +22,90 @@ type installation struct {
 }
 
 // openInstallation creates the installation at the first start. Later it
-// refuses a master key that is missing or is another's.
-func openInstallation(ctx context.Context, db *store.Store, keyFile string) (*installation, error) {
+// refuses a master key that is missing or is another's, and moves the sealed
+// values under the key file's current key. keyFile is empty unless a flag names one.
+func openInstallation(ctx context.Context, db *store.Store, dir dataDir, keyFile string, log *slog.Logger) (*installation, error) {
+	unlock, err := dir.lockMasterKey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
 	record, err := db.Installation(ctx)
 	if err != nil {
 		return nil, err
 	}
-	ring, err := keyring.OpenKeyring(keyFile)
+	source, err := chooseKeySource(dir, keyFile)
+	if err != nil {
+		return nil, err
+	}
+	file, err := keyring.Load(source.Path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if record != nil {
-			return nil, fmt.Errorf("the master key %s is missing, and the database's secrets cannot be read without it; restore it from a backup", keyFile)
-		}
-		ring, err = keyring.CreateKeyring(keyFile)
+		file, err = missingKey(dir, source, record, keyFile)
 	}
 	if err != nil {
 		return nil, err
 	}
+	ring := keyring.New(file)
 	if record == nil {
 		if record, err = createInstallation(ctx, db, ring); err != nil {
 			return nil, err
 		}
 	}
+	caKey, err := ring.Open(record.SealedCAKey, store.CAKeyContext)
+	if err != nil {
+		return nil, fmt.Errorf("the master key does not open this database: %w", err)
+	}
+	if err := dir.noteKeySource(source); err != nil {
+		return nil, err
+	}
+	log.Info("read the master key", "file", source.Path, "key", file.Current())
+	adoptCurrentKey(ctx, db, file, log)
+	// The CA's key is secret, is common to all hosts, and outlasts rotations.
+	ring.SetMACSecret(caKey)
+	db.UseKeyring(ring)
 
 	i := &installation{id: record.ID, keyring: ring}
-	caKey, err := ring.Open(record.SealedCAKey, caKeyContext)
-	if err != nil {
-		return nil, fmt.Errorf("%s does not open this database: %w", keyFile, err)
-	}
 	if i.ca, err = broker.ParseCA([]byte(record.CACert), caKey); err != nil {
 		return nil, err
 	}
 	i.hostID, err = db.OnlyHost(ctx)
 	return i, err
+}
+
+// missingKey creates the data directory's own key file for a new installation,
+// and otherwise says what to do.
+func missingKey(dir dataDir, source keySource, record *store.Installation, keyFile string) (*keyring.File, error) {
+	if record != nil {
+		hint := ""
+		if last, err := dir.lastKeySource(); err == nil && last.Path != source.Path {
+			hint = ", or give the appliance the key that it last read from " + last.Path
+		}
+		return nil, fmt.Errorf("the master key %s is missing, and the database's secrets cannot be read without it; restore it from a backup%s", source.Path, hint)
+	}
+	if keyFile != "" || source.Credential {
+		return nil, fmt.Errorf("the master key %s is missing; make one with `ingle master-key generate %[1]s`", source.Path)
+	}
+	if err := keyring.Generate().Create(source.Path); err != nil {
+		return nil, err
+	}
+	return keyring.Load(source.Path)
+}
+
+// adoptCurrentKey moves the values from a file's older keys to its current one.
+// A failure, as on a full disk, does not stop the start: the file has both keys.
+func adoptCurrentKey(ctx context.Context, db *store.Store, file *keyring.File, log *slog.Logger) {
+	if len(file.IDs()) == 1 {
+		return
+	}
+	moved, err := db.Rewrap(ctx, keyring.New(file), file.Current())
+	if err == nil {
+		err = db.Scrub(ctx)
+	}
+	if err != nil {
+		log.Error("the change of master key is not finished; keep the older keys", "error", err)
+		return
+	}
+	log.Info("every value is under the current master key; remove the older keys with `ingle master-key drop`", "rewrapped", moved)
 }
 
 func createInstallation(ctx context.Context, db *store.Store, ring *keyring.Keyring) (*store.Installation, error) {
@@ -63,7 +114,7 @@ func createInstallation(ctx context.Context, db *store.Store, ring *keyring.Keyr
 		return nil, err
 	}
 	record := store.Installation{ID: uuid.NewString(), CACert: string(ca.CertPEM())}
-	if record.SealedCAKey, err = ring.Seal(ca.KeyPEM(), caKeyContext); err != nil {
+	if record.SealedCAKey, err = ring.Seal(ca.KeyPEM(), store.CAKeyContext); err != nil {
 		return nil, err
 	}
 	return &record, db.CreateInstallation(ctx, record)

@@ -1,8 +1,8 @@
 // Package keyring encrypts stored values under an installation's master keys.
+// Each value has a data key of its own, which a master key wraps.
 package keyring
 
 import (
-	"bytes"
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/hkdf"
@@ -10,21 +10,17 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
-
-	"github.com/ingle-sh/ingle/appliance/internal/atomicfile"
+	"sync"
 )
 
 const (
-	keyFileVersion = 1
-	keyBytes       = 32
-	keyIDBytes     = 8
-	gcmOverhead    = 12 + 16 // nonce and tag
+	keyBytes    = 32
+	keyIDBytes  = 8
+	gcmOverhead = 12 + 16 // nonce and tag
 
 	// A sealed value is its version, the master key's ID, the data key
 	// encrypted by the master key, and the value encrypted by the data key.
@@ -39,189 +35,188 @@ var ErrWrongKey = errors.New("wrong master key")
 
 var errDamaged = errors.New("the sealed value is damaged or belongs to another object")
 
-type keyFile struct {
-	Version int `json:"version"`
-	// Current is the ID of the key that seals. The others only open.
-	Current string     `json:"current"`
-	Keys    []keyEntry `json:"keys"`
-}
-
-type keyEntry struct {
-	ID  string `json:"id"`
-	Key []byte `json:"key"`
-}
-
-// masterKey is what is derived from one entry of the key file.
-type masterKey struct {
-	id   []byte
-	wrap cipher.AEAD
-	mac  []byte
-}
-
-// Keyring holds an installation's master keys. It is safe for concurrent use.
+// Keyring seals and opens values with the keys of a key file, and follows that
+// file when it is replaced. It is safe for concurrent use.
 type Keyring struct {
-	path    string
+	source string
+
+	mu      sync.Mutex
 	current *masterKey
-	keys    []*masterKey
+	// keys keeps those that have left the file, for values that were read or
+	// sealed just before a rotation.
+	keys   map[string]*masterKey
+	macKey []byte
 }
 
-// CreateKeyring writes a key file with one new key, readable only by its
-// owner. If there is one already, the error is fs.ErrExist. The caller sees to
-// it that no other process creates the file at the same time.
+// New returns a keyring of a file's keys.
+func New(file *File) *Keyring {
+	k := &Keyring{source: file.source, keys: map[string]*masterKey{}, macKey: randomKey()}
+	k.adopt(file)
+	return k
+}
+
+// CreateKeyring writes a key file with one new key; see [File.Create].
 func CreateKeyring(path string) (*Keyring, error) {
-	if _, err := os.Lstat(path); err == nil {
-		return nil, fmt.Errorf("create master key %s: %w", path, fs.ErrExist)
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("create master key: %w", err)
+	if err := Generate().Create(path); err != nil {
+		return nil, err
 	}
-	raw := randomKey()
-	key, err := deriveKey(raw)
-	if err != nil {
-		return nil, fmt.Errorf("create master key: %w", err)
-	}
-	id := hex.EncodeToString(key.id)
-	data, err := json.MarshalIndent(keyFile{Version: keyFileVersion, Current: id, Keys: []keyEntry{{ID: id, Key: raw}}}, "", "  ")
-	if err != nil {
-		return nil, fmt.Errorf("create master key: %w", err)
-	}
-	if err := atomicfile.Write(path, append(data, '\n'), 0o600); err != nil {
-		return nil, fmt.Errorf("create master key: %w", err)
-	}
-	return &Keyring{path: path, current: key, keys: []*masterKey{key}}, nil
+	return OpenKeyring(path)
 }
 
-// OpenKeyring reads a key file, and refuses one that other users can reach. If
-// there is none, the error is fs.ErrNotExist.
+// OpenKeyring returns a keyring of the key file at path; see [Load].
 func OpenKeyring(path string) (*Keyring, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("open master key: %w", err)
-	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, fmt.Errorf("open master key: %w", err)
-	}
-	if mode := info.Mode().Perm(); mode&0o077 != 0 {
-		return nil, fmt.Errorf("master key %s has mode %04o, which lets other users at it; run chmod 600 %s", path, mode, path)
-	}
-	ring, err := parseKeyring(data)
-	if err != nil {
-		return nil, fmt.Errorf("master key %s: %w", path, err)
-	}
-	ring.path = path
-	return ring, nil
-}
-
-func parseKeyring(data []byte) (*Keyring, error) {
-	// The decoder's errors quote their input, so none is passed on.
-	damaged := errors.New("the file is damaged; restore it from a backup")
-	var file keyFile
-	err := json.Unmarshal(data, &file)
-	if file.Version > keyFileVersion {
-		return nil, fmt.Errorf("the file has version %d, from a newer release; upgrade ingle", file.Version)
-	}
-	if err != nil || file.Version != keyFileVersion {
-		return nil, damaged
-	}
-	ring := &Keyring{}
-	for _, entry := range file.Keys {
-		key, err := deriveKey(entry.Key)
-		if err != nil || hex.EncodeToString(key.id) != entry.ID {
-			return nil, damaged
-		}
-		ring.keys = append(ring.keys, key)
-		if entry.ID == file.Current {
-			ring.current = key
-		}
-	}
-	if ring.current == nil {
-		return nil, damaged
-	}
-	return ring, nil
-}
-
-func deriveKey(raw []byte) (*masterKey, error) {
-	if len(raw) != keyBytes {
-		return nil, fmt.Errorf("a key has %d bytes, not %d", len(raw), keyBytes)
-	}
-	derived, err := hkdf.Key(sha256.New, raw, nil, "ingle master key v1", 2*keyBytes+keyIDBytes)
+	file, err := Load(path)
 	if err != nil {
 		return nil, err
 	}
-	wrap, err := newAEAD(derived[:keyBytes])
-	if err != nil {
-		return nil, err
+	return New(file), nil
+}
+
+func (k *Keyring) adopt(file *File) {
+	k.current = file.keys[0]
+	for _, key := range file.keys {
+		k.keys[key.id] = key
 	}
-	return &masterKey{wrap: wrap, mac: derived[keyBytes : 2*keyBytes], id: derived[2*keyBytes:]}, nil
+}
+
+// reload needs mu. If the file cannot be read, the keys in memory go on serving.
+func (k *Keyring) reload() {
+	// A pipe gives its content only once.
+	if info, err := os.Stat(k.source); err != nil || !info.Mode().IsRegular() {
+		return
+	}
+	if file, err := Load(k.source); err == nil {
+		k.adopt(file)
+	}
+}
+
+func (k *Keyring) key(id string) (*masterKey, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.keys[id] == nil {
+		k.reload()
+	}
+	if k.keys[id] == nil {
+		return nil, fmt.Errorf("%w: %s does not hold key %s; restore the key file that belongs with this database", ErrWrongKey, k.source, id)
+	}
+	return k.keys[id], nil
 }
 
 // Seal encrypts plaintext under a data key of its own. context names what the
 // value belongs to, and Open needs the same one, so a sealed value cannot be
 // moved to another object.
 func (k *Keyring) Seal(plaintext []byte, context string) ([]byte, error) {
+	k.mu.Lock()
+	k.reload()
+	master := k.current
+	k.mu.Unlock()
+
 	dataKey := randomKey()
 	defer clear(dataKey)
-	aead, err := newAEAD(dataKey)
-	if err != nil {
-		return nil, fmt.Errorf("seal: %w", err)
-	}
-	bound := associatedData(context)
-	sealed := append([]byte{sealedVersion}, k.current.id...)
-	sealed = k.current.wrap.Seal(sealed, nil, dataKey, bound)
-	return aead.Seal(sealed, nil, plaintext, bound), nil
+	return newAEAD(dataKey).Seal(master.wrap(dataKey, context), nil, plaintext, associatedData(context)), nil
 }
 
 // Open decrypts what Seal returned for the same context.
 func (k *Keyring) Open(sealed []byte, context string) ([]byte, error) {
-	if len(sealed) > 0 && sealed[0] > sealedVersion {
-		return nil, fmt.Errorf("the sealed value has version %d, from a newer release; upgrade ingle", sealed[0])
-	}
-	if len(sealed) < dataKeyEnd+gcmOverhead || sealed[0] != sealedVersion {
-		return nil, errDamaged
-	}
-	id := sealed[1:headerEnd]
-	i := slices.IndexFunc(k.keys, func(key *masterKey) bool { return bytes.Equal(key.id, id) })
-	if i < 0 {
-		return nil, fmt.Errorf("%w: the value was sealed under key %x, which %s does not hold; restore the key file that belongs with this database", ErrWrongKey, id, k.path)
-	}
-	bound := associatedData(context)
-	dataKey, err := k.keys[i].wrap.Open(nil, nil, sealed[headerEnd:dataKeyEnd], bound)
+	dataKey, err := k.unwrap(sealed, context)
 	if err != nil {
-		return nil, errDamaged
+		return nil, err
 	}
 	defer clear(dataKey)
-	aead, err := newAEAD(dataKey)
-	if err != nil {
-		return nil, errDamaged
-	}
-	plaintext, err := aead.Open(nil, nil, sealed[dataKeyEnd:], bound)
+	plaintext, err := newAEAD(dataKey).Open(nil, nil, sealed[dataKeyEnd:], associatedData(context))
 	if err != nil {
 		return nil, errDamaged
 	}
 	return plaintext, nil
 }
 
+// Rewrap returns a sealed value with its data key under the master key that
+// has the given ID. The value is not decrypted.
+func (k *Keyring) Rewrap(sealed []byte, context, keyID string) ([]byte, error) {
+	master, err := k.key(keyID)
+	if err != nil {
+		return nil, err
+	}
+	dataKey, err := k.unwrap(sealed, context)
+	if err != nil {
+		return nil, err
+	}
+	defer clear(dataKey)
+	return slices.Concat(master.wrap(dataKey, context), sealed[dataKeyEnd:]), nil
+}
+
+// KeyID returns the ID of the master key that a value is sealed under.
+func KeyID(sealed []byte) (string, error) {
+	if len(sealed) > 0 && sealed[0] > sealedVersion {
+		return "", fmt.Errorf("the sealed value has version %d, from a newer release; upgrade ingle", sealed[0])
+	}
+	if len(sealed) < dataKeyEnd+gcmOverhead || sealed[0] != sealedVersion {
+		return "", errDamaged
+	}
+	return hex.EncodeToString(sealed[1:headerEnd]), nil
+}
+
+// wrap returns the part of a sealed value that comes before the value.
+func (m *masterKey) wrap(dataKey []byte, context string) []byte {
+	return m.aead.Seal(append([]byte{sealedVersion}, m.rawID...), nil, dataKey, associatedData(context))
+}
+
+func (k *Keyring) unwrap(sealed []byte, context string) ([]byte, error) {
+	id, err := KeyID(sealed)
+	if err != nil {
+		return nil, err
+	}
+	master, err := k.key(id)
+	if err != nil {
+		return nil, err
+	}
+	dataKey, err := master.aead.Open(nil, nil, sealed[headerEnd:dataKeyEnd], associatedData(context))
+	if err != nil {
+		return nil, errDamaged
+	}
+	return dataKey, nil
+}
+
+// SetMACSecret derives MAC's key from secret. No master key goes into it, so
+// digests outlast a rotation. Until it is called, the key is random.
+func (k *Keyring) SetMACSecret(secret []byte) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.macKey = derive(secret, "ingle digest key v1", keyBytes)
+}
+
 // MAC returns a digest of data that cannot be made, or used to test a guess at
-// data, without the current master key.
+// data, without the secret given to SetMACSecret.
 func (k *Keyring) MAC(data []byte) []byte {
-	mac := hmac.New(sha256.New, k.current.mac)
+	k.mu.Lock()
+	mac := hmac.New(sha256.New, k.macKey)
+	k.mu.Unlock()
 	mac.Write(data)
 	return mac.Sum(nil)
 }
 
-// Format prints the current key's ID, whatever the verb, and never a key.
-func (k *Keyring) Format(f fmt.State, _ rune) { fmt.Fprintf(f, "keyring %x", k.current.id) }
+// Format prints where the keys are from, whatever the verb, and never a key.
+func (k *Keyring) Format(f fmt.State, _ rune) { fmt.Fprintf(f, "keyring %s", k.source) }
 
 // associatedData leaves out the master key's ID, so that a data key can be
 // wrapped under another master key without touching the value.
 func associatedData(context string) []byte { return append([]byte{sealedVersion}, context...) }
 
-func newAEAD(key []byte) (cipher.AEAD, error) {
-	block, err := aes.NewCipher(key)
+// newAEAD takes a key of keyBytes, with which it cannot fail.
+func newAEAD(key []byte) cipher.AEAD {
+	return must(cipher.NewGCMWithRandomNonce(must(aes.NewCipher(key))))
+}
+
+func derive(secret []byte, purpose string, length int) []byte {
+	return must(hkdf.Key(sha256.New, secret, nil, purpose, length))
+}
+
+// must is for calls that fail only on a constant that is wrong.
+func must[T any](v T, err error) T {
 	if err != nil {
-		return nil, err
+		panic(err)
 	}
-	return cipher.NewGCMWithRandomNonce(block)
+	return v
 }
 
 func randomKey() []byte {

@@ -13,13 +13,6 @@ import (
 	"testing"
 )
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
 func newKeyring(t testing.TB) *Keyring {
 	return must(CreateKeyring(filepath.Join(t.TempDir(), "master.key")))
 }
@@ -41,19 +34,19 @@ func TestKeyFileIsCreatedOnceAndPrivate(t *testing.T) {
 	if got, err := opened.Open(must(created.Seal([]byte("value"), "a")), "a"); err != nil || string(got) != "value" {
 		t.Errorf("got %q, %v", got, err)
 	}
-	mac := created.MAC([]byte("x"))
-	if !bytes.Equal(mac, opened.MAC([]byte("x"))) || bytes.Equal(mac, opened.MAC([]byte("y"))) || bytes.Equal(mac, newKeyring(t).MAC([]byte("x"))) {
-		t.Error("a MAC must depend on the key and the data, and nothing else")
+	if got := fmt.Sprintf("%#v, %#v", opened, must(Load(path))); got != fmt.Sprintf("keyring %s, master keys [%s]", path, opened.current.id) {
+		t.Errorf("a keyring and its file print as %s", got)
 	}
-	if got, want := fmt.Sprintf("%#v", opened), fmt.Sprintf("keyring %x", opened.current.id); got != want {
-		t.Errorf("a keyring prints as %s", got)
-	}
+}
 
-	if err := os.Chmod(path, 0o644); err != nil {
-		t.Fatal(err)
+func TestAMACDependsOnItsSecretAndNoMasterKey(t *testing.T) {
+	mac := func(secret, data string) string {
+		ring := newKeyring(t)
+		ring.SetMACSecret([]byte(secret))
+		return string(ring.MAC([]byte(data)))
 	}
-	if _, err := OpenKeyring(path); err == nil || !strings.Contains(err.Error(), "chmod 600") {
-		t.Errorf("open with mode 0644: %v", err)
+	if first := mac("s", "x"); first != mac("s", "x") || first == mac("s", "y") || first == mac("t", "x") {
+		t.Error("a MAC must depend on the secret and the data, and nothing else")
 	}
 }
 
@@ -81,31 +74,38 @@ func TestOpenRefusesWhatSealDidNotMake(t *testing.T) {
 	}
 }
 
-func readKeyFile(t *testing.T, ring *Keyring) keyFile {
-	t.Helper()
-	var file keyFile
-	if err := json.Unmarshal(must(os.ReadFile(ring.path)), &file); err != nil {
+func TestAKeyringFollowsItsFile(t *testing.T) {
+	ring := newKeyring(t)
+	reader := must(OpenKeyring(ring.source))
+	before := must(ring.Seal([]byte("value"), "a"))
+	next := Generate()
+	if err := must(Load(ring.source)).Replace(next); err != nil {
 		t.Fatal(err)
 	}
-	return file
-}
-
-func TestOlderKeysStillOpen(t *testing.T) {
-	older, newer := newKeyring(t), newKeyring(t)
-	file := readKeyFile(t, newer)
-	file.Keys = append(readKeyFile(t, older).Keys, file.Keys...)
-	both := must(parseKeyring(must(json.Marshal(file))))
-
-	if _, err := both.Open(must(older.Seal(nil, "")), ""); err != nil {
-		t.Errorf("open under the older key: %v", err)
+	if id := must(KeyID(must(ring.Seal(nil, "")))); id != next.Current() {
+		t.Errorf("sealed under %s, which is not current", id)
 	}
-	if _, err := newer.Open(must(both.Seal(nil, "")), ""); err != nil {
-		t.Errorf("sealed under a key that is not current: %v", err)
+	after := must(ring.Rewrap(before, "a", next.Current()))
+	if !bytes.Equal(after[dataKeyEnd:], before[dataKeyEnd:]) {
+		t.Error("a rewrap changed more than the data key")
+	}
+	for _, opener := range []*Keyring{reader, New(next)} {
+		if got, err := opener.Open(after, "a"); err != nil || string(got) != "value" {
+			t.Errorf("got %q, %v", got, err)
+		}
+	}
+	if _, err := ring.Rewrap(before, "b", next.Current()); err == nil {
+		t.Error("rewrapped in another context")
+	}
+	if err := os.Remove(ring.source); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := reader.Open(must(ring.Seal(nil, "")), ""); err != nil {
+		t.Errorf("with the file gone: %v", err)
 	}
 }
 
 func TestDamagedKeyFiles(t *testing.T) {
-	ring := newKeyring(t)
 	for name, tc := range map[string]struct {
 		damage func(*keyFile)
 		want   string
@@ -116,9 +116,12 @@ func TestDamagedKeyFiles(t *testing.T) {
 		"changed key": {func(f *keyFile) { f.Keys[0].Key[0] ^= 1 }, "damaged"},
 		"short key":   {func(f *keyFile) { f.Keys[0].Key = f.Keys[0].Key[:16] }, "damaged"},
 	} {
-		file := readKeyFile(t, ring)
+		var file keyFile
+		if err := json.Unmarshal(Generate().Bytes(), &file); err != nil {
+			t.Fatal(err)
+		}
 		tc.damage(&file)
-		if _, err := parseKeyring(must(json.Marshal(file))); err == nil || !strings.Contains(err.Error(), tc.want) {
+		if _, err := parse(must(json.Marshal(file))); err == nil || !strings.Contains(err.Error(), tc.want) {
 			t.Errorf("%s: got %v, want %q", name, err, tc.want)
 		}
 	}
@@ -130,7 +133,7 @@ func TestVersionOneStillOpens(t *testing.T) {
 		file   = `{"version":1,"current":"941dffac68c9d7b7","keys":[{"id":"941dffac68c9d7b7","key":"AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA="}]}`
 		sealed = "AZQd/6xoyde36RsCCVhWWKyGQRusrdCsA/cV0zpXkIf2ZNoES6ntBUIUl937xaV2QVckoGwKkfwQbrpYBaR7ihTrvTKU41MnHfSV3q+qIlzB0YiARtjes4ub5P+A/sey0NhEFypK"
 	)
-	ring := must(parseKeyring([]byte(file)))
+	ring := New(must(parse([]byte(file))))
 	if got, err := ring.Open(must(base64.StdEncoding.DecodeString(sealed)), "context"); err != nil || string(got) != "value" {
 		t.Errorf("got %q, %v", got, err)
 	}

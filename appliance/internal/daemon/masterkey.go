@@ -1,0 +1,148 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/ingle-sh/ingle/appliance/internal/keyring"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
+)
+
+// MasterKeys works on an installation's master keys from its host. The
+// appliance may be running; one that is starting waits until Close.
+type MasterKeys struct {
+	source keySource
+	db     *store.Store
+	unlock func()
+}
+
+// OpenMasterKeys opens the installation in a data directory.
+func OpenMasterKeys(ctx context.Context, path string) (*MasterKeys, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	dir := dataDir(path)
+	if err = dir.checkFormat(); err == nil {
+		_, err = os.Stat(dir.database())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s is not an appliance's data directory: %w", path, err)
+	}
+	m := &MasterKeys{}
+	if m.unlock, err = dir.lockMasterKey(ctx); err != nil {
+		return nil, err
+	}
+	if m.source, err = dir.lastKeySource(); err == nil {
+		m.db, err = store.Open(ctx, dir.database())
+	}
+	if err != nil {
+		m.unlock()
+		return nil, err
+	}
+	return m, nil
+}
+
+// Close lets go of the installation.
+func (m *MasterKeys) Close() error {
+	defer m.unlock()
+	return m.db.Close()
+}
+
+// Path returns the key file that the appliance last started with.
+func (m *MasterKeys) Path() string { return m.source.Path }
+
+// KeyUse says how many sealed values are under a master key.
+type KeyUse struct {
+	ID string `json:"id"`
+	// State is "current", "old", or "missing" from the key file.
+	State  string `json:"state"`
+	Values int    `json:"values"`
+}
+
+// Status lists the keys that file holds, and those that the database needs.
+// file is nil if it cannot be read.
+func (m *MasterKeys) Status(ctx context.Context, file *keyring.File) ([]KeyUse, error) {
+	counts, err := m.db.CountSealed(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var uses []KeyUse
+	if file != nil {
+		for _, id := range file.IDs() {
+			uses = append(uses, KeyUse{ID: id, State: "old", Values: counts[id]})
+			delete(counts, id)
+		}
+		uses[0].State = "current"
+	}
+	for _, id := range slices.Sorted(maps.Keys(counts)) {
+		uses = append(uses, KeyUse{ID: id, State: "missing", Values: counts[id]})
+	}
+	return uses, nil
+}
+
+// Rotate puts every value under a new key, and returns the key file, which
+// then holds only that. After a failure or a kill the file still opens every
+// value, and another Rotate does the whole job.
+func (m *MasterKeys) Rotate(ctx context.Context) (*keyring.File, error) {
+	next, steps, err := m.rotation(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	return next, nil
+}
+
+// rotation returns steps that are each atomic, and durable before the next.
+func (m *MasterKeys) rotation(ctx context.Context) (*keyring.File, []func() error, error) {
+	if m.source.Credential {
+		return nil, nil, errors.New("the master key is a systemd credential, which is read-only; " +
+			"run `ingle master-key add` on its original, restart the appliance, then run `ingle master-key drop` on the original")
+	}
+	file, err := keyring.Load(m.Path())
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := m.onlyUnder(ctx, file.IDs(), "which "+m.Path()+" does not hold; restore the key file that belongs with this database"); err != nil {
+		return nil, nil, err
+	}
+	both := file.WithNewKey()
+	return both.OnlyCurrent(), []func() error{
+		func() error { return file.Replace(both) },
+		func() error { _, err := m.db.Rewrap(ctx, keyring.New(both), both.Current()); return err },
+		func() error { return m.db.Scrub(ctx) },
+		func() error { return both.Replace(both.OnlyCurrent()) },
+	}, nil
+}
+
+// Drop returns file without its older keys, unless the database needs one.
+func (m *MasterKeys) Drop(ctx context.Context, file *keyring.File) (*keyring.File, error) {
+	next := file.OnlyCurrent()
+	if err := m.onlyUnder(ctx, next.IDs(), "which is not this file's current key; restart the appliance with this file first"); err != nil {
+		return nil, err
+	}
+	// The start that moved the values may have been killed before it did this.
+	return next, m.db.Scrub(ctx)
+}
+
+func (m *MasterKeys) onlyUnder(ctx context.Context, ids []string, advice string) error {
+	counts, err := m.db.CountSealed(ctx)
+	if err != nil {
+		return err
+	}
+	for id := range counts {
+		if !slices.Contains(ids, id) {
+			return fmt.Errorf("the database has values under master key %s, %s", id, advice)
+		}
+	}
+	return nil
+}
