@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -18,7 +17,9 @@ import (
 	"github.com/ingle-sh/ingle/appliance/api"
 )
 
-func impatient(b *Broker, _ *Guest) { b.limits.silence = 20 * time.Millisecond }
+func impatient(b *Broker, _ *Guest) {
+	b.limits.silence, b.limits.glance = 20*time.Millisecond, 20*time.Millisecond
+}
 
 func resolvingTo(addrs ...string) option {
 	return func(b *Broker, _ *Guest) {
@@ -62,7 +63,8 @@ func TestTunnelCarriesAnyProtocolAndHalfCloses(t *testing.T) {
 				t.Errorf("got %q, %v", rest, err)
 			}
 			e := r.event(api.NetworkConnection, api.VerdictAllowed, "")
-			if e.Host != "git.test" || e.Port != int(port) || e.PolicyID != "policy" || e.BytesSent != 3 || e.BytesReceived != 13 || e.DurationMS == 0 {
+			if e.Host != "git.test" || e.Port != int(port) || e.PolicyID != "policy" || e.BytesSent != 3 || e.BytesReceived != 13 || e.DurationMS == 0 ||
+				e.LatencyMS == 0 || e.Address != upstreamAddr.String() || e.Rule.Host != "*.test" {
 				t.Errorf("logged %+v", e)
 			}
 		})
@@ -114,14 +116,67 @@ func TestOtherProtocolsPassBesideASecretButNotUnderAnHTTPRule(t *testing.T) {
 	r.checkNothingLeft()
 }
 
-func TestAnAddressWithNoNameIsRefused(t *testing.T) {
-	for _, addr := range []string{"192.0.2.10", "198.19.0.77", "198.18.0.1"} {
-		r := newRig(t, allow(anyUse))
-		r.checkReset(netip.AddrPortFrom(netip.MustParseAddr(addr), 443))
-		if e := r.event(api.NetworkConnection, api.VerdictDenied, "connect by a name"); e.Host != addr || e.Port != 443 {
-			t.Errorf("logged %+v", e)
+func TestAnAddressNeedsACIDRRule(t *testing.T) {
+	const url = "https://192.0.2.10"
+	r := newRig(t, allow(anyUse, api.EgressRule{Host: "*", AnyPort: true}))
+	client := r.client("h2")
+	get(t, client, url).checkRefused(t, http.StatusForbidden, api.CauseRule, `add { cidr = "192.0.2.10/32" }`)
+	r.checkNothingLeft()
+
+	r.serveWeb(sayOK)
+	for issuer, rule := range map[*CA]api.EgressRule{r.upstreamCA: {CIDR: "192.0.2.0/24"}, r.broker.cfg.CA: {URL: url + "/v1"}} {
+		r.session.Update(allow(rule))
+		got := get(t, r.client("h2"), url+"/v1")
+		got.check(t, "ok")
+		if err := got.TLS.PeerCertificates[0].CheckSignatureFrom(issuer.cert); err != nil {
+			t.Errorf("%s has the wrong issuer: %v", rule, err)
 		}
-		r.checkNothingLeft()
+	}
+}
+
+func TestOtherProtocolsAreNotMistaken(t *testing.T) {
+	r := newRig(t, withSecret(allow(anyUse), realValue))
+	r.serveTCP(22, echoBytes)
+	for _, first := range []string{"GET /key\r\n", "OPTIONS * RTSP/1.0\r\n", "\x16\x00\x00\x00"} {
+		conn := r.connect("api.test", 22)
+		fmt.Fprint(conn, first)
+		expect(t, conn, first)
+	}
+
+	r.serveWeb(sayOK, "postgresql")
+	config := r.guestTLS("api.test")
+	config.RootCAs, config.NextProtos = poolOf(r.upstreamCA), []string{"postgresql"}
+	if err := tls.Client(r.connect("api.test", 8443), config).Handshake(); err != nil {
+		t.Errorf("TLS that is not for HTTP was not passed through: %v", err)
+	}
+}
+
+func TestAGuestThatOnlyListens(t *testing.T) {
+	r := newRig(t, allow(anyUse))
+	r.serveTCP(22, func(c *net.TCPConn) { fmt.Fprint(c, "banner") })
+	conn := r.connect("git.test", 22)
+	if err := conn.CloseWrite(); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, conn, "banner")
+}
+
+func TestASilentConnectionIsDialledOnceAndCanBeCut(t *testing.T) {
+	r := newRig(t, allow(anyUse), impatient)
+	dialled := make(chan struct{}, 2)
+	r.serveTCP(22, func(c *net.TCPConn) {
+		dialled <- struct{}{}
+		echoBytes(c)
+	})
+	late, silent := r.connect("git.test", 22), r.connect("git.test", 22)
+	<-dialled
+	<-dialled
+	fmt.Fprint(late, "late")
+	expect(t, late, "late")
+	r.session.Update(Grants{})
+	checkBroken(t, silent)
+	if r.dials() != 2 {
+		t.Errorf("dialled %d times", r.dials())
 	}
 }
 
@@ -133,7 +188,7 @@ func TestAPortWithNoRuleIsRefused(t *testing.T) {
 	}
 	r.event(api.NetworkConnection, api.VerdictDenied, fix)
 	conn := r.connect("api.test", 22)
-	fmt.Fprint(conn, "SSH-2.0-client\r\n")
+	fmt.Fprint(conn, "anything else")
 	checkBroken(t, conn)
 	r.checkNothingLeft()
 }
@@ -161,19 +216,20 @@ func TestWaitingDoesNotAvoidTheChecks(t *testing.T) {
 		received <- all
 	}
 	r.serveTCP(80, listen)
-	r.serveTCP(443, listen)
-
-	conn := r.connect("api.test", 443)
-	<-dialled
-	if tls.Client(conn, r.guestTLS("other.test")).Handshake() == nil {
-		t.Error("the handshake succeeded")
+	for _, port := range []uint16{443, 8443} {
+		r.serveTCP(port, listen)
+		conn := r.connect("api.test", port)
+		<-dialled
+		if tls.Client(conn, r.guestTLS("other.test")).Handshake() == nil || len(<-received) > 0 {
+			t.Errorf("the handshake on port %d reached the upstream", port)
+		}
 	}
 	r.event(api.NetworkConnection, api.VerdictDenied, "SNI")
 
-	conn = r.connect("api.test", 80)
+	conn := r.connect("api.test", 80)
 	<-dialled
 	rawRequest(t, conn, "GET / HTTP/1.1\r\nHost: other.test\r\n\r\n").checkRefused(t, http.StatusForbidden, api.CauseHost, "other.test")
-	if all := slices.Concat(<-received, <-received); len(all) > 0 {
+	if all := <-received; len(all) > 0 {
 		t.Errorf("the upstream got %q", all)
 	}
 }
@@ -247,7 +303,7 @@ type scripted struct {
 
 func (s scripted) Read(p []byte) (int, error) { return s.from.Read(p) }
 
-func clientHello(serverName string) []byte {
+func helloFor(serverName string) []byte {
 	client, server := net.Pipe()
 	defer server.Close()
 	go func() { _ = tls.Client(client, &tls.Config{ServerName: serverName}).Handshake() }()
@@ -256,14 +312,14 @@ func clientHello(serverName string) []byte {
 }
 
 func TestServerNameReadsAHelloSentByteByByte(t *testing.T) {
-	s := &socket{Conn: scripted{from: iotest.OneByteReader(strings.NewReader(string(clientHello("api.test"))))}}
-	if name, err := serverName(s); name != "api.test" || err != nil {
-		t.Errorf("got %q, %v", name, err)
+	s := &socket{Conn: scripted{from: iotest.OneByteReader(strings.NewReader(string(helloFor("api.test"))))}}
+	if hello, err := clientHello(s); err != nil || hello.ServerName != "api.test" {
+		t.Errorf("got %+v, %v", hello, err)
 	}
 }
 
 func FuzzSniffingConsumesNothing(f *testing.F) {
-	f.Add(string(clientHello("api.test")) + "more")
+	f.Add(string(helloFor("api.test")) + "more")
 	f.Add("GET / HTTP/1.1\r\n")
 	f.Fuzz(func(t *testing.T, sent string) {
 		s := &socket{Conn: scripted{from: strings.NewReader(sent)}}
@@ -271,7 +327,7 @@ func FuzzSniffingConsumesNothing(f *testing.F) {
 			return
 		}
 		sniffed := sniff(s.ahead, 443)
-		if _, err := serverName(s); err == nil && sniffed != protocolTLS {
+		if _, err := clientHello(s); err == nil && sniffed != protocolTLS {
 			t.Error("a ClientHello was not taken for TLS")
 		}
 		if got := string(must(io.ReadAll(s))); got != sent {

@@ -3,6 +3,7 @@ package broker
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"net/netip"
 	"strings"
 	"sync/atomic"
@@ -28,24 +29,42 @@ func TestDNSAnswersOnlyAllowedNamesAndAsksNobody(t *testing.T) {
 			t.Errorf("type %d: got %v", qtype, reply)
 		}
 	}
-	for _, name := range []string{"other.example", `a\.b\027.test`} {
+	for _, name := range []string{"printer", "1.0.0.10.in-addr.arpa", `a\.b\027.test`} {
 		for _, qtype := range []uint16{dns.TypeA, dns.TypeAAAA} {
 			if reply := r.query(name, qtype); reply.Rcode != dns.RcodeNameError {
 				t.Errorf("%s: got %v", name, reply)
 			}
 		}
 	}
+	if addr := r.lookup("other.example"); !deadEnds.Contains(addr) || r.query("other.example", dns.TypeAAAA).Rcode != dns.RcodeSuccess {
+		t.Errorf("a refused name got %v", addr)
+	}
 	if e := r.event(api.NetworkDNS, api.VerdictDenied, `add { host = "other.example" }`); e.Host != "other.example" || e.Time.IsZero() {
 		t.Errorf("logged %+v", e)
 	}
-	if events := r.logged(api.NetworkDNS); len(events) != 2 {
+	if events := r.logged(api.NetworkDNS); len(events) != 4 {
 		t.Errorf("want one event for each refused name, got %+v", events)
 	}
 
 	r.session.Update(withSecret(Grants{}, realValue))
-	if r.lookup("a.test").IsValid() || r.lookup("api.test").IsValid() {
+	if synthetic.Contains(r.lookup("a.test")) || synthetic.Contains(r.lookup("api.test")) {
 		t.Error("a name resolves with no rule for it")
 	}
+	r.checkNothingLeft()
+}
+
+func TestARefusedNameIsToldTheRuleAndNeverConnects(t *testing.T) {
+	r := newRig(t, Grants{}, func(_ *Broker, g *Guest) {
+		g.SaveName = func(string, netip.Addr) error { return errors.New("a refused name is not to be saved") }
+	})
+	for _, url := range []string{"http://a.test", "https://a.test"} {
+		get(t, r.client("h2"), url).checkRefused(t, http.StatusForbidden, api.CauseRule, `add { host = "a.test" }`)
+	}
+	stale := r.lookup("a.test")
+	r.session.Update(allow(anyUse))
+	conn := must(r.tcp.dial(netip.AddrPortFrom(stale, 80)))
+	defer conn.Close()
+	rawRequest(t, conn, "GET / HTTP/1.1\r\nHost: a.test\r\n\r\n").checkRefused(t, http.StatusForbidden, api.CauseRule, "try again")
 	r.checkNothingLeft()
 }
 
@@ -86,7 +105,7 @@ func TestAnAddressIsNotAnsweredUntilItIsSaved(t *testing.T) {
 func TestNameTableRecyclesTheLeastRecentlyUsed(t *testing.T) {
 	const limit = 600
 	saved := map[netip.Addr]string{}
-	table := newNameTable(limit, nil, func(name string, addr netip.Addr) error {
+	table := newNameTable(synthetic, limit, nil, func(name string, addr netip.Addr) error {
 		saved[addr] = name
 		return nil
 	})
@@ -117,7 +136,7 @@ func FuzzRespond(f *testing.F) {
 	f.Add(must(new(dns.Msg).SetNotify("a.test.").Pack()))
 	f.Add(make([]byte, 12))
 	f.Fuzz(func(t *testing.T, packet []byte) {
-		session := &Session{grants: allow(anyUse), names: newNameTable(1, nil, nil)}
+		session := &Session{grants: allow(anyUse), names: newNameTable(synthetic, 1, nil, nil), refusedNames: newNameTable(deadEnds, 1, nil, nil)}
 		packed := nameServer{session: session, logged: map[string]time.Time{}}.respond(packet)
 		if packed == nil {
 			return
@@ -127,7 +146,8 @@ func FuzzRespond(f *testing.F) {
 			t.Fatalf("replied with %d bytes: %v, %v", len(packed), &reply, err)
 		}
 		for _, answer := range reply.Answer {
-			if !strings.HasSuffix(strings.ToLower(answer.Header().Name), ".test.") {
+			addr, _ := netip.AddrFromSlice(answer.(*dns.A).A.To4())
+			if synthetic.Contains(addr) && !strings.HasSuffix(strings.ToLower(answer.Header().Name), ".test.") {
 				t.Errorf("answered %v", answer)
 			}
 		}

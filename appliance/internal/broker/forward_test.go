@@ -23,7 +23,8 @@ func TestRefusedRequestsReachNothing(t *testing.T) {
 		for _, tc := range []struct{ method, url, header, cause, text string }{
 			{"POST", "https://api.test/allowed", bearer, api.CauseRule, `methods = ["POST"], path_prefixes = ["/allowed"]`},
 			{"GET", "https://api.test/allowedx?key=1", bearer, api.CauseRule, `path_prefixes = ["/allowedx"]`},
-			{"GET", "https://api.test/allowed/../other", bearer, api.CauseRule, "'..'"},
+			{"GET", "https://api.test/allowed/../other", bearer, api.CauseRule, `["/other"]`},
+			{"GET", "https://api.test/allowed?_method=put", bearer, api.CauseRule, `["PUT"]`},
 			{"GET", "https://api.test/allowed/%2e%2e%2fother", bearer, api.CauseRule, "'..'"},
 			{"GET", "https://api.test/allowed/..;/other", bearer, api.CauseRule, "'..'"},
 			{"GET", "https://api.test/allowed", "X-HTTP-Method-Override: delete", api.CauseRule, `["DELETE"]`},
@@ -45,7 +46,6 @@ func TestUnusualRequestLines(t *testing.T) {
 	r := newRig(t, allow(anyUse))
 	for text, cause := range map[string]string{
 		"CONNECT api.test:80 HTTP/1.1\r\nHost: api.test\r\n\r\n":    api.CauseProtocol,
-		"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n":                          api.CauseProtocol,
 		"GET http:opaque HTTP/1.1\r\nHost: api.test\r\n\r\n":        api.CauseProtocol,
 		"GET http://other.test/ HTTP/1.1\r\nHost: api.test\r\n\r\n": api.CauseHost,
 		"get / HTTP/1.1\r\nHost: other.test\r\n\r\n":                api.CauseHost,
@@ -62,6 +62,16 @@ func TestUnusualRequestLines(t *testing.T) {
 	} {
 		rawRequest(t, r.connect("api.test", 80), text).check(t, "api.test/map[]")
 	}
+}
+
+func TestDotSegmentsAreResolvedOnlyWhereARuleReadsPaths(t *testing.T) {
+	r := newRig(t, allow(readOnly, api.EgressRule{Host: "s3.test"}))
+	r.serveWeb(func(w http.ResponseWriter, req *http.Request) {
+		fmt.Fprint(w, req.RequestURI, req.Header["X-Original-Url"])
+	})
+	client := r.client("h2")
+	get(t, client, "https://api.test/other/%2e%2e/allowed/./x", "X-Original-URL: /other").check(t, "/allowed/x[]")
+	get(t, client, "http://s3.test/bucket/../key").check(t, "/bucket/../key[]")
 }
 
 func TestRequestsAndResponsesPassUnchanged(t *testing.T) {

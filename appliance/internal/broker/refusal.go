@@ -3,7 +3,9 @@ package broker
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"strconv"
+	"strings"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/egress"
@@ -63,10 +65,22 @@ func (r *refusal) status() int {
 	}
 }
 
-func (r *refusal) write(w http.ResponseWriter) {
-	body := r.text() + "\n"
+// grpcCodes are the gRPC status of each HTTP status of a refusal.
+var grpcCodes = map[int]string{http.StatusForbidden: "7", http.StatusTooManyRequests: "8", http.StatusBadGateway: "14"}
+
+// write sends the refusal as the response to req.
+func (r *refusal) write(w http.ResponseWriter, req *http.Request) {
 	h := w.Header()
 	h.Set(HeaderRefusal, r.Cause)
+	if req.ProtoMajor == 2 && strings.HasPrefix(req.Header.Get("Content-Type"), "application/grpc") {
+		// gRPC clients show no body, and no message unless the status is 200.
+		h.Set("Content-Type", "application/grpc")
+		h.Set("Grpc-Status", grpcCodes[r.status()])
+		h.Set("Grpc-Message", url.PathEscape(r.text()))
+		w.WriteHeader(http.StatusOK)
+		return
+	}
+	body := r.text() + "\n"
 	h.Set("Content-Type", "text/plain; charset=utf-8")
 	h.Set("Content-Length", strconv.Itoa(len(body)))
 	h.Set("Cache-Control", "no-store")

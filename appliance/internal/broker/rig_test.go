@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -72,14 +73,14 @@ func newRig(t *testing.T, grants Grants, options ...option) *rig {
 		Resolve: r.resolve,
 		Dial:    r.dial,
 	}))
-	// Only tests of these two limits should meet them on a busy machine.
-	r.broker.limits.lingering, r.broker.limits.silence = time.Hour, patience
+	// Only tests of these limits should meet them on a busy machine.
+	r.broker.limits.lingering, r.broker.limits.silence, r.broker.limits.glance = time.Hour, patience, patience
 	r.attach(grants, options...)
 	return r
 }
 
 func (r *rig) attach(grants Grants, options ...option) {
-	r.tcp = &guestListener{Listener: must(net.Listen("tcp", "127.0.0.1:0")), dests: make(chan netip.AddrPort, 1024)}
+	r.tcp = &guestListener{Listener: must(net.Listen("tcp", "127.0.0.1:0")), dests: make(chan netip.AddrPort, 1024), patience: patience}
 	r.dns = must(net.ListenPacket("udp", "127.0.0.1:0"))
 	guest := Guest{TCP: r.tcp, DNS: r.dns, Grants: grants, Record: func(e api.NetworkEvent) {
 		r.mu.Lock()
@@ -100,7 +101,16 @@ func poolOf(ca *CA) *x509.CertPool {
 }
 
 func allow(rules ...api.EgressRule) Grants {
-	return Grants{Rules: must(egress.Compile("allow", rules, "policy"))}
+	return Grants{Access: egress.Access{Rules: compile(api.EgressRules{Allow: rules})}}
+}
+
+func compile(rules api.EgressRules) egress.Rules {
+	return must(egress.Compile("", rules, egress.Origin{From: api.RuleFromPolicy, PolicyID: "policy", PolicyName: "main"}))
+}
+
+func denying(g Grants, rules ...api.EgressRule) Grants {
+	g.Access.Rules = g.Access.Rules.With(compile(api.EgressRules{Deny: rules}))
+	return g
 }
 
 var (
@@ -110,8 +120,12 @@ var (
 
 // withSecret binds a bearer secret for api.test.
 func withSecret(g Grants, value api.SecretValue) Grants {
-	spec := api.SecretSpec{Hosts: []string{"api.test"}, Auth: &api.SecretAuth{Type: api.AuthBearer}}
-	g.Secrets = append(g.Secrets, must(secret.NewGrant("secret", standIn, spec, value)))
+	return withSpec(g, api.SecretSpec{Hosts: []string{"api.test"}}, value)
+}
+
+func withSpec(g Grants, spec api.SecretSpec, value api.SecretValue) Grants {
+	spec.Name, spec.Auth = "token", &api.SecretAuth{Type: api.AuthBearer}
+	g.Secrets = append(g.Secrets, must(secret.NewGrant(secret.Holder{ID: "secret", Variable: "TOKEN", StandIn: standIn}, spec, value)))
 	return g
 }
 
@@ -157,15 +171,21 @@ func (r *rig) route(port uint16, l net.Listener) {
 // serveWeb starts a plain upstream on port 80, and a TLS one on 443 and 8443
 // that offers protocols, or HTTP/2 and HTTP/1.1 if there are none.
 func (r *rig) serveWeb(handler http.HandlerFunc, protocols ...string) {
-	plain, secure := httptest.NewServer(handler), httptest.NewUnstartedServer(handler)
+	plain, secure := httptest.NewUnstartedServer(handler), httptest.NewUnstartedServer(handler)
+	plain.Config.Protocols = new(http.Protocols)
+	plain.Config.Protocols.SetHTTP1(true)
+	plain.Config.Protocols.SetUnencryptedHTTP2(true)
+	plain.Start()
 	if len(protocols) == 0 {
 		protocols = []string{"h2", "http/1.1"}
 	}
 	secure.EnableHTTP2 = true
 	secure.Config.ErrorLog = log.New(io.Discard, "", 0)
 	secure.TLS = &tls.Config{
-		NextProtos:     protocols,
-		GetCertificate: func(h *tls.ClientHelloInfo) (*tls.Certificate, error) { return r.upstreamCA.leaf(h.ServerName) },
+		NextProtos: protocols,
+		GetCertificate: func(h *tls.ClientHelloInfo) (*tls.Certificate, error) {
+			return r.upstreamCA.leaf(cmp.Or(h.ServerName, upstreamAddr.String()))
+		},
 	}
 	secure.StartTLS()
 	r.route(80, plain.Listener)
@@ -206,6 +226,8 @@ type guestListener struct {
 	net.Listener
 	dialing sync.Mutex // keeps dests in the order of the accept queue
 	dests   chan netip.AddrPort
+	// patience is the life of each connection.
+	patience time.Duration
 }
 
 type redirected struct {
@@ -231,7 +253,7 @@ func (l *guestListener) dial(dest netip.AddrPort) (*net.TCPConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return conn, conn.SetDeadline(time.Now().Add(patience))
+	return conn, conn.SetDeadline(time.Now().Add(l.patience))
 }
 
 func (r *rig) query(name string, qtype uint16) *dns.Msg {
@@ -240,8 +262,11 @@ func (r *rig) query(name string, qtype uint16) *dns.Msg {
 	return must(reply, err)
 }
 
-// lookup returns the zero address if the name is refused.
+// lookup returns the zero address if the name has none.
 func (r *rig) lookup(name string) netip.Addr {
+	if addr, err := netip.ParseAddr(name); err == nil {
+		return addr
+	}
 	for _, answer := range r.query(name, dns.TypeA).Answer {
 		return netip.MustParseAddr(answer.(*dns.A).A.String())
 	}
@@ -274,13 +299,17 @@ func (r *rig) guestTLS(serverName string) *tls.Config {
 	return &tls.Config{RootCAs: roots, ServerName: serverName}
 }
 
+func (r *rig) guestDial(address string) (net.Conn, error) {
+	host, port, _ := strings.Cut(address, ":")
+	return r.tcp.dial(netip.AddrPortFrom(r.lookup(host), uint16(must(strconv.Atoi(port)))))
+}
+
 // client returns a guest's HTTP client, which follows no redirect and decodes
 // nothing. It speaks HTTP/2 over TLS if protocol is "h2".
 func (r *rig) client(protocol string) *http.Client {
 	transport := &http.Transport{
 		DialContext: func(_ context.Context, _, address string) (net.Conn, error) {
-			host, port, _ := strings.Cut(address, ":")
-			return r.tcp.dial(netip.AddrPortFrom(r.lookup(host), uint16(must(strconv.Atoi(port)))))
+			return r.guestDial(address)
 		},
 		TLSClientConfig:       r.guestTLS(""),
 		ForceAttemptHTTP2:     protocol == "h2",

@@ -126,7 +126,7 @@ func (x *exchange) run(handle func(*exchange) *refusal) {
 			x.aborted = true
 		} else {
 			x.start(r.status())
-			r.write(x.w)
+			r.write(x.w, x.r)
 		}
 	}
 	if x.aborted && !x.hijacked {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/netip"
 	"runtime/pprof"
 	"strings"
 	"testing"
@@ -52,7 +51,6 @@ func TestUpdateHoldsOnAKeptAliveConnection(t *testing.T) {
 		}{
 			{withSecret(allow(readOnly), "first-value"), "first-value"},
 			{withSecret(allow(readOnly), "second-value"), "second-value"},
-			{allow(readOnly), standIn},
 		} {
 			r.session.Update(step.grants)
 			get(t, client, "https://api.test/allowed", bearer).check(t, "")
@@ -60,6 +58,8 @@ func TestUpdateHoldsOnAKeptAliveConnection(t *testing.T) {
 				t.Errorf("the upstream got %q, want %q", got, step.want)
 			}
 		}
+		r.session.Update(allow(readOnly))
+		get(t, client, "https://api.test/allowed", bearer).checkRefused(t, http.StatusForbidden, api.CauseSecret, "detached or deleted")
 		r.session.Update(withSecret(Grants{}, realValue))
 		get(t, client, "https://api.test/allowed", bearer).checkRefused(t, http.StatusForbidden, api.CauseRule, "no egress rule")
 
@@ -75,7 +75,7 @@ func TestUpdateCutsOnlyTheTunnelsItAffects(t *testing.T) {
 	for reason, grants := range map[string]Grants{
 		"no egress rule":        allow(kept),
 		"allow only HTTP":       allow(kept, api.EgressRule{Host: "api.test", Ports: []int{22}, Methods: []string{"GET"}}),
-		"a secret is now bound": withSecret(allow(anyUse), realValue),
+		"of egress policy main": denying(allow(anyUse), api.EgressRule{Host: "api.test"}),
 	} {
 		r := newRig(t, allow(anyUse))
 		r.serveTCP(22, echoBytes)
@@ -89,6 +89,34 @@ func TestUpdateCutsOnlyTheTunnelsItAffects(t *testing.T) {
 		fmt.Fprint(other, "still")
 		expect(t, other, "still")
 	}
+}
+
+func TestANewSecretCutsTheTLSThatItNeedsRead(t *testing.T) {
+	r := newRig(t, allow(anyUse))
+	r.serveWeb(streamForever)
+	r.serveTCP(22, echoBytes)
+	body, ssh := openStream(t, r.client("h2"), "https://api.test"), r.openTunnel("api.test")
+	r.session.Update(withSecret(allow(anyUse), realValue))
+	checkBroken(t, body)
+	r.event(api.NetworkConnection, api.VerdictDenied, "a secret is now bound")
+	fmt.Fprint(ssh, "still")
+	expect(t, ssh, "still")
+}
+
+func TestDenyingANetworkCutsTheNamesInIt(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, protocol string) {
+		r := newRig(t, withSecret(allow(anyUse), realValue))
+		r.serveWeb(streamForever, protocol)
+		r.serveTCP(22, echoBytes)
+		client := r.client(protocol)
+		body, ssh := openStream(t, client, "https://api.test"), r.openTunnel("git.test")
+		r.session.Update(denying(withSecret(allow(anyUse), realValue), api.EgressRule{CIDR: "192.0.2.0/28"}))
+		checkBroken(t, body)
+		checkBroken(t, ssh)
+		r.event(api.NetworkConnection, api.VerdictDenied, "the address of git.test")
+		r.event(api.NetworkRequest, api.VerdictDenied, "the address of api.test")
+		get(t, client, "https://api.test").checkRefused(t, http.StatusForbidden, api.CauseDeny, "192.0.2.0/28")
+	})
 }
 
 func TestUpdateCutsAResponseInProgress(t *testing.T) {
@@ -165,31 +193,6 @@ func TestSessionsShareNoUpstreamConnection(t *testing.T) {
 	}
 }
 
-func TestConnectionLimit(t *testing.T) {
-	r := newRig(t, allow(anyUse), func(b *Broker, _ *Guest) { b.limits.connections, b.limits.upstreams = 1, 1 })
-	r.serveTCP(22, echoBytes)
-	first := r.openTunnel("git.test")
-	r.checkReset(netip.AddrPortFrom(r.lookup("git.test"), 22))
-	r.event(api.NetworkConnection, api.VerdictDenied, "limit")
-
-	hangUp(first)
-	r.event(api.NetworkConnection, api.VerdictAllowed, "")
-	r.openTunnel("git.test")
-}
-
-func TestRequestAndUpstreamLimits(t *testing.T) {
-	for text, limit := range map[string]option{
-		"1 requests in progress": func(b *Broker, _ *Guest) { b.limits.requests = 1 },
-		"1 upstream connections": func(b *Broker, _ *Guest) { b.limits.upstreams = 1 },
-	} {
-		r := newRig(t, allow(readOnly), limit)
-		r.serveWeb(streamForever, "http/1.1")
-		client := r.client("h2")
-		openStream(t, client, "https://api.test/allowed")
-		get(t, client, "https://api.test/allowed").checkRefused(t, http.StatusTooManyRequests, api.CauseLimit, text)
-	}
-}
-
 func TestStalledHandshakesTimeOut(t *testing.T) {
 	for name, tc := range map[string]struct {
 		port uint16
@@ -197,7 +200,7 @@ func TestStalledHandshakesTimeOut(t *testing.T) {
 	}{
 		"nothing":          {443, ""},
 		"part of a hello":  {443, "\x16\x03\x01"},
-		"only a hello":     {443, string(clientHello("api.test"))},
+		"only a hello":     {443, string(helloFor("api.test"))},
 		"part of a header": {80, "GET /allowed HTTP/1.1\r\n"},
 	} {
 		r := newRig(t, allow(readOnly), func(b *Broker, _ *Guest) { b.limits.handshake = 200 * time.Millisecond })

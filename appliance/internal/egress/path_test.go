@@ -102,6 +102,54 @@ func FuzzPrefixCovers(f *testing.F) {
 	})
 }
 
+func TestCleanPath(t *testing.T) {
+	for sent, want := range map[string]string{
+		"/a/../b": "/b", "/a/%2e%2E/b": "/b", "/a/./b/.": "/a/b/", "/../..": "/", "/a//../b": "/a/b", "*": "*",
+		"/a/..;/b": "/a/..;/b", "/a/..%2fb": "/a/..%2fb", "/a//b%2F/": "/a//b%2F/",
+	} {
+		if got := CleanPath(sent); got != want {
+			t.Errorf("%q: got %q, want %q", sent, got, want)
+		}
+	}
+}
+
+func TestAPrefixThatDeniesCoversEveryReading(t *testing.T) {
+	prefix := pathPrefix{"admin", "Keys"}
+	for want, paths := range map[bool][]string{
+		true: {
+			"/admin/keys", "/ADMIN/keys/1", "//admin///keys", "/admin%2fkeys", "/%2561dmin/keys", `/admin\keys`, "/admin;v=1/keys",
+			"/admin./keys%20", "/x/../admin/keys", "/x/..;/y", "/admin/keys%00x", "/admin/%ff",
+		},
+		false: {"/admin", "/admin/keysets", "/x/admin/keys", "/"},
+	} {
+		for _, path := range paths {
+			if prefix.mayCover(path) != want {
+				t.Errorf("%q: want %v", path, want)
+			}
+		}
+	}
+}
+
+// FuzzCleanPath holds a cleaned path to the library's reading of it.
+func FuzzCleanPath(f *testing.F) {
+	for _, tc := range pathCases {
+		f.Add(tc.path)
+	}
+	f.Fuzz(func(t *testing.T, sent string) {
+		clean := CleanPath(sent)
+		if CleanPath(clean) != clean {
+			t.Errorf("%q gives %q, which is not clean", sent, clean)
+		}
+		plain := strings.HasPrefix(sent, "/") && !strings.Contains(sent, "%") && !strings.Contains(sent, "//")
+		if plain && path.Clean(clean) != path.Clean(sent) {
+			t.Errorf("%q gives %q, want %q", sent, clean, path.Clean(sent))
+		}
+		if a := (pathPrefix{"a"}); a.covers(sent) && !a.mayCover(sent) {
+			t.Errorf("%q is surely under /a, but not possibly", sent)
+		}
+	})
+}
+
 func FuzzSuggestPrefix(f *testing.F) {
 	for _, seed := range []string{"/a/b", "/a//b", "/a*/b", "/" + strings.Repeat("abc/", 100)} {
 		f.Add(seed)
