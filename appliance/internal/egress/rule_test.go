@@ -108,7 +108,7 @@ func TestMistypedTargetsNameTheFix(t *testing.T) {
 	} {
 		_, err := compileAllow(api.EgressRule{Host: text})
 		checkInvalid(t, err, "allow[0].host", want)
-		if err != nil && strings.Contains(err.Error(), "hu") && strings.Contains(text, ":hu") {
+		if err != nil && (strings.Contains(err.Error(), "hush") || strings.Contains(err.Error(), ":hu")) {
 			t.Errorf("the error repeats a password: %v", err)
 		}
 	}

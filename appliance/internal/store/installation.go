@@ -34,7 +34,7 @@ func (s *Store) Installation(ctx context.Context) (*Installation, error) {
 func (s *Store) CreateInstallation(ctx context.Context, i Installation) error {
 	return s.write(ctx, func(tx *sql.Tx) error {
 		now, key := Now().UnixMicro(), base64.StdEncoding.EncodeToString(i.SealedCAKey)
-		if _, err := tx.ExecContext(ctx, `INSERT INTO installation VALUES ($1, $2, $3, $4)`, i.ID, i.CACert, key, now); err != nil {
+		if _, err := tx.ExecContext(ctx, `INSERT INTO installation (id, ca_cert, ca_key, created_at) VALUES ($1, $2, $3, $4)`, i.ID, i.CACert, key, now); err != nil {
 			return err
 		}
 		_, err := tx.ExecContext(ctx, `INSERT INTO hosts VALUES ($1, $2)`, uuid.NewString(), now)

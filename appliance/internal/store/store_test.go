@@ -47,7 +47,7 @@ func withMigration(t *testing.T, script string) fs.FS {
 
 func TestMigrationsAreWholeAndNeverGoBack(t *testing.T) {
 	s, path := open(t)
-	policy := &Policy{Object: NewObject(DefaultTeam, "kept"), Allow: []api.EgressRule{{Host: "example.com"}}}
+	policy := &Policy{Object: NewObject(DefaultTeam, "kept"), EgressRules: api.EgressRules{Allow: []api.EgressRule{{Host: "example.com"}}}}
 	check(t, s.Policies.Insert(t.Context(), policy, Claim{}))
 
 	if err := s.migrate(t.Context(), withMigration(t, "DELETE FROM egress_policies; NOT SQL")); err == nil {
