@@ -25,6 +25,7 @@ import (
 const (
 	exitFailed      = 1
 	exitUsage       = 2
+	exitDenied      = 3 // by egress check
 	exitExecFailed  = 125
 	exitInterrupted = 130
 )

@@ -25,6 +25,8 @@ func addControlFlags(cmd *cobra.Command, c *api.Controls) {
 	flags.Var(limitFlag(&c.CheckpointKeep), "checkpoint-keep", fmt.Sprintf("keep the newest `N` checkpoints; 0 for the default, %d", api.DefaultCheckpointKeep))
 	flags.Var(limitFlag(&c.DiskMiBPerSecond), "disk-mib-per-second", "limit its disk to `N` MiB a second; 0 for no limit")
 	flags.Var(limitFlag(&c.NetworkMiBPerSecond), "network-mib-per-second", "limit its egress to `N` MiB a second each way; 0 for no limit")
+	flags.Var(limitFlag(&c.MaxConnections), "max-connections", "limit it to `N` open connections; 0 for the operator's limit")
+	flags.Var(limitFlag(&c.MaxRequestsPerSecond), "max-requests-per-second", "limit the requests that the broker reads to `N` a second; 0 for the operator's limit")
 	flags.BoolVar(&c.DeletionProtection, "deletion-protection", false, "refuse to delete it; --deletion-protection=false lifts that")
 }
 
@@ -39,6 +41,8 @@ func addControlChanges(update *api.SandboxUpdate, cmd *cobra.Command, c api.Cont
 	update.CheckpointKeep = ifGiven(cmd, "checkpoint-keep", c.CheckpointKeep)
 	update.DiskMiBPerSecond = ifGiven(cmd, "disk-mib-per-second", c.DiskMiBPerSecond)
 	update.NetworkMiBPerSecond = ifGiven(cmd, "network-mib-per-second", c.NetworkMiBPerSecond)
+	update.MaxConnections = ifGiven(cmd, "max-connections", c.MaxConnections)
+	update.MaxRequestsPerSecond = ifGiven(cmd, "max-requests-per-second", c.MaxRequestsPerSecond)
 	update.DeletionProtection = ifGiven(cmd, "deletion-protection", c.DeletionProtection)
 }
 
@@ -86,6 +90,8 @@ func (t *table) controls(c api.Controls) {
 	if c.NetworkMiBPerSecond > 0 {
 		t.field("Network limit", formatMiB(c.NetworkMiBPerSecond)+"/s")
 	}
+	t.field("Max connections", formatCount(c.MaxConnections))
+	t.field("Max requests a second", formatCount(c.MaxRequestsPerSecond))
 	if c.DeletionProtection {
 		t.field("Deletion protection", "on")
 	}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -15,16 +14,18 @@ import (
 	"github.com/ingle-sh/ingle/appliance/client"
 )
 
-const ruleSyntax = "[METHOD,... ]HOST[:PORT,...][/PATH]"
-
 func (a *app) egressCommand() *cobra.Command {
-	return group("egress", "policy", "Manage the policies that say what sandboxes may reach",
+	return group("egress", "policy", "Manage and explain the rules that say what sandboxes may reach",
 		a.egressCreateCommand(),
-		listCommand(a, "List egress policies",
-			"No egress policies yet, so sandboxes can reach nothing. Create one with: ingle egress create NAME --allow HOST",
+		listCommand(a, "List egress policies", "No egress policies yet. Create one with: ingle egress create NAME --allow HOST",
 			(*client.Client).ListEgressPolicies, policyTable),
 		objectCommand(a, "get", "Describe an egress policy", (*client.Client).GetEgressPolicy, policyDetails),
-		a.deleteCommand("egress policy", "Delete egress policies; sandboxes lose what they allowed", (*client.Client).DeleteEgressPolicy),
+		a.egressUpdateCommand(),
+		a.deleteCommand("egress policy", "Delete egress policies; sandboxes lose their rules", (*client.Client).DeleteEgressPolicy),
+		a.egressDefaultCommand(),
+		a.egressCeilingCommand(),
+		a.egressCheckCommand(),
+		a.egressSuggestCommand(),
 	)
 }
 
@@ -32,22 +33,16 @@ func (a *app) egressCreateCommand() *cobra.Command {
 	cmd := a.withJSON(&cobra.Command{
 		Use:   "create NAME",
 		Short: "Create an egress policy",
-		Long: "Create an egress policy. A rule is written\n\n  " + ruleSyntax + "\n\n" +
-			"HOST is a name or *.domain. The ports default to 80 and 443. With methods or a\n" +
-			"path, only HTTP requests that match are allowed; a path covers all below it.",
+		Long:  "Create an egress policy. " + ruleHelp,
 		Example: "  ingle egress create pypi --allow pypi.org --allow files.pythonhosted.org\n" +
-			"  ingle egress create github-read --allow 'GET,HEAD api.github.com/repos/acme'",
+			"  ingle egress create github-read --allow 'GET,HEAD api.github.com/repos/acme'\n" +
+			"  ingle egress create stripe --allow https://api.stripe.com/v1/ --deny 'POST api.stripe.com/v1/payouts'",
 		Args: argCount(1, 1),
 	})
-	var spec api.EgressPolicySpec
-	cmd.Flags().Var(flagFunc(func(text string) error {
-		rule, err := parseRule(text)
-		spec.Allow = append(spec.Allow, rule)
-		return err
-	}), "allow", "allow what `RULE` matches (repeatable)")
+	var rules api.EgressRules
+	addRuleFlags(cmd, &rules)
 	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		spec.Name = args[0]
-		policy, err := c.CreateEgressPolicy(ctx, spec)
+		policy, err := c.CreateEgressPolicy(ctx, api.EgressPolicySpec{Name: args[0], Allow: rules.Allow, Deny: rules.Deny})
 		if err != nil {
 			return err
 		}
@@ -55,92 +50,79 @@ func (a *app) egressCreateCommand() *cobra.Command {
 	})
 }
 
-// parseRule splits a rule written in ruleSyntax. The appliance judges the parts.
-func parseRule(text string) (api.EgressRule, error) {
-	var rule api.EgressRule
-	words := strings.Fields(text)
-	if len(words) == 2 {
-		rule.Methods, words = strings.Split(words[0], ","), words[1:]
-	}
-	if len(words) != 1 || slices.ContainsFunc(rule.Methods, func(m string) bool { return m == "" || strings.ContainsAny(m, "./:") }) {
-		return rule, errors.New("write it as " + ruleSyntax + ", one rule to each --allow")
-	}
-	authority, path, hasPath := strings.Cut(words[0], "/")
-	if strings.HasSuffix(authority, ":") && strings.HasPrefix(path, "/") {
-		return rule, errors.New("leave out the scheme; add :443 to the host to allow only that port")
-	}
-	if hasPath {
-		rule.PathPrefixes = []string{"/" + path}
-	}
-	host, ports, hasPorts := strings.Cut(authority, ":")
-	if rule.Host = host; host == "" {
-		return rule, errors.New("it names no host; write it as " + ruleSyntax)
-	}
-	if hasPorts {
-		for port := range strings.SplitSeq(ports, ",") {
-			n, err := strconv.ParseUint(port, 10, 16)
-			if err != nil || n == 0 {
-				return rule, fmt.Errorf("%q is not a port; use 1 to 65535", port)
-			}
-			rule.Ports = append(rule.Ports, int(n))
+func (a *app) egressUpdateCommand() *cobra.Command {
+	cmd := a.withJSON(&cobra.Command{
+		Use:     "update NAME",
+		Short:   "Change an egress policy",
+		Long:    "Change an egress policy. Rules that no flag names stay as they are, and sandboxes\nsee the change at once. " + ruleHelp,
+		Example: "  ingle egress update pypi --allow test.pypi.org --unset-allow pypi.org",
+		Args:    argCount(1, 1),
+	})
+	var name string
+	var edit ruleEdit
+	cmd.Flags().Var(refFlag(&name), "name", "rename the policy to `NAME`")
+	addRuleFlags(cmd, &edit.add)
+	edit.addUnsetFlags(cmd)
+	cmd.Flags().BoolVar(&edit.clear, "clear", false, "remove all its rules, before --allow and --deny add theirs")
+	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		policy, err := c.GetEgressPolicy(ctx, args[0])
+		if err != nil {
+			return err
 		}
-	}
-	return rule, nil
-}
-
-// formatRule writes a rule in ruleSyntax, once for each of its paths.
-func formatRule(rule api.EgressRule) []string {
-	text := rule.Host
-	if len(rule.Methods) > 0 {
-		text = strings.Join(rule.Methods, ",") + " " + text
-	}
-	separator := ":"
-	for _, port := range rule.Ports {
-		text += separator + strconv.Itoa(port)
-		separator = ","
-	}
-	if len(rule.PathPrefixes) == 0 {
-		return []string{text}
-	}
-	var lines []string
-	for _, path := range rule.PathPrefixes {
-		lines = append(lines, text+path)
-	}
-	return lines
+		update := api.EgressPolicyUpdate{Name: ifSet(name)}
+		switch rules, err := edit.apply(&api.EgressRules{Allow: policy.Allow, Deny: policy.Deny}); {
+		case err != nil:
+			return err
+		case rules != nil:
+			update.Allow, update.Deny = &rules.Allow, &rules.Deny
+		case name == "":
+			return usagef("nothing to change; give at least one flag, such as --allow or --unset-allow")
+		}
+		if policy, err = c.UpdateEgressPolicy(ctx, policy.ID, update); err != nil {
+			return err
+		}
+		return a.print(policy, policyDetails(*policy))
+	})
 }
 
 func policyTable(policies ...api.EgressPolicy) table {
-	const shownHosts = 3
-	t := table{{"NAME", "RULES", "AGE", "HOSTS"}}
+	t := table{{"NAME", "ALLOW", "DENY", "AGE", "ALLOWED HOSTS"}}
 	for _, policy := range policies {
 		var hosts []string
 		for _, rule := range policy.Allow {
-			if !slices.Contains(hosts, rule.Host) {
-				hosts = append(hosts, rule.Host)
+			if host := targetOf(rule).host; !slices.Contains(hosts, host) {
+				hosts = append(hosts, host)
 			}
 		}
-		summary := strings.Join(hosts[:min(len(hosts), shownHosts)], ",")
-		if len(hosts) > shownHosts {
-			summary += fmt.Sprintf(" and %d more", len(hosts)-shownHosts)
-		}
-		t.row(policy.Name, strconv.Itoa(len(policy.Allow)), formatAge(time.Since(policy.CreatedAt)), summary)
+		t.row(policy.Name, strconv.Itoa(len(policy.Allow)), strconv.Itoa(len(policy.Deny)), formatAge(time.Since(policy.CreatedAt)), formatHosts(hosts))
 	}
 	return t
 }
 
+// formatHosts fits a list of hosts in a cell.
+func formatHosts(hosts []string) string {
+	const shown = 3
+	summary := strings.Join(hosts[:min(len(hosts), shown)], ",")
+	if len(hosts) > shown {
+		summary += fmt.Sprintf(" and %d more", len(hosts)-shown)
+	}
+	return summary
+}
+
 func policyDetails(policy api.EgressPolicy) table {
-	var rules []string
-	for _, rule := range policy.Allow {
-		rules = append(rules, formatRule(rule)...)
-	}
-	if len(rules) == 0 {
-		rules = []string{"(nothing)"}
-	}
 	var t table
 	t.field("Name", policy.Name)
 	t.field("ID", policy.ID)
-	t.field("Allow", rules...)
+	t.wholeRules(api.EgressRules{Allow: policy.Allow, Deny: policy.Deny})
 	t.field("Created", formatTime(policy.CreatedAt))
 	t.field("Updated", formatTime(policy.UpdatedAt))
 	return t
+}
+
+// wholeRules is rules for a policy, where allowing nothing is worth a line.
+func (t *table) wholeRules(rules api.EgressRules) {
+	if len(rules.Allow) == 0 {
+		t.field("Allow", "(nothing)")
+	}
+	t.rules(rules)
 }

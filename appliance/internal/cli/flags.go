@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -41,11 +42,21 @@ func listFlag(list *[]string) flagFunc {
 	}
 }
 
-// refFlag takes a name or an ID, and refuses an empty one, which would mean "not given".
+// refFlag takes a name, an ID or other text, and refuses an empty one, which would mean "not given".
 func refFlag(ref *string) flagFunc {
 	return func(value string) error {
 		if *ref = value; value == "" {
 			return errors.New("it is empty")
+		}
+		return nil
+	}
+}
+
+// choiceFlag takes one of a few words.
+func choiceFlag(choice *string, choices ...string) flagFunc {
+	return func(value string) error {
+		if *choice = value; !slices.Contains(choices, value) {
+			return errors.New("use one of " + strings.Join(choices, ", "))
 		}
 		return nil
 	}

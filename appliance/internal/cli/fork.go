@@ -25,8 +25,9 @@ func (a *app) forkCommand() *cobra.Command {
 		Long: "Make a fork for each NAME, all from one instant, and wait until they run. With\n" +
 			"--count, NAME gets -1, -2 and so on. Without NAME, names are made up. With\n" +
 			"--snapshot, leave out SANDBOX.\n\n" +
-			"A fork has its source's size. It inherits the source's variables, secrets and egress\n" +
-			"policies, each unless a flag gives others.",
+			"A fork has its source's size. It inherits the source's variables, secrets, egress\n" +
+			"policies and own rules, each unless a flag gives others. Either of --allow and --deny\n" +
+			"replaces the source's own rules of both kinds.",
 		Example: "  ingle sandbox fork agent try-a try-b\n  ingle sandbox fork --snapshot prepared worker --count 10",
 		Args:    argCount(0, math.MaxInt),
 	})
@@ -34,7 +35,8 @@ func (a *app) forkCommand() *cobra.Command {
 	var count int
 	cmd.Flags().StringVar(&spec.FromSnapshot, "snapshot", "", "fork the snapshot `NAME` in place of a sandbox")
 	cmd.Flags().Var(countFlag(&count), "count", "make `N` forks")
-	addSandboxFlags(cmd, &spec)
+	var egress ruleEdit
+	addSandboxFlags(cmd, &spec, &egress)
 	noWait := cmd.Flags().Bool("no-wait", false, "return while the forks are still starting")
 	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		if !cmd.Flags().Changed("snapshot") && len(args) > 0 {
@@ -47,6 +49,7 @@ func (a *app) forkCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		spec.Egress = egress.declared()
 		forks, err := a.createForks(ctx, c, spec, names)
 		if len(forks) == 0 {
 			return err

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"encoding/json"
-	"reflect"
-	"slices"
 	"strings"
 	"testing"
 
@@ -41,27 +39,6 @@ func TestCopyName(t *testing.T) {
 	for source, want := range map[string]string{"a/b": "b", "a/b/": "b", "a/.": ".", "a/./": ".", ".": ".", "a/..": ".", "/": ".", ".git": ".git"} {
 		if got := copyName(source); got != want {
 			t.Errorf("copyName(%q) = %q, want %q", source, got, want)
-		}
-	}
-}
-
-func TestParseRule(t *testing.T) {
-	for text, want := range map[string]api.EgressRule{
-		"*.example.com":             {Host: "*.example.com"},
-		"db.example.com:5432,6432":  {Host: "db.example.com", Ports: []int{5432, 6432}},
-		"GET,HEAD a.test:443/x:y,z": {Host: "a.test", Ports: []int{443}, Methods: []string{"GET", "HEAD"}, PathPrefixes: []string{"/x:y,z"}},
-	} {
-		got, err := parseRule(text)
-		if err != nil || !reflect.DeepEqual(got, want) {
-			t.Errorf("parseRule(%q) = %+v, %v; want %+v", text, got, err, want)
-		}
-		if back := formatRule(want); !slices.Equal(back, []string{text}) {
-			t.Errorf("formatRule gave %q, want %q", back, text)
-		}
-	}
-	for _, text := range []string{"", "https://a.test", "a.test b.test", "GET, a.test", "GET a b", "/x", "a.test:", "a.test:0", "a.test:65536"} {
-		if rule, err := parseRule(text); err == nil {
-			t.Errorf("parseRule(%q) = %+v, want an error", text, rule)
 		}
 	}
 }

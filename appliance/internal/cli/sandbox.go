@@ -27,14 +27,17 @@ func (a *app) sandboxCommand() *cobra.Command {
 		a.forkCommand(),
 		a.rollbackCommand(),
 		a.deleteCommand("sandbox", "Delete sandboxes and their disks", (*client.Client).DeleteSandbox),
-		a.networkCommand(),
+		a.networkCommand("Show what a sandbox reached and was refused, newest first",
+			"The sandbox has not tried to reach anything yet.", (*client.Client).NetworkLog),
 	)
 }
 
 // addSandboxFlags adds the flags that create, fork and update share.
-func addSandboxFlags(cmd *cobra.Command, spec *api.SandboxSpec) {
+func addSandboxFlags(cmd *cobra.Command, spec *api.SandboxSpec, egress *ruleEdit) {
 	flags := cmd.Flags()
-	flags.Var(listFlag(&spec.EgressPolicies), "egress-policy", "allow what the egress policy `NAME` allows (repeatable)")
+	flags.Var(listFlag(&spec.EgressPolicies), "egress-policy", "apply the egress policy `NAME` (repeatable)")
+	addRuleFlags(cmd, &egress.add)
+	flags.BoolVar(&egress.clear, "clear-egress", false, "drop the --allow and --deny rules that it has or would inherit")
 	flags.Var(pairFlag(&spec.Secrets), "secret", "put a stand-in for a secret in a variable, as `VAR=NAME` (repeatable)")
 	flags.Var(pairFlag(&spec.Env), "env", "set a variable, as `VAR=VALUE` (repeatable)")
 	flags.Var(pairFlag(&spec.Metadata), "metadata", "set a label, as `KEY=VALUE` (repeatable)")
@@ -45,7 +48,7 @@ func (a *app) sandboxCreateCommand() *cobra.Command {
 	cmd := a.withJSON(&cobra.Command{
 		Use:   "create [NAME]",
 		Short: "Create a sandbox",
-		Long:  "Create a sandbox and wait until it runs. Without NAME, one is made up. The size\ndefaults to the template's, and a fork has its source's.",
+		Long:  "Create a sandbox and wait until it runs. Without NAME, one is made up. The size\ndefaults to the template's, and a fork has its source's.\n\n" + ruleHelp,
 		Example: "  ingle sandbox create agent --template code-interpreter --memory-mib 2048 \\\n" +
 			"    --egress-policy github-read --secret GITHUB_TOKEN=github",
 		Args: argCount(0, 1),
@@ -55,13 +58,15 @@ func (a *app) sandboxCreateCommand() *cobra.Command {
 	cmd.Flags().Var(refFlag(&spec.FromSnapshot), "from-snapshot", "fork the snapshot `NAME`")
 	cmd.Flags().Var(refFlag(&spec.FromSandbox), "from-sandbox", "fork the sandbox `NAME`")
 	cmd.MarkFlagsMutuallyExclusive("template", "from-snapshot", "from-sandbox")
-	addSandboxFlags(cmd, &spec)
+	var egress ruleEdit
+	addSandboxFlags(cmd, &spec, &egress)
 	addSizeFlags(cmd, &spec.Size)
 	noWait := cmd.Flags().Bool("no-wait", false, "return while the sandbox is still being created")
 	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		if len(args) == 1 {
 			spec.Name = args[0]
 		}
+		spec.Egress = egress.declared()
 		sb, err := c.CreateSandbox(ctx, spec)
 		if err == nil && !*noWait {
 			sb, err = a.awaitSandbox(ctx, c, sb)
@@ -155,7 +160,13 @@ func sandboxDetails(sb api.Sandbox) table {
 	t.field("Template", cmp.Or(sb.Template, sb.TemplateID))
 	t.field("Template version", formatCount(sb.TemplateVersion))
 	t.size(sb.Size)
+	if hasDefaultEgress(sb) {
+		policies = []string{"none, so the team's default applies; see ingle egress default"}
+	}
 	t.field("Egress policies", policies...)
+	if sb.Egress != nil {
+		t.rules(*sb.Egress)
+	}
 	t.field("Secrets", formatPairs(secrets)...)
 	t.field("Env", formatPairs(sb.Env)...)
 	t.field("Metadata", formatPairs(sb.Metadata)...)
@@ -164,6 +175,10 @@ func sandboxDetails(sb api.Sandbox) table {
 	t.field("Created", formatTime(sb.CreatedAt))
 	t.field("Updated", formatTime(sb.UpdatedAt))
 	return t
+}
+
+func hasDefaultEgress(sb api.Sandbox) bool {
+	return len(sb.EgressPolicies) == 0 && (sb.Egress == nil || len(sb.Egress.Allow) == 0)
 }
 
 func (t *table) size(size api.Size) {

@@ -2,74 +2,113 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
-	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/client"
 )
 
-const valueHelp = "The value comes from --value-file or standard input, less one final newline. At a\nterminal it is asked for and not echoed."
-
 func (a *app) secretCommand() *cobra.Command {
+	presets := listCommand(a, "List the services that --preset takes", "The appliance has no presets.", (*client.Client).ListSecretPresets, presetTable)
+	presets.Use = "presets"
 	return group("secret", "secrets", "Manage credentials that sandboxes can use but not read",
 		a.secretCreateCommand(),
 		listCommand(a, "List secrets", "No secrets yet. Create one with: ingle secret create NAME --host HOST",
 			(*client.Client).ListSecrets, secretTable),
 		objectCommand(a, "get", "Describe a secret; its value is never shown", (*client.Client).GetSecret, secretDetails),
+		a.secretUpdateCommand(),
 		a.secretRotateCommand(),
 		a.deleteCommand("secret", "Delete secrets; sandboxes lose them at once", (*client.Client).DeleteSecret),
+		presets,
+		a.secretAttachCommand(),
+		a.secretDetachCommand(),
+		a.networkCommand("Show the requests that used or were refused a secret, newest first",
+			"No sandbox has tried to use the secret yet.", (*client.Client).SecretNetworkLog),
 	)
-}
-
-func addValueFlag(cmd *cobra.Command) *string {
-	return cmd.Flags().String("value-file", "-", "read the value from `FILE`; - is standard input")
 }
 
 func (a *app) secretCreateCommand() *cobra.Command {
 	cmd := a.withJSON(&cobra.Command{
 		Use:   "create NAME",
 		Short: "Create a secret",
-		Long:  "Create a secret.\n\n" + valueHelp,
-		Example: "  gh auth token | ingle secret create github --host api.github.com\n" +
-			"  ingle secret create search --host api.example.com --auth-header X-Api-Key --value-file key.txt",
+		Long:  "Create a secret, with --preset or --host.\n\n" + formHelp + "\n\n" + valueHelp,
+		Example: "  gh auth token | ingle secret create github --preset github --scope-repository acme/app --scope-access read\n" +
+			"  ingle secret create search --host api.example.com --auth-header X-Api-Key --value-file key.txt\n" +
+			"  ingle secret create forge --host api.example.com --host git.example.com --auth-type bearer \\\n" +
+			"    --per-host git.example.com --auth-type basic",
 		Args: argCount(1, 1),
 	})
-	var hosts []string
-	var auth api.SecretAuth
-	flags := cmd.Flags()
-	flags.Var(listFlag(&hosts), "host", "send the value to `HOST`, a name or *.domain (required, repeatable)")
-	flags.StringVar(&auth.Type, "auth-type", "", "`TYPE` bearer or api-key (default: api-key with --auth-header, else bearer)")
-	flags.StringVar(&auth.Header, "auth-header", "", "send the value in `HEADER`")
-	flags.StringVar(&auth.Prefix, "auth-prefix", "", "put `TEXT` before the value in that header")
+	var given secretFlags
+	given.add(cmd)
 	file := addValueFlag(cmd)
 	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		if len(hosts) == 0 {
-			return usagef("say where the value may be sent, as in --host api.github.com")
-		}
-		if auth.Type == "" {
-			auth.Type = api.AuthBearer
-			if auth.Header != "" {
-				auth.Type = api.AuthAPIKey
-			}
+		spec, err := given.spec()
+		switch spec.Name = args[0]; {
+		case err != nil:
+			return err
+		case spec.Preset != "":
+		case spec.Hosts == nil:
+			return usagef("say where the value may be sent, as in --preset github or --host api.example.com")
+		case spec.Auth == nil && spec.PerHost == nil:
+			spec.Auth = &api.SecretAuth{Type: api.AuthBearer}
 		}
 		value, err := a.secretValue(ctx, *file)
 		if err != nil {
 			return err
 		}
-		secret, err := c.CreateSecret(ctx, api.SecretCreate{SecretSpec: api.SecretSpec{Name: args[0], Hosts: hosts, Auth: &auth}, Value: value})
+		secret, err := c.CreateSecret(ctx, api.SecretCreate{SecretSpec: spec, Value: value})
 		if err != nil {
 			return err
 		}
 		return a.print(secret, secretTable(*secret))
+	})
+}
+
+func (a *app) secretUpdateCommand() *cobra.Command {
+	cmd := a.withJSON(&cobra.Command{
+		Use:   "update NAME",
+		Short: "Change a secret's name, hosts, forms or scope",
+		Long: "Change a secret. A flag replaces its whole field: --host gives all the hosts, and\n" +
+			"--scope-method all the methods. Other fields stay as they are, and so does the value\n" +
+			"without --value-file. Sandboxes see the change on their next request.\n\n" + formHelp,
+		Example: "  ingle secret update github --scope-access write --unset scope.methods\n" +
+			"  ingle secret update search --preset openai --unset hosts --unset auth --value-file key.txt",
+		Args: argCount(1, 1),
+	})
+	var given secretFlags
+	var name, file string
+	var unset []string
+	given.add(cmd)
+	cmd.Flags().Var(refFlag(&name), "name", "rename the secret to `NAME`")
+	cmd.Flags().Var(unsetFlag(&unset), "unset", "remove `FIELD`: preset, hosts, auth, per_host, scope, or a part such as scope.methods (repeatable)")
+	cmd.Flags().Var(refFlag(&file), "value-file", "in the same step, read a new value from `FILE`; - is standard input")
+	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		set, err := given.spec()
+		if err != nil {
+			return err
+		}
+		if set.Name = name; isZero(set) && unset == nil && file == "" {
+			return usagef("nothing to change; give at least one flag, such as --host or --unset")
+		}
+		var value api.SecretValue
+		if file != "" {
+			if value, err = a.secretValue(ctx, file); err != nil {
+				return err
+			}
+		}
+		secret, err := c.GetSecret(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		update := secretUpdate(secret.SecretSpec, set, unset)
+		update.Value = ifSet(value)
+		if secret, err = c.UpdateSecret(ctx, secret.ID, update); err != nil {
+			return err
+		}
+		return a.print(secret, secretDetails(*secret))
 	})
 }
 
@@ -94,97 +133,44 @@ func (a *app) secretRotateCommand() *cobra.Command {
 	})
 }
 
-func (a *app) secretValue(ctx context.Context, file string) (api.SecretValue, error) {
-	if file != "-" {
-		f, err := os.Open(file)
-		if err != nil {
-			return "", err
+func (a *app) secretAttachCommand() *cobra.Command {
+	cmd := a.withJSON(&cobra.Command{
+		Use:     "attach SANDBOX VAR=SECRET",
+		Short:   "Put a stand-in for a secret in a sandbox's variable",
+		Long:    "Put a stand-in for a secret in a variable of the commands that start from now on.\nSECRET is the secret's name, never its value.",
+		Example: "  ingle secret attach agent GITHUB_TOKEN=github",
+		Args:    argCount(2, 2),
+	})
+	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		variable, secret, _ := strings.Cut(args[1], "=")
+		if variable == "" || secret == "" {
+			return usagef("write the variable and the secret's name as VAR=SECRET")
 		}
-		defer f.Close()
-		return readSecretValue(interruptible(ctx, f))
-	}
-	if fd, ok := terminal(a.stdin); ok {
-		return a.promptSecretValue(ctx, fd)
-	}
-	return readSecretValue(interruptible(ctx, a.stdin))
-}
-
-func (a *app) promptSecretValue(ctx context.Context, fd int) (api.SecretValue, error) {
-	state, err := term.GetState(fd)
-	if err != nil {
-		return "", err
-	}
-	fmt.Fprint(a.stderr, "Value (not shown): ")
-	defer fmt.Fprintln(a.stderr)
-	var typed []byte
-	read := make(chan error, 1)
-	go func() {
-		var err error
-		typed, err = term.ReadPassword(fd)
-		read <- err
-	}()
-	select {
-	case <-ctx.Done():
-		// The read cannot be interrupted, so it will not turn the echo back on.
-		return "", errors.Join(ctx.Err(), term.Restore(fd, state))
-	case err := <-read:
+		sb, err := c.AttachSecret(ctx, args[0], variable, secret)
 		if err != nil {
-			return "", fmt.Errorf("read the value: %w", err)
+			return err
 		}
-		return readSecretValue(strings.NewReader(string(typed)))
-	}
+		return a.print(sb, table{{fmt.Sprintf("Attached secret %s to %s as %s", secret, sb.Name, variable)}})
+	})
 }
 
-// readSecretValue reads a value, less the newline that echo and editors add.
-func readSecretValue(r io.Reader) (api.SecretValue, error) {
-	raw, err := io.ReadAll(io.LimitReader(r, int64(api.MaxSecretBytes+len("\r\n")+1)))
-	if err != nil {
-		return "", fmt.Errorf("read the value: %w", err)
-	}
-	value, cut := strings.CutSuffix(string(raw), "\n")
-	if cut {
-		value = strings.TrimSuffix(value, "\r")
-	}
-	switch {
-	case value == "":
-		return "", errors.New("the value is empty; pipe it in, or give --value-file")
-	case len(value) > api.MaxSecretBytes:
-		return "", fmt.Errorf("the value is too long; use at most %d bytes", api.MaxSecretBytes)
-	case !utf8.ValidString(value):
-		return "", errors.New("the value is not valid UTF-8; check the encoding of its source")
-	}
-	return api.SecretValue(value), nil
-}
-
-func secretTable(secrets ...api.Secret) table {
-	t := table{{"NAME", "HOSTS", "SENT AS", "REVISION", "AGE"}}
-	for _, s := range secrets {
-		t.row(s.Name, strings.Join(s.Hosts, ","), formatAuth(s.Auth), formatCount(s.Revision), formatAge(time.Since(s.CreatedAt)))
-	}
-	return t
-}
-
-func secretDetails(s api.Secret) table {
-	var t table
-	t.field("Name", s.Name)
-	t.field("ID", s.ID)
-	t.field("Hosts", s.Hosts...)
-	t.field("Sent as", formatAuth(s.Auth))
-	t.field("Revision", formatCount(s.Revision))
-	t.field("Created", formatTime(s.CreatedAt))
-	t.field("Updated", formatTime(s.UpdatedAt))
-	return t
-}
-
-func formatAuth(auth *api.SecretAuth) string {
-	switch {
-	case auth == nil:
-		return ""
-	case auth.Type == api.AuthBearer:
-		return "Authorization: Bearer VALUE"
-	case auth.Type == api.AuthAPIKey:
-		return auth.Header + ": " + auth.Prefix + "VALUE"
-	default:
-		return auth.Type
-	}
+func (a *app) secretDetachCommand() *cobra.Command {
+	cmd := a.withJSON(&cobra.Command{
+		Use: "detach SANDBOX VAR", Short: "Take the secret in a variable from a sandbox, from its next request", Args: argCount(2, 2),
+	})
+	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		sb, err := c.GetSandbox(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		// The API takes any variable, so a typo would leave access in place.
+		secret, ok := sb.Secrets[args[1]]
+		if !ok {
+			return fmt.Errorf("the sandbox has no secret in the variable %q; see its secrets with: ingle sandbox get %s", args[1], sb.Name)
+		}
+		if sb, err = c.DetachSecret(ctx, sb.ID, args[1]); err != nil {
+			return err
+		}
+		return a.print(sb, table{{fmt.Sprintf("Detached secret %s from %s of %s", secret, args[1], sb.Name)}})
+	})
 }

@@ -19,6 +19,7 @@ import (
 type sandboxEdit struct {
 	set                                                  api.SandboxSpec
 	unsetPolicies, unsetSecrets, unsetEnv, unsetMetadata []string
+	egress                                               ruleEdit
 }
 
 func (a *app) sandboxUpdateCommand() *cobra.Command {
@@ -33,7 +34,8 @@ func (a *app) sandboxUpdateCommand() *cobra.Command {
 	var edit sandboxEdit
 	flags := cmd.Flags()
 	flags.StringVar(&edit.set.Name, "name", "", "rename the sandbox to `NAME`")
-	addSandboxFlags(cmd, &edit.set)
+	addSandboxFlags(cmd, &edit.set, &edit.egress)
+	edit.egress.addUnsetFlags(cmd)
 	addSizeFlags(cmd, &edit.set.Size)
 	flags.Var(listFlag(&edit.unsetPolicies), "unset-egress-policy", "remove the egress policy `NAME` (repeatable)")
 	flags.Var(listFlag(&edit.unsetSecrets), "unset-secret", "remove the secret in the variable `VAR` (repeatable)")
@@ -90,6 +92,9 @@ func (e *sandboxEdit) apply(sb *api.Sandbox, names map[string]string) (update ap
 		return update, err
 	}
 	if update.Secrets, err = e.secrets(sb); err != nil {
+		return update, err
+	}
+	if update.Egress, err = e.egress.apply(sb.Egress); err != nil {
 		return update, err
 	}
 	update.EgressPolicies, err = e.policies(sb, names)
