@@ -5,6 +5,7 @@ package secret
 import (
 	"context"
 	"crypto/subtle"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,7 +25,7 @@ type Service struct {
 }
 
 func specOf(r *store.Secret) api.SecretSpec {
-	return api.SecretSpec{Name: r.Name, Hosts: r.Hosts, Auth: r.Auth}
+	return api.SecretSpec{Name: r.Name, Preset: r.Preset, Hosts: r.Hosts, Auth: r.Auth, PerHost: r.PerHost, Scope: r.Scope, Source: r.Source}
 }
 
 func view(r *store.Secret) api.Secret {
@@ -33,12 +34,18 @@ func view(r *store.Secret) api.Secret {
 
 func sealedFor(r *store.Secret) string { return "secret/" + r.ID }
 
+// valueOf obtains a secret's value from its source. Nothing else does.
+func (s *Service) valueOf(r *store.Secret) (api.SecretValue, error) {
+	value, err := s.Keyring.Open(r.Sealed, sealedFor(r))
+	if err != nil {
+		return "", fmt.Errorf("decrypt secret %s: %w", r.Name, err)
+	}
+	return api.SecretValue(value), nil
+}
+
 // setValue raises the revision, unless the value is the one that r has.
 func (s *Service) setValue(r *store.Secret, value api.SecretValue) (err error) {
-	if err := CheckValue(value); err != nil {
-		return err
-	}
-	if old, err := s.Keyring.Open(r.Sealed, sealedFor(r)); err == nil && subtle.ConstantTimeCompare(old, []byte(value)) == 1 {
+	if old, err := s.valueOf(r); err == nil && subtle.ConstantTimeCompare([]byte(old), []byte(value)) == 1 {
 		return nil
 	}
 	r.Revision++
@@ -48,10 +55,13 @@ func (s *Service) setValue(r *store.Secret, value api.SecretValue) (err error) {
 
 // Create creates a secret and returns its ID.
 func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.SecretCreate, claim store.Claim) (string, error) {
-	if err := CheckSpec(spec.SecretSpec); err != nil {
+	if err := Check(spec.SecretSpec, spec.Value); err != nil {
 		return "", err
 	}
-	r := &store.Secret{Object: store.NewObject(caller.TeamID, spec.Name), Hosts: spec.Hosts, Auth: spec.Auth}
+	r := &store.Secret{
+		Object: store.NewObject(caller.TeamID, spec.Name),
+		Preset: spec.Preset, Hosts: spec.Hosts, Auth: spec.Auth, PerHost: spec.PerHost, Scope: spec.Scope, Source: spec.Source,
+	}
 	if err := s.setValue(r, spec.Value); err != nil {
 		return "", err
 	}
@@ -76,12 +86,11 @@ func (s *Service) List(ctx context.Context, team string, page store.Page) (api.P
 // Update changes a secret.
 func (s *Service) Update(ctx context.Context, team, ref string, update api.SecretUpdate) (api.Secret, error) {
 	r, err := s.Store.Secrets.Update(context.WithoutCancel(ctx), team, ref, func(r *store.Secret) error {
-		store.Set(&r.Name, update.Name)
-		store.Set(&r.Hosts, update.Hosts)
-		if update.Auth != nil {
-			r.Auth = update.Auth
+		merge(r, update)
+		if update.Value == nil {
+			return s.checkStored(r)
 		}
-		if err := CheckSpec(specOf(r)); err != nil || update.Value == nil {
+		if err := Check(specOf(r), *update.Value); err != nil {
 			return err
 		}
 		return s.setValue(r, *update.Value)
@@ -91,6 +100,44 @@ func (s *Service) Update(ctx context.Context, team, ref string, update api.Secre
 	}
 	s.Changed(r.ID)
 	return view(r), nil
+}
+
+func merge(r *store.Secret, update api.SecretUpdate) {
+	store.Set(&r.Name, update.Name)
+	store.Set(&r.Preset, update.Preset)
+	store.Set(&r.Hosts, update.Hosts)
+	store.Set(&r.PerHost, update.PerHost)
+	if auth := update.Auth; auth != nil {
+		r.Auth = unless(auth.Type == "", auth)
+	}
+	if source := update.Source; source != nil {
+		r.Source = unless(source.Type == "", source)
+	}
+	if s := update.Scope; s != nil {
+		r.Scope = unless(s.Access == "" && len(slices.Concat(s.Methods, s.PathPrefixes, s.Repositories, s.Regions, s.Services)) == 0, s)
+	}
+}
+
+func unless[T any](empty bool, v *T) *T {
+	if empty {
+		return nil
+	}
+	return v
+}
+
+// checkStored checks a changed spec, and that the value it already has suits it.
+func (s *Service) checkStored(r *store.Secret) error {
+	if err := CheckSpec(specOf(r)); err != nil {
+		return err
+	}
+	value, err := s.valueOf(r)
+	if err != nil {
+		return err
+	}
+	if e, ok := errors.AsType[*api.Error](Check(specOf(r), value)); ok {
+		return api.Invalid("value", "must be given with this change, since the stored one does not suit it: it %s", e.Message)
+	}
+	return nil
 }
 
 // Delete deletes a secret, even one in use: its stand-ins then stand for nothing.
@@ -115,11 +162,11 @@ func (s *Service) Grants(ctx context.Context, team string, bindings map[string]s
 		if err != nil {
 			return nil, err
 		}
-		value, err := s.Keyring.Open(r.Sealed, sealedFor(r))
+		value, err := s.valueOf(r)
 		if err != nil {
-			return nil, fmt.Errorf("decrypt secret %s: %w", r.Name, err)
+			return nil, err
 		}
-		grant, err := NewGrant(Holder{ID: r.ID, Variable: variable, StandIn: binding.StandIn}, specOf(r), api.SecretValue(value))
+		grant, err := NewGrant(Holder{ID: r.ID, Variable: variable, StandIn: binding.StandIn}, specOf(r), value)
 		if err != nil {
 			return nil, err
 		}
@@ -154,7 +201,7 @@ func (s *Service) Bind(ctx context.Context, team string, refs map[string]string,
 			return nil, err
 		}
 		if binding.ID != r.ID {
-			binding.StandIn = NewStandIn()
+			binding.StandIn = standInFor(r.Preset)
 		}
 		binding.Ref, binding.ID = refs[variable], r.ID
 		bindings[variable] = binding

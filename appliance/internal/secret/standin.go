@@ -18,6 +18,12 @@ var markPattern = regexp.MustCompile(StandInPrefix + `[a-z2-7]{26}`)
 // It needs no escaping in a header, a URL, JSON or a shell.
 func NewStandIn() string { return StandInPrefix + strings.ToLower(rand.Text()[:26]) }
 
+// standInFor returns a new stand-in that looks like the keys of a preset, if there is one.
+func standInFor(presetName string) string {
+	p, _ := findPreset(presetName)
+	return p.prefix + NewStandIn()
+}
+
 // Marks returns the marks of all stand-ins in the call's header, path and
 // query, whoever they belong to. A stand-in ends with its mark.
 func (c Call) Marks() []string {
