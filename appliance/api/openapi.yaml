@@ -1158,11 +1158,13 @@ components:
       description: Lowers the operator's limit on the sandbox's open connections. Zero keeps it.
       type: integer
       minimum: 0
+      maximum: 65536
 
     MaxRequestsPerSecond:
       description: Lowers the operator's limit on the requests that the broker reads. Zero keeps it.
       type: integer
       minimum: 0
+      maximum: 1048576
 
     DeletionProtection:
       description: Makes the appliance refuse to delete the sandbox, by a call or a timer.

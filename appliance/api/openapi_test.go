@@ -257,6 +257,8 @@ func TestOpenAPILimitsMatchConstants(t *testing.T) {
 		"checkpoints":      {int(*schema("CheckpointKeep").Max), api.MaxCheckpointKeep},
 		"disk rate":        {int(*schema("DiskMiBPerSecond").Max), api.MaxMiBPerSecond},
 		"network rate":     {int(*schema("NetworkMiBPerSecond").Max), api.MaxMiBPerSecond},
+		"connections":      {int(*schema("MaxConnections").Max), api.MaxConnections},
+		"request rate":     {int(*schema("MaxRequestsPerSecond").Max), api.MaxRequestsPerSecond},
 		"bound secrets":    {int(*schema("SecretRefs").MaxProps), api.MaxBoundSecrets},
 		"bound policies":   {int(*schema("PolicyRefs").MaxItems), api.MaxBoundPolicies},
 		"rules":            {int(*schema("EgressRuleList").MaxItems), api.MaxRules},
