@@ -74,7 +74,7 @@ func (r *keyRig) create(n int) {
 	r.Helper()
 	for range n {
 		i := len(r.values)
-		value := strings.Repeat("v", 1+i*i*37%3000)
+		value := strings.Repeat("v", 1+i*i*37%400)
 		spec := api.SecretCreate{SecretSpec: api.SecretSpec{Name: fmt.Sprint("s", time.Now().UnixNano()), Hosts: []string{"a.test"}, Auth: &api.SecretAuth{Type: "bearer"}}, Value: api.SecretValue(value)}
 		id, err := (&secret.Service{Store: r.db, Keyring: r.ring}).Create(r.Context(), store.Principal{TeamID: store.DefaultTeam}, spec, store.Claim{})
 		r.ok(err)
@@ -130,7 +130,8 @@ func (r *keyRig) traces(keyID string) (n int) {
 func TestARotationLeavesNothingUnderTheOldKeyAndChangesNoRecord(t *testing.T) {
 	r := newKeyRig(t)
 	r.ok(r.start())
-	r.create(150)
+	r.create(300)
+	// Deletes make SQLite rearrange pages, which leaves copies of rows behind.
 	for id := range r.values {
 		if len(r.values) > 100 {
 			r.ok(r.db.Secrets.Delete(r.Context(), id))

@@ -49,11 +49,15 @@ func newWire(t *testing.T) wire {
 	}
 	t.Cleanup(func() { _ = w.tap.Close() })
 	// The kernel starts the tap's queue a moment after it is opened.
+	// Once a probe is answered, wait for the answers to any earlier ones.
+	answered := false
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
-		w.send(guestAddr, "192.0.2.1:9")
+		if !answered {
+			w.send(guestAddr, "192.0.2.1:9")
+		}
 		if w.receive(50*time.Millisecond) != nil {
-			for w.receive(50*time.Millisecond) != nil {
-			}
+			answered = true
+		} else if answered {
 			return w
 		}
 	}
