@@ -17,6 +17,7 @@ import (
 	"github.com/ingle-sh/ingle/provider/internal/sandbox"
 	"github.com/ingle-sh/ingle/provider/internal/secret"
 	"github.com/ingle-sh/ingle/provider/internal/snapshot"
+	"github.com/ingle-sh/ingle/provider/internal/standing"
 	"github.com/ingle-sh/ingle/provider/internal/template"
 )
 
@@ -106,7 +107,9 @@ func unlessNull(argument types.String, fallback string) string {
 }
 
 func (*ingle) Resources(context.Context) []func() resource.Resource {
-	return []func() resource.Resource{egress.New, sandbox.New, secret.New, snapshot.New, template.New}
+	return []func() resource.Resource{
+		egress.New, sandbox.New, secret.New, snapshot.New, standing.NewCeiling, standing.NewDefault, template.New,
+	}
 }
 
 func (*ingle) DataSources(context.Context) []func() datasource.DataSource { return nil }

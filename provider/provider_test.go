@@ -47,6 +47,8 @@ func TestPlanningACreateDialsNothing(t *testing.T) {
 	d := connect(t, untouchable(t))
 	for kind, config := range map[string]attrs{
 		policyKind:       policyConfig,
+		defaultKind:      {},
+		ceilingKind:      ceilingConfig,
 		"ingle_sandbox":  {"name": "s"},
 		"ingle_snapshot": {"name": "s", "sandbox": "s"},
 		"ingle_template": {"name": "t", "from_template": "base"},
@@ -124,6 +126,10 @@ func TestRefusalsPointAtTheAttribute(t *testing.T) {
 		{policyKind, policyConfig, "allow[0].ports[3]", "allow[0].ports: is wrong"},
 		{policyKind, policyConfig, "newer_field", `ERROR : Cannot create egress policy "p": newer_field: is wrong`},
 		{"ingle_sandbox", attrs{"name": "s"}, api.Key("metadata", `a."b"]`), `AttributeName("metadata").ElementKeyString("a."b"]")`},
+		{"ingle_sandbox", attrs{"name": "s"}, "egress.deny[0].url", `AttributeName("egress").AttributeName("deny").ElementKeyInt(0).AttributeName("url")`},
+		{"ingle_secret", secret, "per_host[1].header", `AttributeName("per_host").ElementKeyInt(1).AttributeName("header")`},
+		{"ingle_secret", secret, `auth.headers["X-Key"]`, `AttributeName("auth").AttributeName("headers").ElementKeyString("X-Key")`},
+		{"ingle_secret", secret, "scope.repositories[2]", `AttributeName("scope").AttributeName("repositories"): `},
 		{"ingle_secret", secret, "value", `AttributeName("value_wo")`},
 		{"ingle_secret", secret, "auth.header", `AttributeName("auth").AttributeName("header")`},
 	} {
@@ -135,9 +141,6 @@ func TestRefusalsPointAtTheAttribute(t *testing.T) {
 }
 
 func TestValidation(t *testing.T) {
-	secret := func(auth any) attrs {
-		return attrs{"name": "s", "hosts": []string{"a.test"}, "auth": auth, "value_wo": "v"}
-	}
 	step := func(step attrs) attrs { return attrs{"name": "t", "from_template": "base", "steps": []attrs{step}} }
 	rule := func(rule any) attrs { return attrs{"name": "p", "allow": []any{rule}} }
 
@@ -153,16 +156,17 @@ func TestValidation(t *testing.T) {
 	d.validate("ingle_sandbox", attrs{"name": "s", "checkpoint_every_seconds": 4}).says("between 5 and")
 	d.validate("ingle_sandbox", attrs{"name": "s", "max_cost": 0}).says("none of")
 
-	d.validate("ingle_secret", secret(attrs{"type": unknown, "header": "X"})).says()
-	d.validate("ingle_secret", secret(attrs{"type": "api-key", "header": unknown})).says()
-	d.validate("ingle_secret", secret(attrs{"type": "api-key"})).says("auth.header is required")
-	d.validate("ingle_secret", secret(attrs{"type": "bearer", "prefix": "x"})).says("auth.prefix does not apply")
-
 	d.validate("ingle_template", step(attrs{"run": unknown, "user": unknown})).says()
 	d.validate("ingle_template", step(attrs{})).says("and sets 0")
 	d.validate("ingle_template", step(attrs{"run": "true", "user": "u"})).says("and sets 2")
 	d.validate("ingle_template", attrs{"name": "t"}).says("Exactly one of these attributes")
 
+	d.validate(policyKind, rule(attrs{"host": unknown, "url": "https://a.test"})).says()
+	d.validate(policyKind, rule(attrs{"host": "a.test", "any_port": true, "ports": []int{}})).says()
+	d.validate(policyKind, rule(attrs{"host": "a.test", "any_port": false, "ports": []int{22}})).says()
+	d.validate(policyKind, rule(attrs{"host": "a.test", "any_port": true, "ports": []int{22}})).says("allow[0].any_port does not go with ports")
+	d.validate(policyKind, rule(attrs{"ports": []int{22}})).says("exactly one of host, cidr and url, and sets 0")
+	d.validate("ingle_sandbox", attrs{"name": "s", "egress": attrs{"deny": []attrs{{"host": "a.test", "cidr": "10.0.0.0/8"}}}}).says("egress.deny[0] must set exactly one")
 	d.validate(policyKind, rule(attrs{"host": "a.test", "ports": []int{65536}})).says("between 1 and 65535")
 	d.validate(policyKind, rule(attrs{"host": "a.test", "methods": []any{nil}})).says("null")
 }

@@ -55,7 +55,7 @@ func TestForkInheritsNothingAndIsReplacedOnlyForAnotherSnapshot(t *testing.T) {
 		"GET /v1/snapshots/other": api.Snapshot{ID: objectID},
 		"GET /v1/snapshots/typo":  &api.Error{Code: api.CodeNotFound, InstallationID: home},
 		"POST /": http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			const want = `{"name":"s","from_snapshot":"n","egress_policies":[],"secrets":{},"env":{}}`
+			const want = `{"name":"s","from_snapshot":"n","egress_policies":[],"egress":{},"secrets":{},"env":{}}`
 			if got := string(must(io.ReadAll(r.Body))); got != want {
 				t.Errorf("sent %s, want %s", got, want)
 			}

@@ -1,6 +1,7 @@
 package acceptance_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
@@ -65,6 +66,53 @@ func TestEgressPolicy(t *testing.T) {
 				w.ok(w.Client.DeleteEgressPolicy(t.Context(), "policy-renamed"))
 			})),
 		},
+	)
+}
+
+func TestEgressRulesAsPeopleTypeThem(t *testing.T) {
+	w := newWorkspace(t)
+	const name = "policy-typed"
+	policy := func(arguments string) string {
+		return fmt.Sprintf("resource \"ingle_egress_policy\" \"test\" {\n  name = %q\n%s\n}\n", name, arguments)
+	}
+	const allow = `
+		allow = [
+		  { host = " API.Example.COM. ", ports = [], methods = null, any_port = false },
+		  { host = "https://Example.org:443", methods = ["get", "POST"], path_prefixes = [] },
+		  { host = "bücher.example", any_port = true },
+		  { url = "HTTPS://api.stripe.com:443/v1/", ports = null },
+		  { cidr = "10.0.0.0/8", ports = [5432, 22] },
+		]
+		`
+	allowed := []api.EgressRule{
+		{Host: " API.Example.COM. "},
+		{Host: "https://Example.org:443", Methods: []string{"POST", "get"}},
+		{Host: "bücher.example", AnyPort: true},
+		{URL: "HTTPS://api.stripe.com:443/v1/"},
+		{CIDR: "10.0.0.0/8", Ports: []int{22, 5432}},
+	}
+	holds := func(deny ...api.EgressRule) resource.TestCheckFunc {
+		return equals(api.EgressPolicySpec{Name: name, Allow: allowed, Deny: deny}, func() api.EgressPolicySpec {
+			policy, err := w.Client.GetEgressPolicy(t.Context(), name)
+			w.ok(err)
+			return policy.EgressPolicySpec
+		})
+	}
+	denying := w.config("%s", policy(allow+`deny = [{ url = "https://api.stripe.com/v1/payouts" }]`))
+	denied := holds(api.EgressRule{URL: "https://api.stripe.com/v1/payouts"})
+
+	w.run(
+		resource.TestStep{Config: w.config("%s", policy(allow+"deny = []")), Check: holds()},
+		importByID(policyAddress),
+		resource.TestStep{Config: denying, ConfigPlanChecks: plans(policyAddress, update), Check: denied},
+		importByName(policyAddress, name),
+		resource.TestStep{ // edited outside
+			PreConfig: func() {
+				w.ok(w.Client.UpdateEgressPolicy(t.Context(), name, api.EgressPolicyUpdate{Deny: &[]api.EgressRule{{Host: "*", Ports: []int{25}}}}))
+			},
+			Config: denying, ConfigPlanChecks: plans(policyAddress, update), Check: denied,
+		},
+		resource.TestStep{Config: w.config("%s", policy(allow)), ConfigPlanChecks: plans(policyAddress, update), Check: holds()},
 	)
 }
 

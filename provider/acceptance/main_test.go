@@ -1,5 +1,5 @@
 // Package acceptance_test runs the provider under a real Terraform or OpenTofu
-// CLI, against a real appliance with real VMs. The tests share one appliance,
+// CLI, against a real appliance with real VMs. Most tests share one appliance,
 // so each gives its objects names of its own.
 package acceptance_test
 
@@ -27,7 +27,7 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-// workspace is one test's Terraform working directory and the shared appliance.
+// workspace is one test's Terraform working directory and its appliance.
 type workspace struct {
 	*harness.Appliance
 	t *testing.T
@@ -57,7 +57,7 @@ func (w *workspace) newProvider() (tfprotov6.ProviderServer, error) {
 	return warningTap{server, w}, err
 }
 
-// config returns HCL, formatted with args, under a provider block for the shared appliance.
+// config returns HCL, formatted with args, under a provider block for the appliance.
 func (w *workspace) config(hcl string, args ...any) string {
 	return providerBlock(w.Endpoint, w.APIKey) + fmt.Sprintf(hcl, args...)
 }
@@ -158,9 +158,11 @@ const (
 	nothing = plancheck.ResourceActionNoop
 )
 
+var is = plancheck.ExpectResourceAction
+
 // plans checks the action that a step plans for one resource, and more.
 func plans(address string, action plancheck.ResourceActionType, more ...plancheck.PlanCheck) resource.ConfigPlanChecks {
-	return resource.ConfigPlanChecks{PreApply: append(more, plancheck.ExpectResourceAction(address, action))}
+	return resource.ConfigPlanChecks{PreApply: append(more, is(address, action))}
 }
 
 // importByName runs the import command and compares its state with the applied one.

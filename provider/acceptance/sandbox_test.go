@@ -22,6 +22,10 @@ func (w *workspace) sandbox(ref string) *api.Sandbox {
 	return sb
 }
 
+func (w *workspace) ownRules(ref string) func() *api.EgressRules {
+	return func() *api.EgressRules { return w.sandbox(ref).Egress }
+}
+
 // prints checks the output of a script in a sandbox.
 func (w *workspace) prints(ref, script, want string) resource.TestCheckFunc {
 	return equals(want, func() string { return w.Sh(w.t, ref, script) })
@@ -145,6 +149,44 @@ func TestSandboxLosesItsDiskOnlyToAnotherTemplate(t *testing.T) {
 				}`, tiny, name),
 			ConfigPlanChecks: replaced,
 		},
+	)
+}
+
+func TestSandboxEgress(t *testing.T) {
+	w := newWorkspace(t)
+	const name = "own-egress"
+	sandbox := func(arguments string) string {
+		return w.config("resource \"ingle_sandbox\" \"test\" {\n  name = %q\n  template = %q\n%s\n}\n", name, w.Tiny(t), arguments)
+	}
+	denying := sandbox(`
+		egress                  = { deny = [{ url = "https://example.com/admin" }] }
+		max_connections         = 5
+		max_requests_per_second = 6`)
+	denied := all(
+		equals(&api.EgressRules{Deny: []api.EgressRule{{URL: "https://example.com/admin"}}}, w.ownRules(name)),
+		equals(api.Controls{MaxConnections: 5, MaxRequestsPerSecond: 6}, func() api.Controls { return w.sandbox(name).Controls }),
+	)
+	inPlace := plans(sandboxAddress, update, w.warns())
+
+	w.run(
+		resource.TestStep{
+			Config:      sandbox(`egress = { deny = [{ url = "https://not a host/" }] }`),
+			ExpectError: says(`Cannot create sandbox.*egress\.deny\[0\]\.url: `),
+		},
+		resource.TestStep{
+			Config: sandbox(`egress = { allow = [{ host = "Example.com.", any_port = false, ports = [] }], deny = [] }`),
+			Check:  equals(&api.EgressRules{Allow: []api.EgressRule{{Host: "Example.com."}}}, w.ownRules(name)),
+		},
+		importByID(sandboxAddress),
+		resource.TestStep{Config: denying, ConfigPlanChecks: inPlace, Check: denied},
+		resource.TestStep{ // edited outside
+			PreConfig: func() {
+				w.ok(w.Client.UpdateSandbox(t.Context(), name, api.SandboxUpdate{Egress: &api.EgressRules{}, MaxConnections: new(0)}))
+			},
+			Config: denying, ConfigPlanChecks: inPlace, Check: denied,
+		},
+		resource.TestStep{Config: sandbox(""), ConfigPlanChecks: inPlace, Check: equals(nil, w.ownRules(name))},
+		resource.TestStep{Config: sandbox("egress = { allow = [] }"), PlanOnly: true},
 	)
 }
 

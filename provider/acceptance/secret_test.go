@@ -1,8 +1,10 @@
 package acceptance_test
 
 import (
+	"fmt"
 	"testing"
 
+	"github.com/hashicorp/terraform-plugin-testing/config"
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
 	"github.com/hashicorp/terraform-plugin-testing/knownvalue"
 	"github.com/hashicorp/terraform-plugin-testing/plancheck"
@@ -93,6 +95,88 @@ func TestSecret(t *testing.T) {
 			Check: w.holds("secret-renamed", "third-value", 1),
 		},
 	)
+}
+
+func TestSecretForms(t *testing.T) {
+	w := newWorkspace(t)
+	const (
+		name  = "secret-forms"
+		value = "AKIAIOSFODNN7EXAMPLE:wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY" // suits every form
+	)
+	secret := func(arguments string) string {
+		return w.config("resource \"ingle_secret\" \"test\" {\n  name = %q\n  value_wo = %q\n%s\n}\n", name, value, arguments)
+	}
+	becomes := func(arguments string, spec api.SecretSpec) resource.TestStep {
+		spec.Name = name
+		return resource.TestStep{
+			Config: secret(arguments), ConfigPlanChecks: plans(secretAddress, update),
+			Check: all(equals(spec, w.secretSpec(name)), hasAttr(secretAddress, "revision", "1")),
+		}
+	}
+	const perHost = `
+		hosts = ["a.example.com", "b.example.com", "c.example.com"]
+		auth  = { type = "basic", username = "bot" }
+		per_host = [
+		  { hosts = ["b.example.com"], type = "custom", headers = { X-Token = "t={{ value }}" } },
+		  { hosts = ["c.example.com"], type = "api-key", header = %q },
+		]
+		scope  = { methods = ["GET"], path_prefixes = ["/v1"] }
+		source = { type = "static" }`
+	everything := becomes(fmt.Sprintf(perHost, "X-Key"), api.SecretSpec{
+		Hosts: []string{"a.example.com", "b.example.com", "c.example.com"},
+		Auth:  &api.SecretAuth{Type: api.AuthBasic, Username: "bot"},
+		PerHost: []api.SecretHostAuth{
+			{Hosts: []string{"b.example.com"}, SecretAuth: api.SecretAuth{Type: api.AuthCustom, Headers: map[string]string{"X-Token": "t={{ value }}"}}},
+			{Hosts: []string{"c.example.com"}, SecretAuth: api.SecretAuth{Type: api.AuthAPIKey, Header: "X-Key"}},
+		},
+		Scope:  &api.SecretScope{Methods: []string{"GET"}, PathPrefixes: []string{"/v1"}},
+		Source: &api.SecretSource{Type: api.SourceStatic},
+	})
+	editedOutside := everything
+	editedOutside.PreConfig = func() {
+		w.ok(w.Client.UpdateSecret(t.Context(), name, api.SecretUpdate{Scope: &api.SecretScope{}, PerHost: &[]api.SecretHostAuth{}}))
+	}
+
+	w.run(
+		resource.TestStep{
+			Config: secret(`preset = "github"` + "\n" + `scope = { repositories = ["acme/*"], access = "read" }`),
+			Check: equals(api.SecretSpec{
+				Name: name, Preset: "github", Scope: &api.SecretScope{Repositories: []string{"acme/*"}, Access: api.AccessRead},
+			}, w.secretSpec(name)),
+		},
+		importByID(secretAddress),
+		resource.TestStep{Config: secret(fmt.Sprintf(perHost, "not a header")), ExpectError: says(`Cannot update secret.*per_host\[1\]\.header: `)},
+		everything,
+		importByID(secretAddress),
+		editedOutside,
+		becomes(`
+			hosts = ["s3.example.com"]
+			auth  = { type = "aws-sigv4" }
+			scope = { regions = ["eu-west-1"], services = ["s3"] }`, api.SecretSpec{
+			Hosts: []string{"s3.example.com"}, Auth: &api.SecretAuth{Type: api.AuthAWSSigV4},
+			Scope: &api.SecretScope{Regions: []string{"eu-west-1"}, Services: []string{"s3"}},
+		}),
+		becomes(`preset = "github"`, api.SecretSpec{Preset: "github"}),
+		resource.TestStep{Config: secret(`preset = "github"` + "\nscope = {}\nper_host = []")},
+	)
+}
+
+func TestSecretWithATrailingNewlineFailsThePlan(t *testing.T) {
+	w := newWorkspace(t)
+	w.run(resource.TestStep{
+		Config: w.config(`
+			variable "token" {
+			  type      = string
+			  ephemeral = true
+			}
+			resource "ingle_secret" "test" {
+			  name     = "secret-pasted"
+			  preset   = "github"
+			  value_wo = var.token
+			}`),
+		ConfigVariables: config.Variables{"token": config.StringVariable("pasted-value\n")},
+		PlanOnly:        true, ExpectError: says("value_wo = var.token.*value_wo ends with a newline"),
+	})
 }
 
 func TestSecretImportAndBadInput(t *testing.T) {

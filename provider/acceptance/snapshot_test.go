@@ -19,7 +19,8 @@ func TestSnapshotAndFork(t *testing.T) {
 	w := newWorkspace(t)
 	tiny := w.Tiny(t)
 	source := func(name, template string) string {
-		return fmt.Sprintf("resource \"ingle_sandbox\" \"test\" {\n name = %q\n template = %s\n env = { TEAM = \"payments\" }\n}\n", name, template)
+		return fmt.Sprintf("resource \"ingle_sandbox\" \"test\" {\n name = %q\n template = %s\n env = { TEAM = \"payments\" }\n"+
+			"egress = { allow = [{ host = \"example.com\" }] }\n}\n", name, template)
 	}
 	snapshot := func(name, sandbox string) string {
 		return fmt.Sprintf("resource \"ingle_snapshot\" \"test\" {\n name = %q\n sandbox = %s\n}\n", name, sandbox)
@@ -40,6 +41,7 @@ func TestSnapshotAndFork(t *testing.T) {
 			Config: w.config("%s", source("snap-source", known)+snapshot("snap", "ingle_sandbox.test.name")+fork("ingle_snapshot.test.id")),
 			Check: all(
 				forkIsWhole, w.prints("snap-fork", "echo ${TEAM:-none}", "none"), hasAttr(snapshotAddress, "has_memory", "true"),
+				equals(nil, w.ownRules("snap-fork")),
 				resource.TestCheckResourceAttrPair(snapshotAddress, "sandbox_id", sandboxAddress, "id"),
 				resource.TestCheckResourceAttrPair(snapshotAddress, "id", forkAddress, "snapshot_id"),
 			),
@@ -82,6 +84,8 @@ func TestSandboxControls(t *testing.T) {
 		checkpoint_keep             = 6
 		disk_mib_per_second         = 700
 		network_mib_per_second      = 800
+		max_connections             = 90
+		max_requests_per_second     = 100
 		deletion_protection         = true`
 	controls := func() api.Controls { return w.sandbox(name).Controls }
 	protected := says(`Sandbox "controls" is protected from deletion`)
@@ -89,7 +93,8 @@ func TestSandboxControls(t *testing.T) {
 	w.run(
 		resource.TestStep{Config: sandbox(tiny + everything), Check: equals(api.Controls{
 			PauseAfterSeconds: 3601, PauseWhenIdleSeconds: 3602, DeleteAfterPausedSeconds: 3603, MaxRunSeconds: 3604,
-			CheckpointEverySeconds: 3605, CheckpointKeep: 6, DiskMiBPerSecond: 700, NetworkMiBPerSecond: 800, DeletionProtection: true,
+			CheckpointEverySeconds: 3605, CheckpointKeep: 6, DiskMiBPerSecond: 700, NetworkMiBPerSecond: 800,
+			MaxConnections: 90, MaxRequestsPerSecond: 100, DeletionProtection: true,
 		}, controls)},
 		importByID(sandboxAddress),
 		resource.TestStep{Config: w.config(""), PlanOnly: true, ExpectError: protected},

@@ -44,12 +44,16 @@ func Between(lo, hi int64) []validator.Int64 {
 	return []validator.Int64{int64validator.Between(lo, hi)}
 }
 
-type description string
+// Must describes a validator that embeds it.
+type Must string
 
-func (d description) Description(context.Context) string         { return string(d) }
-func (d description) MarkdownDescription(context.Context) string { return string(d) }
+// Description implements validator.Describer.
+func (m Must) Description(context.Context) string { return string(m) }
 
-type name struct{ description }
+// MarkdownDescription implements validator.Describer.
+func (m Must) MarkdownDescription(context.Context) string { return string(m) }
+
+type name struct{ Must }
 
 func (name) ValidateString(_ context.Context, req validator.StringRequest, resp *validator.StringResponse) {
 	if req.ConfigValue.IsNull() || req.ConfigValue.IsUnknown() {
@@ -61,7 +65,7 @@ func (name) ValidateString(_ context.Context, req validator.StringRequest, resp 
 }
 
 type entries struct {
-	description
+	Must
 	rule func(field string, entries map[string]string) error
 }
 

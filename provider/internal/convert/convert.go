@@ -7,6 +7,7 @@ package convert
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
@@ -60,6 +61,25 @@ func List[M, T any](prior []M, got []T, element func(prior M, got T) M) []M {
 		list[i] = element(list[i], got[i])
 	}
 	return list
+}
+
+// Object returns an optional object, converted against the prior one or the
+// zero M. One that is omitted stays only if the prior one was empty too.
+func Object[M, T any](prior *M, got *T, object func(prior M, got T) M) *M {
+	converted := object(*cmp.Or(prior, new(M)), *cmp.Or(got, new(T)))
+	if got == nil && !reflect.DeepEqual(prior, &converted) {
+		return nil
+	}
+	return &converted
+}
+
+// Each converts every member of a list, in either direction. It never returns nil.
+func Each[From, To any](list []From, element func(From) To) []To {
+	converted := make([]To, len(list))
+	for i, member := range list {
+		converted[i] = element(member)
+	}
+	return converted
 }
 
 func omitted[T any](prior []T) []T {

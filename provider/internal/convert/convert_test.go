@@ -13,8 +13,15 @@ func TestOmittedValuesKeepTheirForm(t *testing.T) {
 	type strings = map[string]string
 	null, empty := types.StringNull(), types.StringValue("")
 	nested := func(prior, got []int) []int { return convert.Set(prior, got) }
+	object := func(prior, got *string) *string {
+		return convert.Object(prior, got, func(_, got string) string { return got })
+	}
 
 	for name, c := range map[string]struct{ got, want any }{
+		"null object":      {object(nil, nil), (*string)(nil)},
+		"empty object":     {object(new(""), nil), new("")},
+		"cleared object":   {object(new("a"), nil), (*string)(nil)},
+		"new object":       {object(nil, new("a")), new("a")},
 		"null string":      {convert.String(null, ""), null},
 		"empty string":     {convert.String(empty, ""), empty},
 		"cleared string":   {convert.String(types.StringValue("a"), ""), null},

@@ -36,7 +36,7 @@ func (remote) Read(ctx context.Context, op *lifecycle.Operation, state *model) e
 
 func (remote) Update(ctx context.Context, op *lifecycle.Operation, state, plan *model) error {
 	spec := plan.toAPI()
-	_, err := op.Client.UpdateEgressPolicy(ctx, state.ID.ValueString(), api.EgressPolicyUpdate{Name: &spec.Name, Allow: &spec.Allow})
+	_, err := op.Client.UpdateEgressPolicy(ctx, state.ID.ValueString(), api.EgressPolicyUpdate{Name: &spec.Name, Allow: &spec.Allow, Deny: &spec.Deny})
 	return err
 }
 

@@ -27,7 +27,10 @@ type Kind struct {
 	// Noun is the name in a sentence, such as "egress policy".
 	Noun        string
 	Description string
-	// Attributes are those besides Common's.
+	// SingletonID is the fixed ID of an object of which there is only one. It
+	// has no name, and its model embeds Singleton.
+	SingletonID string
+	// Attributes are those besides Common's or Singleton's.
 	Attributes map[string]schema.Attribute
 	// Aliases map an API field to the attribute that sets it, where they differ.
 	Aliases map[string]string
@@ -39,7 +42,7 @@ type Kind struct {
 // configuration gives a timeout.
 const DefaultTimeout = 5 * time.Minute
 
-// Common holds the attributes that every resource has.
+// Common holds the attributes that every named resource has.
 type Common struct {
 	ID       types.String   `tfsdk:"id"`
 	Name     types.String   `tfsdk:"name"`
@@ -48,7 +51,15 @@ type Common struct {
 
 func (c Common) common() Common { return c }
 
-// Model is a struct that embeds Common and has a field for each of a Kind's Attributes.
+// Singleton is Common for a Kind with a SingletonID.
+type Singleton struct {
+	ID       types.String   `tfsdk:"id"`
+	Timeouts timeouts.Value `tfsdk:"timeouts"`
+}
+
+func (s Singleton) common() Common { return Common{ID: s.ID, Timeouts: s.Timeouts} }
+
+// Model is a struct that embeds Common or Singleton, and has a field for each of a Kind's Attributes.
 type Model interface {
 	common() Common
 }
@@ -70,12 +81,12 @@ type Remote[M Model] interface {
 }
 
 func (k Kind) schema(ctx context.Context) schema.Schema {
+	id := schema.StringAttribute{
+		Computed:            true,
+		MarkdownDescription: fmt.Sprintf("The %s's ID. No update changes it.", k.Noun),
+		PlanModifiers:       []planmodifier.String{stringplanmodifier.UseStateForUnknown()},
+	}
 	attributes := map[string]schema.Attribute{
-		"id": schema.StringAttribute{
-			Computed:            true,
-			MarkdownDescription: fmt.Sprintf("The %s's ID. No update changes it.", k.Noun),
-			PlanModifiers:       []planmodifier.String{stringplanmodifier.UseStateForUnknown()},
-		},
 		"name": schema.StringAttribute{
 			Required: true,
 			MarkdownDescription: fmt.Sprintf("The %s's name, unique in the team: at most %d letters, digits, `.`, `_` and `-`, "+
@@ -89,6 +100,11 @@ func (k Kind) schema(ctx context.Context) schema.Schema {
 			Delete: true, DeleteDescription: k.describeTimeout(deleting),
 		}),
 	}
+	if k.SingletonID != "" {
+		id.MarkdownDescription = fmt.Sprintf("Always `%s`.", k.SingletonID)
+		delete(attributes, "name")
+	}
+	attributes["id"] = id
 	maps.Copy(attributes, k.Attributes)
 	return schema.Schema{MarkdownDescription: k.Description, Attributes: attributes}
 }

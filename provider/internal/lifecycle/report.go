@@ -23,6 +23,12 @@ type strangerError struct {
 
 func (e strangerError) Error() string { return "installation " + e.installation + " answered" }
 
+// ExistsError means that a create found a singleton in use. It is a sentence,
+// to which the diagnostic adds how to import.
+type ExistsError string
+
+func (e ExistsError) Error() string { return string(e) }
+
 // report turns an error, if there is one, into a diagnostic that says what to
 // do next, on the attribute at fault where there is one.
 func (op *Operation) report(ctx context.Context, err error) {
@@ -31,12 +37,18 @@ func (op *Operation) report(ctx context.Context, err error) {
 	}
 	name := cmp.Or(op.object.Name.ValueString(), op.object.ID.ValueString())
 	summary := fmt.Sprintf("Cannot %s %s %q", op.verb, op.kind.Noun, name)
+	if op.kind.SingletonID != "" {
+		summary = fmt.Sprintf("Cannot %s the %s", op.verb, op.kind.Noun)
+	}
 
+	_, exists := errors.AsType[ExistsError](err)
 	stranger, isStranger := errors.AsType[strangerError](err)
 	e, isRefusal := errors.AsType[*api.Error](err)
 	switch {
 	case isStranger:
 		op.Diagnostics.AddError(summary, op.explainStranger(stranger.installation))
+	case exists:
+		op.Diagnostics.AddError(summary, err.Error()+op.importHint(op.kind.SingletonID))
 	case !isRefusal:
 		op.Diagnostics.AddError(summary, err.Error())
 	case e.Code == api.CodeNotFound && e.InstallationID != op.home:

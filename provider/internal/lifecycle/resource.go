@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -131,6 +132,10 @@ func (r *Resource[M]) Delete(ctx context.Context, req resource.DeleteRequest, re
 // that answers. The Read that follows fills in the rest.
 func (r *Resource[M]) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
 	op := r.operation(importing, Common{ID: types.StringValue(req.ID)}, resp.Private, &resp.Diagnostics)
+	if id := r.Kind.SingletonID; id != "" && req.ID != id {
+		op.report(ctx, fmt.Errorf("there is only one, and its ID is %q, not %q", id, req.ID))
+		return
+	}
 	op.report(ctx, op.run(ctx, func(ctx context.Context) error {
 		resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("id"), req.ID)...)
 		return nil

@@ -23,6 +23,8 @@ type controls struct {
 	CheckpointKeep           types.Int64   `tfsdk:"checkpoint_keep"`
 	DiskMiBPerSecond         types.Int64   `tfsdk:"disk_mib_per_second"`
 	NetworkMiBPerSecond      types.Int64   `tfsdk:"network_mib_per_second"`
+	MaxConnections           types.Int64   `tfsdk:"max_connections"`
+	MaxRequestsPerSecond     types.Int64   `tfsdk:"max_requests_per_second"`
 	MaxCost                  types.Float64 `tfsdk:"max_cost"`
 	DeletionProtection       types.Bool    `tfsdk:"deletion_protection"`
 }
@@ -52,6 +54,10 @@ func controlAttributes() map[string]schema.Attribute {
 			1, api.MaxMiBPerSecond),
 		"network_mib_per_second": number("Limits the sandbox's egress connections, in each direction",
 			1, api.MaxMiBPerSecond),
+		"max_connections": number("Lowers the operator's limit on the sandbox's open egress connections",
+			1, api.MaxConnections),
+		"max_requests_per_second": number("Lowers the operator's limit on the sandbox's rate of egress requests",
+			1, api.MaxRequestsPerSecond),
 		"max_cost": schema.Float64Attribute{
 			Optional:            true,
 			MarkdownDescription: "Caps the sandbox's total cost at the operator's rates, which the appliance must have. At the cap it stays paused until the cap is raised.",
@@ -74,6 +80,8 @@ func (c *controls) toAPI() api.Controls {
 		CheckpointKeep:           int(c.CheckpointKeep.ValueInt64()),
 		DiskMiBPerSecond:         int(c.DiskMiBPerSecond.ValueInt64()),
 		NetworkMiBPerSecond:      int(c.NetworkMiBPerSecond.ValueInt64()),
+		MaxConnections:           int(c.MaxConnections.ValueInt64()),
+		MaxRequestsPerSecond:     int(c.MaxRequestsPerSecond.ValueInt64()),
 		MaxCost:                  c.MaxCost.ValueFloat64(),
 		DeletionProtection:       c.DeletionProtection.ValueBool(),
 	}
@@ -88,6 +96,8 @@ func (c *controls) fromAPI(got api.Controls) {
 	c.CheckpointKeep = convert.Int(got.CheckpointKeep)
 	c.DiskMiBPerSecond = convert.Int(got.DiskMiBPerSecond)
 	c.NetworkMiBPerSecond = convert.Int(got.NetworkMiBPerSecond)
+	c.MaxConnections = convert.Int(got.MaxConnections)
+	c.MaxRequestsPerSecond = convert.Int(got.MaxRequestsPerSecond)
 	c.MaxCost = types.Float64PointerValue(unless(got.MaxCost == 0, got.MaxCost))
 	// Off is false where the configuration said false, and otherwise null.
 	if got.DeletionProtection != c.DeletionProtection.ValueBool() {
@@ -105,6 +115,8 @@ func addControlChanges(update *api.SandboxUpdate, from, to api.Controls) {
 	update.CheckpointKeep = unless(from.CheckpointKeep == to.CheckpointKeep, to.CheckpointKeep)
 	update.DiskMiBPerSecond = unless(from.DiskMiBPerSecond == to.DiskMiBPerSecond, to.DiskMiBPerSecond)
 	update.NetworkMiBPerSecond = unless(from.NetworkMiBPerSecond == to.NetworkMiBPerSecond, to.NetworkMiBPerSecond)
+	update.MaxConnections = unless(from.MaxConnections == to.MaxConnections, to.MaxConnections)
+	update.MaxRequestsPerSecond = unless(from.MaxRequestsPerSecond == to.MaxRequestsPerSecond, to.MaxRequestsPerSecond)
 	update.MaxCost = unless(from.MaxCost == to.MaxCost, to.MaxCost)
 	update.DeletionProtection = unless(from.DeletionProtection == to.DeletionProtection, to.DeletionProtection)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/provider/internal/convert"
 	"github.com/ingle-sh/ingle/provider/internal/lifecycle"
+	"github.com/ingle-sh/ingle/provider/internal/rule"
 	"github.com/ingle-sh/ingle/provider/internal/size"
 )
 
@@ -26,6 +27,7 @@ type model struct {
 	SnapshotID      types.String      `tfsdk:"snapshot_id"`
 	Template        types.String      `tfsdk:"template"`
 	EgressPolicies  []string          `tfsdk:"egress_policies"`
+	Egress          *rule.Lists       `tfsdk:"egress"`
 	Secrets         map[string]string `tfsdk:"secrets"`
 	Env             map[string]string `tfsdk:"env"`
 	Metadata        map[string]string `tfsdk:"metadata"`
@@ -35,7 +37,7 @@ type model struct {
 }
 
 // toAPI leaves out revoked references, which ignore_changes can carry from
-// the state into a plan. No list or map is nil, which an update would take
+// the state into a plan. No list, map or object is nil, which an update would take
 // for "no change" and a fork for "inherit".
 func (m *model) toAPI() api.SandboxSpec {
 	secrets := cloned(m.Secrets)
@@ -45,6 +47,7 @@ func (m *model) toAPI() api.SandboxSpec {
 		Template:       m.Template.ValueString(),
 		FromSnapshot:   m.FromSnapshot.ValueString(),
 		EgressPolicies: slices.DeleteFunc(append([]string{}, m.EgressPolicies...), isRevoked),
+		Egress:         new(m.Egress.ToAPI()),
 		Secrets:        secrets,
 		Env:            cloned(m.Env),
 		Metadata:       cloned(m.Metadata),
@@ -62,6 +65,7 @@ func (m *model) changesFrom(state *model) api.SandboxUpdate {
 		Template:       unless(m.Template.Equal(state.Template), spec.Template),
 		FromSnapshot:   unless(m.FromSnapshot.Equal(state.FromSnapshot), spec.FromSnapshot),
 		EgressPolicies: unless(slices.Equal(convert.Distinct(m.EgressPolicies), convert.Distinct(state.EgressPolicies)), spec.EgressPolicies),
+		Egress:         unless(m.Egress.Equal(state.Egress), *spec.Egress),
 		Secrets:        unless(maps.Equal(m.Secrets, state.Secrets), spec.Secrets),
 		Env:            unless(maps.Equal(m.Env, state.Env), spec.Env),
 		Metadata:       unless(maps.Equal(m.Metadata, state.Metadata), spec.Metadata),
@@ -91,6 +95,7 @@ func (m *model) fromAPI(sb *api.Sandbox) {
 	m.FromSnapshot = convert.String(m.FromSnapshot, sb.FromSnapshot)
 	m.SnapshotID = convert.String(m.SnapshotID, sb.SnapshotID)
 	m.EgressPolicies = convert.Set(m.EgressPolicies, policies)
+	m.Egress = rule.FromAPI(sb.Egress)
 	m.Secrets = convert.Map(m.Secrets, secrets)
 	m.Env = convert.Map(m.Env, sb.Env)
 	m.Metadata = convert.Map(m.Metadata, sb.Metadata)

@@ -17,6 +17,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/provider/internal/check"
 	"github.com/ingle-sh/ingle/provider/internal/lifecycle"
+	"github.com/ingle-sh/ingle/provider/internal/rule"
 	"github.com/ingle-sh/ingle/provider/internal/size"
 )
 
@@ -61,6 +62,8 @@ func arguments() map[string]schema.Attribute {
 			MarkdownDescription: "The names or IDs of the policies that say what the sandbox may reach.",
 			Validators:          check.Strings(setvalidator.SizeAtMost(api.MaxBoundPolicies)),
 		},
+		"egress": rule.Object("The sandbox's own rules, which add to those of `egress_policies`. " +
+			"With no policy and no `allow` rule here, it has the team's default policy."),
 		"secrets": schema.MapAttribute{
 			Optional:            true,
 			ElementType:         types.StringType,

@@ -1,6 +1,8 @@
 package secret
 
 import (
+	"cmp"
+
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -10,8 +12,12 @@ import (
 
 type model struct {
 	lifecycle.Common
-	Hosts []string `tfsdk:"hosts"`
-	Auth  *auth    `tfsdk:"auth"`
+	Preset  types.String `tfsdk:"preset"`
+	Hosts   []string     `tfsdk:"hosts"`
+	Auth    *auth        `tfsdk:"auth"`
+	PerHost []hostAuth   `tfsdk:"per_host"`
+	Scope   *scope       `tfsdk:"scope"`
+	Source  *source      `tfsdk:"source"`
 	// Value is always null: a model is read from a plan or a state.
 	Value        types.String `tfsdk:"value_wo"`
 	ValueVersion types.Int64  `tfsdk:"value_wo_version"`
@@ -19,34 +25,104 @@ type model struct {
 }
 
 type auth struct {
-	Type   types.String `tfsdk:"type"`
-	Header types.String `tfsdk:"header"`
-	Prefix types.String `tfsdk:"prefix"`
+	Type     types.String      `tfsdk:"type"`
+	Header   types.String      `tfsdk:"header"`
+	Prefix   types.String      `tfsdk:"prefix"`
+	Username types.String      `tfsdk:"username"`
+	Headers  map[string]string `tfsdk:"headers"`
+}
+
+type hostAuth struct {
+	auth
+	Hosts []string `tfsdk:"hosts"`
+}
+
+type scope struct {
+	Methods      []string     `tfsdk:"methods"`
+	PathPrefixes []string     `tfsdk:"path_prefixes"`
+	Repositories []string     `tfsdk:"repositories"`
+	Access       types.String `tfsdk:"access"`
+	Regions      []string     `tfsdk:"regions"`
+	Services     []string     `tfsdk:"services"`
+}
+
+type source struct {
+	Type string `tfsdk:"type"`
 }
 
 func (m *model) toAPI() api.SecretSpec {
-	spec := api.SecretSpec{Name: m.Name.ValueString(), Hosts: m.Hosts}
-	if a := m.Auth; a != nil {
-		spec.Auth = &api.SecretAuth{Type: a.Type.ValueString(), Header: a.Header.ValueString(), Prefix: a.Prefix.ValueString()}
+	spec := api.SecretSpec{
+		Name:    m.Name.ValueString(),
+		Preset:  m.Preset.ValueString(),
+		Hosts:   append([]string{}, m.Hosts...),
+		PerHost: convert.Each(m.PerHost, func(h hostAuth) api.SecretHostAuth { return api.SecretHostAuth{Hosts: h.Hosts, SecretAuth: h.toAPI()} }),
+	}
+	if m.Auth != nil {
+		spec.Auth = new(m.Auth.toAPI())
+	}
+	if s := m.Scope; s != nil {
+		spec.Scope = &api.SecretScope{
+			Methods: s.Methods, PathPrefixes: s.PathPrefixes,
+			Repositories: s.Repositories, Access: s.Access.ValueString(),
+			Regions: s.Regions, Services: s.Services,
+		}
+	}
+	if m.Source != nil {
+		spec.Source = &api.SecretSource{Type: m.Source.Type}
 	}
 	return spec
+}
+
+// toUpdate sets all but the value. What is unset goes as empty, since a field
+// that is left out stays as it is.
+func (m *model) toUpdate() api.SecretUpdate {
+	spec := m.toAPI()
+	return api.SecretUpdate{
+		Name: &spec.Name, Preset: &spec.Preset, Hosts: &spec.Hosts, PerHost: &spec.PerHost,
+		Auth:   cmp.Or(spec.Auth, &api.SecretAuth{}),
+		Scope:  cmp.Or(spec.Scope, &api.SecretScope{}),
+		Source: cmp.Or(spec.Source, &api.SecretSource{}),
+	}
 }
 
 func (m *model) fromAPI(secret *api.Secret) {
 	m.ID = types.StringValue(secret.ID)
 	m.Name = types.StringValue(secret.Name)
+	m.Preset = convert.String(m.Preset, secret.Preset)
 	m.Hosts = convert.Set(m.Hosts, secret.Hosts)
+	m.Auth = convert.Object(m.Auth, secret.Auth, auth.fromAPI)
+	m.PerHost = convert.List(m.PerHost, secret.PerHost, func(prior hostAuth, got api.SecretHostAuth) hostAuth {
+		return hostAuth{prior.fromAPI(got.SecretAuth), convert.Set(prior.Hosts, got.Hosts)}
+	})
+	m.Scope = convert.Object(m.Scope, secret.Scope, scope.fromAPI)
+	m.Source = convert.Object(m.Source, secret.Source, func(_ source, got api.SecretSource) source { return source(got) })
 	m.Revision = types.Int64Value(int64(secret.Revision))
+}
 
-	var prior auth
-	if m.Auth != nil {
-		prior, m.Auth = *m.Auth, nil
+func (a auth) toAPI() api.SecretAuth {
+	return api.SecretAuth{
+		Type: a.Type.ValueString(), Header: a.Header.ValueString(), Prefix: a.Prefix.ValueString(),
+		Username: a.Username.ValueString(), Headers: a.Headers,
 	}
-	if got := secret.Auth; got != nil {
-		m.Auth = &auth{
-			Type:   types.StringValue(got.Type),
-			Header: convert.String(prior.Header, got.Header),
-			Prefix: convert.String(prior.Prefix, got.Prefix),
-		}
+}
+
+func (a auth) fromAPI(got api.SecretAuth) auth {
+	return auth{
+		Type:     convert.String(a.Type, got.Type),
+		Header:   convert.String(a.Header, got.Header),
+		Prefix:   convert.String(a.Prefix, got.Prefix),
+		Username: convert.String(a.Username, got.Username),
+		Headers:  convert.Map(a.Headers, got.Headers),
+	}
+}
+
+func (s scope) fromAPI(got api.SecretScope) scope {
+	return scope{
+		Methods:      convert.Set(s.Methods, got.Methods),
+		PathPrefixes: convert.Set(s.PathPrefixes, got.PathPrefixes),
+		Repositories: convert.Set(s.Repositories, got.Repositories),
+		Access:       convert.String(s.Access, got.Access),
+		Regions:      convert.Set(s.Regions, got.Regions),
+		Services:     convert.Set(s.Services, got.Services),
 	}
 }

@@ -8,35 +8,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
-	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/provider/internal/lifecycle"
 )
-
-// ValidateConfig checks that the parts of auth suit its type.
-func (*secretResource) ValidateConfig(ctx context.Context, req resource.ValidateConfigRequest, resp *resource.ValidateConfigResponse) {
-	at := path.Root("auth")
-	var object types.Object
-	resp.Diagnostics.Append(req.Config.GetAttribute(ctx, at, &object)...)
-	part := func(name string) types.String {
-		value, _ := object.Attributes()[name].(types.String)
-		return value
-	}
-
-	switch part("type").ValueString() {
-	case api.AuthAPIKey:
-		if header := part("header"); !header.IsUnknown() && header.ValueString() == "" {
-			resp.Diagnostics.AddAttributeError(at, "Missing Attribute",
-				`auth.header is required when auth.type is "api-key"; name the header that holds the value, such as "X-Api-Key".`)
-		}
-	case api.AuthBearer:
-		for _, name := range []string{"header", "prefix"} {
-			if part(name).ValueString() != "" {
-				resp.Diagnostics.AddAttributeError(at.AtName(name), "Invalid Attribute Combination",
-					fmt.Sprintf(`auth.%s does not apply when auth.type is "bearer"; remove it, or use "api-key".`, name))
-			}
-		}
-	}
-}
 
 // ModifyPlan leaves the revision unknown exactly when the value is to be sent:
 // when value_wo_version changes, or someone else has changed the value.

@@ -61,8 +61,7 @@ func (remote) Read(ctx context.Context, op *lifecycle.Operation, state *model) e
 
 // Update sends the value only when the plan left the revision unknown.
 func (remote) Update(ctx context.Context, op *lifecycle.Operation, state, plan *model) error {
-	spec := plan.toAPI()
-	update := api.SecretUpdate{Name: &spec.Name, Hosts: &spec.Hosts, Auth: spec.Auth}
+	update := plan.toUpdate()
 	if plan.Revision.IsUnknown() {
 		value, err := configuredValue(ctx, op)
 		if err != nil {

@@ -41,7 +41,7 @@ func attributes() map[string]schema.Attribute {
 		"steps": schema.ListNestedAttribute{
 			Optional:            true,
 			MarkdownDescription: "The steps of the build, in order. Each sets exactly one of its attributes.",
-			NestedObject:        schema.NestedAttributeObject{Attributes: stepAttributes(), Validators: []validator.Object{oneAction{}}},
+			NestedObject:        schema.NestedAttributeObject{Attributes: stepAttributes(), Validators: []validator.Object{check.ExactlyOne("Give each its own step.", "run", "env", "workdir", "user")}},
 			Validators:          []validator.List{listvalidator.NoNullValues(), listvalidator.SizeAtMost(api.MaxSteps)},
 		},
 		"egress_policies": schema.SetAttribute{

@@ -9,6 +9,11 @@ resource "ingle_sandbox" "agent" {
   memory_mib      = 2048
   disk_mib        = 8192
 
+  egress = {
+    allow = [{ host = "pypi.org" }, { host = "files.pythonhosted.org" }]
+  }
+
+  max_connections          = 128
   pause_when_idle_seconds  = 900
   checkpoint_every_seconds = 3600
 

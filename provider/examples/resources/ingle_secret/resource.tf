@@ -10,16 +10,18 @@ variable "search_key" {
 
 resource "ingle_secret" "github" {
   name             = "github"
-  hosts            = ["api.github.com"]
-  auth             = { type = "bearer" }
+  preset           = "github"
+  scope            = { repositories = ["acme/*"], access = "read" }
   value_wo         = var.github_token
   value_wo_version = 1
 }
 
 resource "ingle_secret" "search" {
-  name             = "search"
-  hosts            = ["*.search.example.com"]
-  auth             = { type = "api-key", header = "X-Api-Key" }
+  name     = "search"
+  hosts    = ["api.search.example.com", "git.search.example.com"]
+  auth     = { type = "api-key", header = "X-Api-Key" }
+  per_host = [{ hosts = ["git.search.example.com"], type = "basic", username = "agent" }]
+
   value_wo         = var.search_key
   value_wo_version = 1
 }

@@ -1,0 +1,3 @@
+resource "ingle_default_egress_policy" "team" {
+  allow = [{ host = "pypi.org" }, { host = "files.pythonhosted.org" }]
+}
