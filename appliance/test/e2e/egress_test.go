@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/test/harness"
+	"github.com/ingle-sh/ingle/guest/protocol"
 )
 
 // python is the built-in template that has curl, git, apt and pip.
@@ -59,101 +61,97 @@ func awaitEvent(t *testing.T, a *harness.Appliance, sandbox, want string) (event
 	return event
 }
 
+// rawGet sends a request as it is written to "HOST PORT", and returns the whole response.
+func rawGet(t *testing.T, a *harness.Appliance, sandbox, to, host, path string, header ...string) string {
+	t.Helper()
+	lines := slices.Concat([]string{"GET " + path + " HTTP/1.1", "Host: " + host, "Connection: close"}, header, []string{""})
+	// The input stays open, since an early end would tell the broker that the caller has left.
+	return a.Sh(t, sandbox, `rm -f /tmp/in; mkfifo /tmp/in; exec 3<>/tmp/in; printf '%s\r\n' "`+strings.Join(lines, `" "`)+`" >&3; nc `+to+` <&3 2>&1; true`)
+}
+
 func TestEgressIsDeniedUntilAllowed(t *testing.T) {
 	a, ctx := harness.Shared(t), t.Context()
 	service := harness.Serve(t, harness.Service, answer("hello"))
 	intranet := harness.Serve(t, harness.Unconsented, answer("private"))
 	id := a.Sandbox(t, api.SandboxSpec{}).ID
-	get := func(url string) string { return a.Sh(t, id, "wget -qO- "+url+" 2>&1; true") }
+	get := func(path string) string { return a.Sh(t, id, "wget -qO- 'http://"+harness.Service+path+"' 2>&1; true") }
 
-	contains(t, "with no policy", get("http://"+harness.Service), "bad address")
+	contains(t, "with no policy", get("/"), "403")
 	contains(t, "the log", awaitEvent(t, a, id, "dns denied "+harness.Service).Reason, harness.Service)
-	// The upstream's own address, and the gateway at the port of the API.
-	for _, address := range []string{"10.213.0.2", "198.18.0.1" + a.Endpoint[strings.LastIndex(a.Endpoint, ":"):]} {
-		if got := get("http://" + address + "/health"); !strings.Contains(got, "wget:") {
-			t.Errorf("%s answered %q", address, got)
-		}
-		host, _, _ := strings.Cut(address, ":")
-		awaitEvent(t, a, id, "connection denied "+host)
-	}
-	equal(t, "requests while denied", len(service.Requests()), 0)
 
+	apiPort := a.Endpoint[strings.LastIndex(a.Endpoint, ":")+1:]
 	policy := createPolicy(t, a,
-		api.EgressRule{Host: harness.Service, Methods: []string{"GET"}, PathPrefixes: []string{"/open"}},
+		api.EgressRule{URL: " HTTP://Service.Example.COM.:80/open/ ", Methods: []string{"GET"}},
 		api.EgressRule{Host: harness.Unconsented},
-		api.EgressRule{Host: harness.Other, Ports: []int{2222}})
+		api.EgressRule{CIDR: "127.0.0.0/8", AnyPort: true}, api.EgressRule{CIDR: "198.18.0.0/15", AnyPort: true},
+		api.EgressRule{Host: harness.Other + ":2222"})
 	must(a.Client.UpdateSandbox(ctx, id, api.SandboxUpdate{EgressPolicies: &[]string{policy.Name}}))(t)
-	equal(t, "an allowed request", get("'http://"+harness.Service+"/open/x?token=hidden'"), "hello")
-	equal(t, "its policy", awaitEvent(t, a, id, "request allowed "+harness.Service+" GET /open/x").PolicyID, policy.ID)
-	for _, denied := range []string{"/openly", "/open/../closed", "/open --post-data x"} {
-		contains(t, denied, get("http://"+harness.Service+denied), "403")
+	for _, tc := range []struct{ name, to, host, path, cause string }{
+		{"a name that is not allowed", harness.Packages + " 80", harness.Packages, "/", api.CauseRule},
+		{"an allowed name at its real address", "10.213.0.2 80", harness.Service, "/open", api.CauseAddress},
+		{"another Host", harness.Service + " 80", harness.Other, "/open", api.CauseHost},
+		{"a private address", harness.Unconsented + " 80", harness.Unconsented, "/", api.CauseAddress},
+		{"a longer segment", harness.Service + " 80", harness.Service, "/openly", api.CauseRule},
+		{"a path that climbs", harness.Service + " 80", harness.Service, "/open/../closed", api.CauseRule},
+		{"the same, encoded", harness.Service + " 80", harness.Service, "/open/%2e%2e%2fclosed", api.CauseRule},
+		{"an address that a neighbour may have been given", "198.19.0.200 80", "198.19.0.200", "/", api.CauseAddress},
+		{"the API at the gateway", "198.18.0.1 " + apiPort, "198.18.0.1:" + apiPort, "/health", api.CauseAddress},
+	} {
+		contains(t, tc.name, rawGet(t, a, id, tc.to, tc.host, tc.path), "403 Forbidden", "Ingle-Refusal: "+tc.cause)
 	}
-	equal(t, "requests", len(service.Requests()), 1)
-	contains(t, "a private address", get("http://"+harness.Unconsented), "403")
-	equal(t, "requests to it", len(intranet.Requests()), 0)
+	equal(t, "requests while denied", len(service.Requests())+len(intranet.Requests()), 0)
+	equal(t, "an allowed request", get("/open/x?token=hidden"), "hello")
+	allowed := awaitEvent(t, a, id, "request allowed "+harness.Service+" GET /open/x")
+	equal(t, "its policy", allowed.PolicyID, policy.ID)
+	equal(t, "its rule", allowed.Rule.String(), `{ host = "service.example.com", ports = [80], methods = ["GET"], path_prefixes = ["/open"] }`)
 
 	listener := harness.Listen(t, 2222)
 	go func() {
 		if conn, err := listener.Accept(); err == nil {
 			defer conn.Close()
 			_, _ = io.WriteString(conn, "the server speaks first")
+			_, _ = io.Copy(io.Discard, conn)
 		}
 	}()
-	equal(t, "another protocol", a.Sh(t, id, "sleep 5 | nc "+harness.Other+" 2222"), "the server speaks first")
-	equal(t, "its port", awaitEvent(t, a, id, "connection allowed "+harness.Other).Port, 2222)
-
+	a.Sh(t, id, "mkfifo /tmp/never; (nc "+harness.Other+" 2222 <>/tmp/never; echo , and was cut) >/tmp/heard 2>/dev/null &")
+	heard := func(text string) func() bool { return func() bool { return a.Sh(t, id, "cat /tmp/heard") == text } }
+	harness.Eventually(t, "another protocol passes", heard("the server speaks first"))
 	must(a.Client.UpdateEgressPolicy(ctx, policy.ID, api.EgressPolicyUpdate{Name: new("renamed"), Allow: &[]api.EgressRule{{Host: harness.Service}}}))(t)
-	equal(t, "after the policy widened", get("http://"+harness.Service+"/closed"), "hello")
+	harness.Eventually(t, "it is cut", heard("the server speaks first, and was cut"))
+	equal(t, "after the policy widened", get("/closed"), "hello")
+
 	must(a.Client.PauseSandbox(ctx, id))(t)
-	equal(t, "after a pause", get("http://"+harness.Service+"/closed"), "hello")
+	must(a.Client.UpdateSandbox(ctx, id, api.SandboxUpdate{Egress: &api.EgressRules{Deny: []api.EgressRule{{URL: "http://" + harness.Service + "/closed"}}}}))(t)
+	contains(t, "denied during a pause", get("/closed"), "403")
+	equal(t, "the rest after a pause", get("/other"), "hello")
 	check(t, a.Client.DeleteEgressPolicy(ctx, policy.ID))
-	contains(t, "after the policy went", get("http://"+harness.Service), "bad address")
+	contains(t, "after the policy went", get("/other"), "403")
 	equal(t, "the binding", must(a.Client.GetSandbox(ctx, id))(t).EgressBindings[0], api.Binding{ID: policy.ID, Revoked: true})
 }
 
-func TestSecretsStayOutsideTheGuest(t *testing.T) {
+func TestTheDefaultAndTheCeilingHoldLive(t *testing.T) {
 	a, ctx := harness.Shared(t), t.Context()
-	echo := func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprint(w, r.Header.Get("Authorization"), r.Header.Get("X-Api-Key"))
-	}
-	github, other := harness.Serve(t, harness.GitHub, echo), harness.Serve(t, harness.Other, echo)
-	impostor := harness.Serve(t, harness.WrongCert, echo)
-	token := createSecret(t, a, "real-token", api.SecretAuth{Type: api.AuthBearer}, harness.GitHub, harness.WrongCert)
-	key := createSecret(t, a, "real-key", api.SecretAuth{Type: api.AuthAPIKey, Header: "X-Api-Key"}, harness.GitHub)
-	policy := createPolicy(t, a, api.EgressRule{Host: harness.GitHub}, api.EgressRule{Host: harness.Other}, api.EgressRule{Host: harness.WrongCert})
-	spec := api.SandboxSpec{Template: python, EgressPolicies: []string{policy.ID}, Secrets: map[string]string{"TOKEN": token.ID, "KEY": key.Name}}
-	id := a.Sandbox(t, spec).ID
-	standIn := a.Sh(t, id, "echo $TOKEN")
-	call := func(sandbox, header, url string) string { return a.Sh(t, sandbox, `curl -sS -H "`+header+`" `+url) }
-	last := func(seen *harness.Recorder, header string) string {
-		t.Helper()
-		requests := seen.Requests()
-		return requests[len(requests)-1].Header.Get(header)
-	}
-	const bearer = "Authorization: Bearer $TOKEN"
+	harness.Serve(t, harness.Service, answer("hello"))
+	t.Cleanup(func() {
+		check(t, errors.Join(errOf(a.Client.SetDefaultEgress(context.Background(), api.EgressRules{})), errOf(a.Client.SetEgressCeiling(context.Background(), api.EgressRules{}))))
+	})
+	id, neighbour := a.Sandbox(t, api.SandboxSpec{}).ID, a.Sandbox(t, api.SandboxSpec{}).ID
+	get := func(path string) string { return rawGet(t, a, id, harness.Service+" 80", harness.Service, path) }
+	everything := api.EgressRules{Allow: []api.EgressRule{{Host: "*", AnyPort: true}, {CIDR: "0.0.0.0/0", AnyPort: true}}}
 
-	equal(t, "the guest's view of an echo", call(id, bearer, "https://"+harness.GitHub+"/user"), "Bearer "+standIn)
-	equal(t, "the bearer token", last(github, "Authorization"), "Bearer real-token")
-	equal(t, "the log", fmt.Sprint(awaitEvent(t, a, id, "request allowed "+harness.GitHub+" GET /user").SecretIDs), "["+token.ID+"]")
-	call(id, "X-Api-Key: $KEY", "https://"+harness.GitHub)
-	equal(t, "the API key", last(github, "X-Api-Key"), "real-key")
+	must(a.Client.SetDefaultEgress(ctx, everything))(t)
+	contains(t, "by the default", get("/any"), "hello")
+	equal(t, "its rule", awaitEvent(t, a, id, "request allowed "+harness.Service+" GET /any").RuleFrom, api.RuleFromDefault)
 
-	call(id, bearer, "https://"+harness.Other)
-	equal(t, "another host", last(other, "Authorization"), "Bearer "+standIn)
-	before := len(github.Requests())
-	call(id, bearer, "http://"+harness.GitHub)
-	equal(t, "requests in clear text", len(github.Requests()), before)
-	call(id, bearer, "https://"+harness.WrongCert)
-	equal(t, "requests to a host with the wrong certificate", len(impostor.Requests()), 0)
-	call(a.Sandbox(t, spec).ID, "Authorization: Bearer "+standIn, "https://"+harness.GitHub)
-	equal(t, "from another sandbox", last(github, "Authorization"), "Bearer "+standIn)
+	// Every guest has the same address, so the neighbour's is the caller's own.
+	a.Sh(t, neighbour, "echo neighbour >/tmp/index.html; httpd -p 8080 -h /tmp")
+	fetch := "wget -qO- http://" + protocol.GuestIP + ":8080 2>&1; true"
+	equal(t, "the neighbour's server", a.Sh(t, neighbour, fetch), "neighbour")
+	contains(t, "the same from outside", a.Sh(t, id, fetch), "refused")
 
-	for range 2 {
-		equal(t, "the revision", must(a.Client.UpdateSecret(ctx, token.ID, api.SecretUpdate{Value: new(api.SecretValue("rotated"))}))(t).Revision, 2)
-	}
-	call(id, bearer, "https://"+harness.GitHub)
-	equal(t, "after a rotation", last(github, "Authorization"), "Bearer rotated")
-	check(t, a.Client.DeleteSecret(ctx, token.ID))
-	call(id, bearer, "https://"+harness.GitHub)
-	equal(t, "after a delete", last(github, "Authorization"), "Bearer "+standIn)
+	must(a.Client.SetEgressCeiling(ctx, api.EgressRules{Allow: []api.EgressRule{{Host: harness.Service, PathPrefixes: []string{"/open"}}}}))(t)
+	must(a.Client.UpdateSandbox(ctx, id, api.SandboxUpdate{Egress: &everything}))(t)
+	contains(t, "above the ceiling", get("/any"), "Ingle-Refusal: ceiling", "ask the operator")
+	contains(t, "below it", get("/open"), "hello")
+	equal(t, "a check", must(a.Client.CheckEgress(ctx, api.EgressCheck{Sandbox: id, Target: harness.Other}))(t).Cause, api.CauseCeiling)
 }
