@@ -75,7 +75,7 @@ test-firecracker: fixtures
 	fi
 
 test-long: fixtures
-	$(TEST) -tags long -timeout 60m -v -run '$(RUN)' ./appliance/test/long ./appliance/internal/image
+	$(TEST) -tags long -timeout 60m -v -run '$(RUN)' ./appliance/test/long ./appliance/internal/image ./appliance/internal/broker
 
 chaos: fixtures
 	$(TEST) -timeout $$((360 + 12 * $(KILLS)))s -v -run '^TestChaos$$' ./appliance/test/chaos -seed $(SEED) -kills $(KILLS)

@@ -29,7 +29,9 @@ func (x *exchange) proxy() *refusal {
 	}
 	x.setCall(grants.normalised(routed))
 
-	ctx, cancel := context.WithCancelCause(x.r.Context())
+	wanted, stop := x.wanted()
+	defer stop()
+	ctx, cancel := context.WithCancelCause(wanted)
 	defer cancel(nil)
 	p, release, r := x.authorize(cancel)
 	if r != nil {
@@ -46,7 +48,7 @@ func (x *exchange) proxy() *refusal {
 	if r == nil {
 		r = x.forward(out, redactor)
 	}
-	if r != nil && x.r.Context().Err() != nil {
+	if r != nil && wanted.Err() != nil {
 		// The guest left or the session closed; the upstream is not at fault.
 		x.aborted, r = true, nil
 	}
@@ -54,6 +56,22 @@ func (x *exchange) proxy() *refusal {
 		return r.about(p.secretIDs()...)
 	}
 	return nil
+}
+
+// wanted returns a context that ends when the guest no longer waits for the
+// response. Tools such as nc end their side of a plain connection and still
+// wait, which looks the same as leaving.
+func (x *exchange) wanted() (context.Context, context.CancelFunc) {
+	if x.conn.protocol == protocolTLS || x.r.ProtoMajor != 1 {
+		return context.WithCancel(x.r.Context())
+	}
+	s := x.conn.session
+	ctx, cancel := context.WithCancel(s.ctx)
+	stop := context.AfterFunc(x.r.Context(), func() { time.AfterFunc(s.broker.limits.farewell, cancel) })
+	return ctx, func() {
+		stop()
+		cancel()
+	}
 }
 
 // authorize judges the call, and cancels it if an update would refuse it or

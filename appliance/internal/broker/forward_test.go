@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 )
@@ -62,6 +63,20 @@ func TestUnusualRequestLines(t *testing.T) {
 	} {
 		rawRequest(t, r.connect("api.test", 80), text).check(t, "api.test/map[]")
 	}
+}
+
+func TestAGuestThatEndsItsSideIsAnsweredForAWhile(t *testing.T) {
+	r := newRig(t, allow(anyUse), func(b *Broker, _ *Guest) { b.limits.farewell = 2 * time.Second })
+	r.serveWeb(streamForever)
+	conn := r.connect("api.test", 80)
+	fmt.Fprint(conn, "GET / HTTP/1.0\r\n\r\n")
+	if err := conn.CloseWrite(); err != nil {
+		t.Fatal(err)
+	}
+	if got, _ := io.ReadAll(conn); !strings.HasSuffix(string(got), "first\n") {
+		t.Errorf("got %q", got)
+	}
+	r.event(api.NetworkRequest, api.VerdictAllowed, "")
 }
 
 func TestDotSegmentsAreResolvedOnlyWhereARuleReadsPaths(t *testing.T) {

@@ -38,6 +38,7 @@ type limits struct {
 	silence   time.Duration // until a guest is taken to be waiting for the server to speak
 	glance    time.Duration // the same on ports other than 80 and 443, where that is usual
 	queue     time.Duration // for a request to wait for its turn
+	farewell  time.Duration // for a plain response, once the guest has ended its side
 	idle      time.Duration // between requests on a kept-alive connection
 	dial      time.Duration // to resolve and connect
 	attempt   time.Duration // to connect to one address when there are more to try
@@ -51,6 +52,7 @@ var defaultLimits = limits{
 	silence:   3 * time.Second,
 	glance:    50 * time.Millisecond,
 	queue:     5 * time.Second,
+	farewell:  10 * time.Second,
 	idle:      5 * time.Minute,
 	dial:      30 * time.Second,
 	attempt:   5 * time.Second,
@@ -92,11 +94,11 @@ func (s *Session) setQuota(own Quota) {
 }
 
 // admit waits for a request's turn. Unless it refuses, s.requests.leave must follow.
-func (s *Session) admit(ctx context.Context) *refusal {
+func (s *Session) admit() *refusal {
 	if limit, ok := s.requests.enter(); !ok {
 		return refuse(api.CauseLimit, "the sandbox has %d requests in progress, which is the limit; wait for some to end", limit)
 	}
-	ctx, cancel := context.WithTimeout(ctx, s.broker.limits.queue)
+	ctx, cancel := context.WithTimeout(s.ctx, s.broker.limits.queue)
 	defer cancel()
 	if turns := s.turns.Load(); turns.Wait(ctx) != nil {
 		s.requests.leave()

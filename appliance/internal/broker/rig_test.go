@@ -182,9 +182,9 @@ func (r *rig) serveWeb(handler http.HandlerFunc, protocols ...string) {
 	secure.Config.ErrorLog = log.New(io.Discard, "", 0)
 	secure.TLS = &tls.Config{
 		NextProtos: protocols,
-		GetCertificate: func(h *tls.ClientHelloInfo) (*tls.Certificate, error) {
-			return r.upstreamCA.leaf(cmp.Or(h.ServerName, upstreamAddr.String()))
-		},
+		// This one is for clients that name no server.
+		Certificates:   []tls.Certificate{*must(r.upstreamCA.leaf(upstreamAddr.String()))},
+		GetCertificate: func(h *tls.ClientHelloInfo) (*tls.Certificate, error) { return r.upstreamCA.leaf(h.ServerName) },
 	}
 	secure.StartTLS()
 	r.route(80, plain.Listener)

@@ -115,7 +115,7 @@ func (x *exchange) run(handle func(*exchange) *refusal) {
 	defer x.entry.end()
 	x.setCall(x.received())
 
-	r := s.admit(x.r.Context())
+	r := s.admit()
 	if r == nil {
 		defer s.requests.leave()
 		r = handle(x)

@@ -65,8 +65,7 @@ func awaitEvent(t *testing.T, a *harness.Appliance, sandbox, want string) (event
 func rawGet(t *testing.T, a *harness.Appliance, sandbox, to, host, path string, header ...string) string {
 	t.Helper()
 	lines := slices.Concat([]string{"GET " + path + " HTTP/1.1", "Host: " + host, "Connection: close"}, header, []string{""})
-	// The input stays open, since an early end would tell the broker that the caller has left.
-	return a.Sh(t, sandbox, `rm -f /tmp/in; mkfifo /tmp/in; exec 3<>/tmp/in; printf '%s\r\n' "`+strings.Join(lines, `" "`)+`" >&3; nc `+to+` <&3 2>&1; true`)
+	return a.Sh(t, sandbox, `printf '%s\r\n' "`+strings.Join(lines, `" "`)+`" | nc `+to+` 2>&1; true`)
 }
 
 func TestEgressIsDeniedUntilAllowed(t *testing.T) {
