@@ -13,6 +13,7 @@ type Code string
 const (
 	CodeInvalid          Code = "invalid"
 	CodeUnauthorized     Code = "unauthorized"
+	CodeForbidden        Code = "forbidden" // the key or token is valid, but not for this
 	CodeNotFound         Code = "not_found" // the object that the URL names does not exist
 	CodeFileNotFound     Code = "file_not_found"
 	CodeCommandNotFound  Code = "command_not_found"
@@ -35,6 +36,8 @@ func (c Code) Status() int {
 		return http.StatusBadRequest
 	case CodeUnauthorized:
 		return http.StatusUnauthorized
+	case CodeForbidden:
+		return http.StatusForbidden
 	case CodeNotFound, CodeFileNotFound, CodeCommandNotFound, CodeRouteNotFound:
 		return http.StatusNotFound
 	case CodeMethodNotAllowed:
@@ -63,6 +66,8 @@ type Error struct {
 	Message string `json:"message"`
 	// Field is the input at fault, written like "allow[0].host" or `env["PATH"]`.
 	Field string `json:"field,omitempty"`
+	// Temporary is true if CodeNoCapacity is due to work that will end by itself.
+	Temporary bool `json:"temporary,omitempty"`
 	// InstallationID says which installation answered.
 	InstallationID string `json:"installation_id,omitempty"`
 }

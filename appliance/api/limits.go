@@ -4,7 +4,7 @@ package api
 const (
 	MaxJSONBytes    = 1 << 20  // a JSON request body
 	MaxFileBytes    = 64 << 30 // one file written to a sandbox
-	MaxArchiveBytes = 16 << 30 // one template archive
+	MaxArchiveBytes = 16 << 30 // one upload for a template or a sandbox's files
 	MaxStdinBytes   = 1 << 20  // one write to a command's input
 	MaxOutputBytes  = 8 << 20  // each of stdout and stderr in a buffered exec
 
@@ -44,6 +44,15 @@ const (
 
 	MaxSteps           = 100
 	MaxPersistentPaths = 16
+	MaxTriggers        = 64
+	MaxFiles           = 256       // entries of a sandbox's files
+	MaxInlineBytes     = 256 << 10 // all content and content_base64 of one spec, decoded
+
+	DefaultSetupSeconds = 3600
+	DefaultReadySeconds = 300
+	DefaultTokenSeconds = 3600
+	MaxTokenSeconds     = 7 * 24 * 3600
+	MaxTokens           = 256 // that have not expired, for one sandbox
 )
 
 // The size of a sandbox when neither it nor its template gives one.

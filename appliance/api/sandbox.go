@@ -50,9 +50,12 @@ type SandboxSpec struct {
 	// when it is empty.
 	Name string `json:"name,omitempty"`
 	// Template defaults to "base", and stays empty in a fork.
-	Template     string `json:"template,omitempty"`
-	FromSnapshot string `json:"from_snapshot,omitempty"`
-	FromSandbox  string `json:"from_sandbox,omitempty"`
+	Template string `json:"template,omitempty"`
+	// TemplateVersion is one of the template's Versions, by default the newest.
+	// In a Sandbox it is zero while the template's first build runs.
+	TemplateVersion int    `json:"template_version,omitempty"`
+	FromSnapshot    string `json:"from_snapshot,omitempty"`
+	FromSandbox     string `json:"from_sandbox,omitempty"`
 	// EgressPolicies and Egress add up. With no policy and no rule of its own
 	// that allows, the sandbox has its team's default policy.
 	EgressPolicies []string     `json:"egress_policies,omitzero"`
@@ -64,6 +67,7 @@ type SandboxSpec struct {
 	// Size defaults to the template's.
 	Size
 	Controls
+	Workspace
 }
 
 // Controls are a sandbox's timers, budgets and limits. Each is off at zero.
@@ -116,8 +120,14 @@ type Sandbox struct {
 	// sandbox failed, stopped or lost its memory.
 	StatusMessage string `json:"status_message,omitempty"`
 	TemplateID    string `json:"template_id"`
-	// TemplateVersion is zero while the template's first build runs.
-	TemplateVersion int `json:"template_version"`
+	// LatestTemplateVersion is the template's newest, or zero if it has been deleted.
+	LatestTemplateVersion int `json:"latest_template_version,omitempty"`
+	// PersistentPaths are the directories that a move to another version keeps.
+	PersistentPaths []string `json:"persistent_paths,omitempty"`
+	// AgentCmd is that of its template version.
+	AgentCmd string `json:"agent_cmd,omitempty"`
+	// Preparation is nil if its Workspace has never asked for anything.
+	Preparation *Preparation `json:"preparation,omitempty"`
 	// SnapshotID is the snapshot that FromSnapshot was bound to.
 	SnapshotID string `json:"snapshot_id,omitempty"`
 	Usage      Usage  `json:"usage"`
@@ -131,6 +141,11 @@ type Sandbox struct {
 	SecretBindings map[string]Binding `json:"secret_bindings,omitempty"`
 	CreatedAt      time.Time          `json:"created_at"`
 	UpdatedAt      time.Time          `json:"updated_at"`
+}
+
+// Preparing reports whether the appliance is still at work on the sandbox's Workspace.
+func (s *Sandbox) Preparing() bool {
+	return s.Preparation != nil && s.Preparation.State == PreparationRunning && s.State != SandboxFailed
 }
 
 // Binding is the object that a reference was bound to.
@@ -147,6 +162,10 @@ type SandboxUpdate struct {
 	Name *string `json:"name,omitempty"`
 	// Template can only be another way to refer to the same template.
 	Template *string `json:"template,omitempty"`
+	// TemplateVersion moves it to the root of another of its template's Versions.
+	// That ends its processes as a new size does, and discards every file outside
+	// its PersistentPaths. Its Files there are placed again; its setup script is not run.
+	TemplateVersion *int `json:"template_version,omitempty"`
 	// FromSnapshot can only be another way to refer to the same snapshot, or empty.
 	FromSnapshot   *string            `json:"from_snapshot,omitempty"`
 	EgressPolicies *[]string          `json:"egress_policies,omitempty"`
@@ -157,6 +176,18 @@ type SandboxUpdate struct {
 	VCPU           *int               `json:"vcpu,omitempty"`
 	MemoryMiB      *int               `json:"memory_mib,omitempty"`
 	DiskMiB        *int               `json:"disk_mib,omitempty"`
+
+	// These are those of Workspace. A change that leaves something to do in the
+	// guest wakes the sandbox, and with no DesiredState pauses it again afterwards.
+	// A new StartCmd replaces the running one.
+	Files               *map[string]File `json:"files,omitempty"`
+	SetupScript         *string          `json:"setup_script,omitempty"`
+	SetupVersion        *int             `json:"setup_version,omitempty"`
+	SetupTimeoutSeconds *int             `json:"setup_timeout_seconds,omitempty"`
+	StartCmd            *string          `json:"start_cmd,omitempty"`
+	ReadyCmd            *string          `json:"ready_cmd,omitempty"`
+	ReadyTimeoutSeconds *int             `json:"ready_timeout_seconds,omitempty"`
+	DesiredState        *SandboxState    `json:"desired_state,omitempty"`
 
 	// These are those of Controls. Zero turns one off.
 	PauseAfterSeconds        *int     `json:"pause_after_seconds,omitempty"`

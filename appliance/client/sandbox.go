@@ -19,20 +19,36 @@ func (c *Client) CreateSandbox(ctx context.Context, spec api.SandboxSpec) (*api.
 	return call[api.Sandbox](ctx, c, request{method: http.MethodPost, path: sandboxesPath, json: spec, create: true})
 }
 
-// WaitSandbox waits until a sandbox's state is settled. A failed sandbox is
-// returned along with an error. progress, if not nil, gets each new status message.
+// WaitSandbox waits until a sandbox's state is settled and it is not being
+// prepared. A sandbox that failed, or whose preparation did, is returned along
+// with an error. progress, if not nil, gets each new status message.
 func (c *Client) WaitSandbox(ctx context.Context, ref string, progress func(string)) (*api.Sandbox, error) {
 	report := onChange(progress)
 	sb, err := await(ctx, c, sandboxPath(ref), func(sb *api.Sandbox) bool {
-		if !sb.State.Settled() {
+		switch {
+		case !sb.State.Settled():
 			report(sb.StatusMessage)
+		case sb.Preparing():
+			report(sb.Preparation.Message)
+		default:
+			return true
 		}
-		return sb.State.Settled()
+		return false
 	})
-	if err == nil && sb.State == api.SandboxFailed {
+	switch {
+	case err != nil:
+	case sb.State == api.SandboxFailed:
 		err = fmt.Errorf("sandbox %s failed: %s", sb.Name, sb.StatusMessage)
+	case sb.Preparation != nil && sb.Preparation.State == api.PreparationFailed:
+		err = &api.Error{Code: api.CodeGuestFailed, Field: sb.Preparation.Step, Message: sb.Preparation.Message}
 	}
 	return sb, err
+}
+
+// PrepareSandbox takes up a preparation that failed, from the step that did.
+// Otherwise it changes nothing. Follow it with WaitSandbox.
+func (c *Client) PrepareSandbox(ctx context.Context, ref string) (*api.Sandbox, error) {
+	return call[api.Sandbox](ctx, c, request{method: http.MethodPost, path: sandboxPath(ref) + "/prepare"})
 }
 
 func onChange(progress func(string)) func(string) {
@@ -59,7 +75,8 @@ func (c *Client) ListSandboxes(ctx context.Context, filter api.SandboxFilter) ([
 	return list[api.Sandbox](ctx, c, sandboxesPath, query)
 }
 
-// UpdateSandbox changes a sandbox and returns once the change is in force.
+// UpdateSandbox changes a sandbox and returns once the change is in force, but
+// for any preparation that it starts. WaitSandbox waits for that.
 func (c *Client) UpdateSandbox(ctx context.Context, ref string, update api.SandboxUpdate) (*api.Sandbox, error) {
 	return call[api.Sandbox](ctx, c, request{method: http.MethodPatch, path: sandboxPath(ref), json: update})
 }

@@ -32,12 +32,17 @@ func (c *Client) UpdateTemplate(ctx context.Context, ref string, spec api.Templa
 
 // RebuildTemplate starts a build from the template's current spec, unless one
 // is running. Follow it with WaitTemplate.
-func (c *Client) RebuildTemplate(ctx context.Context, ref string) (*api.Template, error) {
-	return call[api.Template](ctx, c, request{method: http.MethodPost, path: templatePath(ref) + "/rebuild"})
+func (c *Client) RebuildTemplate(ctx context.Context, ref string, req api.RebuildRequest) (*api.Template, error) {
+	return call[api.Template](ctx, c, request{method: http.MethodPost, path: templatePath(ref) + "/rebuild", json: req, once: true})
+}
+
+// CancelBuild returns once a template has no running build. Its version stays as it was.
+func (c *Client) CancelBuild(ctx context.Context, ref string) (*api.Template, error) {
+	return call[api.Template](ctx, c, request{method: http.MethodPost, path: templatePath(ref) + "/cancel"})
 }
 
 // WaitTemplate waits until a template has no running build. If the latest one
-// failed, the template is returned along with an error. progress, if not nil,
+// did not succeed, the template is returned along with an error. progress, if not nil,
 // gets each new status message.
 func (c *Client) WaitTemplate(ctx context.Context, ref string, progress func(string)) (*api.Template, error) {
 	report := onChange(progress)
@@ -50,6 +55,8 @@ func (c *Client) WaitTemplate(ctx context.Context, ref string, progress func(str
 	})
 	if err == nil && t.LatestBuild != nil && t.LatestBuild.State == api.BuildFailed {
 		err = fmt.Errorf("the build of template %s failed: %s", t.Name, t.LatestBuild.StatusMessage)
+	} else if err == nil && t.LatestBuild != nil && t.LatestBuild.State == api.BuildCancelled {
+		err = fmt.Errorf("the build of template %s was cancelled", t.Name)
 	}
 	return t, err
 }
@@ -72,6 +79,11 @@ func (c *Client) DeleteTemplate(ctx context.Context, ref string) error {
 // BuildLog returns what a build has printed so far. The caller closes it.
 func (c *Client) BuildLog(ctx context.Context, ref string, version int) (io.ReadCloser, error) {
 	return c.open(ctx, request{method: http.MethodGet, path: fmt.Sprintf("%s/builds/%d/log", templatePath(ref), version)})
+}
+
+// FollowBuildLog is BuildLog for all that a build prints until it ends.
+func (c *Client) FollowBuildLog(ctx context.Context, ref string, version int) (io.ReadCloser, error) {
+	return c.open(ctx, request{method: http.MethodGet, path: fmt.Sprintf("%s/builds/%d/log", templatePath(ref), version), query: params("follow", "true")})
 }
 
 // HashArchive returns the SHA-256 of a local file, in hex.

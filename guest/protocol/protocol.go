@@ -83,6 +83,8 @@ type Command struct {
 	// Detached keeps it until it is deleted. It does not wait for a reader:
 	// its oldest output is dropped instead.
 	Detached bool `json:"detached,omitempty"`
+	// Service leaves it out of Activity.
+	Service bool `json:"service,omitempty"`
 }
 
 // TerminalSize is the size of a pseudo-terminal, in characters.
@@ -121,7 +123,8 @@ type Exit struct {
 
 // Activity says how busy the agent is.
 type Activity struct {
-	// Running counts the commands, attached or detached, that have not ended.
+	// Running counts the commands, attached or detached, that have not ended and
+	// are not services.
 	Running int `json:"running"`
 }
 

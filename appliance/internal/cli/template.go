@@ -149,7 +149,7 @@ func (a *app) templateRebuildCommand() *cobra.Command {
 	cmd := a.withJSON(&cobra.Command{Use: "rebuild NAME", Short: "Build a new version of a template", Args: argCount(1, 1)})
 	noWait := cmd.Flags().Bool("no-wait", false, "return while the build is still running")
 	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		t, err := c.RebuildTemplate(ctx, args[0])
+		t, err := c.RebuildTemplate(ctx, args[0], api.RebuildRequest{})
 		if err == nil && !*noWait {
 			t, err = a.awaitBuild(ctx, c, t)
 		}

@@ -88,9 +88,9 @@ func (s *Service) viewer(ctx context.Context, team string, records ...*store.San
 	}
 	return func(r *store.Sandbox) api.Sandbox {
 		v := api.Sandbox{
-			ID: r.ID, State: r.State, StatusMessage: s.status(r), TemplateID: r.TemplateID, TemplateVersion: r.Origin.Version,
+			ID: r.ID, State: r.State, StatusMessage: s.status(r), TemplateID: r.TemplateID,
 			SandboxSpec: api.SandboxSpec{
-				Name: r.Name, Template: r.Template, FromSnapshot: r.FromSnapshot, FromSandbox: r.FromSandbox,
+				Name: r.Name, Template: r.Template, TemplateVersion: r.Origin.Version, FromSnapshot: r.FromSnapshot, FromSandbox: r.FromSandbox,
 				Egress: r.Egress, Metadata: r.Metadata, Size: r.Size, Controls: r.Controls,
 			},
 			SnapshotID: r.SnapshotID, Usage: s.Rates.usage(r, store.Now()), CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt,

@@ -147,6 +147,12 @@ type Origin struct {
 	RootSHA256      string            `json:"root_sha256"`
 	PersistentPaths []string          `json:"persistent_paths"`
 	Defaults        protocol.Defaults `json:"defaults"`
+	// BuildID tells the version from every other, of any template.
+	BuildID string `json:"build_id,omitempty"`
+	// Startup runs in the saved memory that the sandbox starts from, as
+	// api.CommandTemplateStart, and must be run again after each boot.
+	Startup  api.Startup `json:"startup,omitzero"`
+	AgentCmd string      `json:"agent_cmd,omitempty"`
 }
 
 // PolicyBinding is a reference to a policy, as sent and as bound.

@@ -18,6 +18,7 @@ import (
 
 // Command is a started program, which leads its own process group.
 type Command struct {
+	service  bool
 	id       string
 	args     string // as in protocol.CommandInfo
 	started  time.Time
@@ -42,7 +43,7 @@ type Command struct {
 
 func newCommand(id string, spec protocol.Command, out output) *Command {
 	return &Command{
-		id: id, args: protocol.ShortenArgs(strings.Join(spec.Args, "\x00")), started: time.Now(),
+		id: id, service: spec.Service, args: protocol.ShortenArgs(strings.Join(spec.Args, "\x00")), started: time.Now(),
 		status: make(chan unix.WaitStatus, 1), output: out, finished: make(chan struct{}),
 	}
 }

@@ -136,11 +136,17 @@ func (t *Table) List(after string, limit int) []protocol.CommandInfo {
 	return infos
 }
 
-// Running counts the commands whose programs have not ended.
+// Running counts the commands whose programs have not ended, but for services.
 func (t *Table) Running() int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return len(t.byPID)
+	running := 0
+	for _, c := range t.byPID {
+		if !c.service {
+			running++
+		}
+	}
+	return running
 }
 
 // Get finds a command.

@@ -73,7 +73,7 @@ func (remote) Update(ctx context.Context, op *lifecycle.Operation, state, plan *
 	}
 	// The same spec need not start a build, yet a template with no version needs one.
 	if started.Version == 0 && started.State != api.BuildBuilding {
-		if started, err = op.Client.RebuildTemplate(ctx, current.ID); err != nil {
+		if started, err = op.Client.RebuildTemplate(ctx, current.ID, api.RebuildRequest{Cache: true}); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,20 @@
+package api
+
+import "time"
+
+// TokenRequest asks for a token that is limited to one sandbox.
+type TokenRequest struct {
+	// ExpiresInSeconds is DefaultTokenSeconds at zero.
+	ExpiresInSeconds int `json:"expires_in_seconds,omitempty"`
+}
+
+// Token stands in for an API key on one sandbox: it can read, pause, resume and
+// restart it, and use its commands, files and network log. It ends when it
+// expires or is revoked, or when the sandbox is deleted.
+type Token struct {
+	ID        string `json:"id"`
+	SandboxID string `json:"sandbox_id"`
+	// Token is shown only this once.
+	Token     SecretValue `json:"token"`
+	ExpiresAt time.Time   `json:"expires_at"`
+}
