@@ -29,7 +29,7 @@ var (
 	chunkPattern   = regexp.MustCompile(`^([0-9a-fA-F]{1,16});chunk-signature=[0-9a-fA-F]{64}\r\n$`)
 	trailerPattern = regexp.MustCompile(`(?s)^(.*\n)?` + trailerSignature + ` ?([0-9a-fA-F]{64})[\r\n]*$`)
 
-	errFraming = errors.New("the body is not in signed aws-chunked form")
+	errFraming = errors.New("its body is not in signed aws-chunked form")
 )
 
 // chunks is an aws-chunked body with each signature made again. No length changes.
@@ -73,7 +73,7 @@ func (c *chunks) next() error {
 	}
 	size, err := strconv.ParseInt(string(match[1]), 16, 64)
 	if err != nil || size > maxChunkBytes {
-		return fmt.Errorf("a signed chunk is over %d MiB", maxChunkBytes>>20)
+		return fmt.Errorf("its body has a signed chunk of over %d MiB; send smaller chunks, or an unsigned payload", maxChunkBytes>>20)
 	}
 	start, _ := c.ready.Write(line)
 	if size > 0 {

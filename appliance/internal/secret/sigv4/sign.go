@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/url"
@@ -137,7 +138,12 @@ func (g signing) signChunks(out *http.Request, payload string) error {
 	if err != nil || g.presigned || out.Body == nil {
 		return errors.New("it announces signed chunks, which need a body and an Authorization header")
 	}
-	out.Body = newChunks(out.Body, g, seed, payload)
+	// The first chunk is read now, while a fault can still be told to the guest.
+	body := newChunks(out.Body, g, seed, payload)
+	if body.err = body.next(); body.err != nil && !errors.Is(body.err, io.EOF) {
+		return body.err
+	}
+	out.Body = body
 	return nil
 }
 
