@@ -79,7 +79,7 @@ func SetFiles(old, id protocol.Identity) error {
 		err = errors.Join(err, os.MkdirAll(id.WorkingDir, 0o755))
 	}
 	if !slices.Equal(id.Trust, old.Trust) {
-		err = errors.Join(err, trust(id.Trust))
+		err = errors.Join(err, trust("/", id.Trust))
 	}
 	return err
 }
