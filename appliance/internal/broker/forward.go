@@ -141,6 +141,7 @@ func (x *exchange) forward(out *http.Request, redactor *redact.Redactor) *refusa
 			x.entry.reached(up)
 		}
 	}}))
+	lowerMetadata(out.Header)
 	asked := time.Now()
 	res, err := x.roundTrip(out)
 	if err != nil {
@@ -177,6 +178,7 @@ func (x *exchange) relay(res *http.Response) *refusal {
 	if x.call.named != "" {
 		x.keepInternal(header)
 	}
+	lowerMetadata(header)
 	maps.Copy(x.w.Header(), header)
 	x.start(res.StatusCode)
 	x.w.WriteHeader(res.StatusCode)

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -25,6 +26,9 @@ var hopHeaders = []string{
 
 // pathHeaders make some servers act on a path other than the request's.
 var pathHeaders = []string{"X-Original-Url", "X-Rewrite-Url"}
+
+// metadataPrefixes start the headers whose names are a user's own keys.
+var metadataPrefixes = []string{"X-Amz-Meta-", "X-Goog-Meta-", "X-Ms-Meta-"}
 
 // received returns the call as the guest made it. Where it goes depends only on
 // the connection, never on the request.
@@ -105,6 +109,18 @@ func endToEnd(header http.Header) http.Header {
 		kept.Del(name)
 	}
 	return kept
+}
+
+// lowerMetadata writes the names of an object's metadata in lower case, as S3
+// does. net/http capitalises every name, and SDKs give these to their callers
+// as they arrive. Afterwards header.Get does not find them.
+func lowerMetadata(header http.Header) {
+	for name, values := range header {
+		if slices.ContainsFunc(metadataPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+			delete(header, name)
+			header[strings.ToLower(name)] = values
+		}
+	}
 }
 
 func isWebSocket(header http.Header) bool {
