@@ -21,7 +21,7 @@ SEED ?= 0
 FULL_KILLS := 200
 KILLS ?= $(FULL_KILLS)
 
-.PHONY: build lint docs test test-unit test-vm test-firecracker test-long chaos chaos-power-loss fixtures demo demo-down clean FORCE
+.PHONY: build lint docs test test-unit test-vm test-tools test-firecracker test-long chaos chaos-power-loss fixtures demo demo-down clean FORCE
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -62,6 +62,11 @@ test-unit:
 
 test-vm: fixtures
 	INGLE_TEST_VMM=qemu $(TEST) -timeout 20m -run '$(RUN)' -skip '^TestChaos$$' $(DRIVER_TESTS) ./provider/acceptance ./appliance/test/chaos
+
+test-tools: build
+	@$(SETUP) host tools s3 postgres
+	$(BUILD) -o bin/go-caller ./appliance/test/tools/caller
+	INGLE_TEST_VMM=qemu $(TEST) -timeout 20m -v -run '$(RUN)' ./appliance/test/tools
 
 test-firecracker: fixtures
 	@$(SETUP) firecracker

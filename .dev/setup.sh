@@ -6,6 +6,8 @@ set -euo pipefail
 : "${INGLE_CACHE:?run this through make}"
 LINT_VERSION=v2.12.2
 TERRAFORM_VERSION=1.15.5
+SEAWEEDFS_VERSION=4.18
+POSTGRESQL_VERSION=17
 DEBIAN_KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
 
 say() { echo "setup: $*" >&2; }
@@ -96,6 +98,41 @@ need_fixtures() {
 		.dev/as-root bin/ingle builtin export code-interpreter "$root" ${DEBIAN_MIRROR:+--debian-mirror "$DEBIAN_MIRROR"}
 		cp templates/code-interpreter.json "$root.json"
 	fi
+}
+
+# conda NAME VERSION PROGRAM... puts a server's programs on PATH, from conda-forge.
+conda() {
+	local name=$1 version=$2 program
+	shift 2
+	have "$1" && return
+	have micromamba || die "missing: $*. Put them on PATH, from $name $version, or install micromamba, which gets them from conda-forge"
+	say "installing $name $version from conda-forge into $INGLE_CACHE/bin"
+	micromamba create -q -y -p "$INGLE_CACHE/$name" -c conda-forge "$name=$version"
+	mkdir -p "$INGLE_CACHE/bin"
+	for program; do ln -sf "$INGLE_CACHE/$name/bin/$program" "$INGLE_CACHE/bin/$program"; done
+}
+
+# An S3 server that checks signatures.
+need_s3() { conda seaweedfs "$SEAWEEDFS_VERSION" weed; }
+
+need_postgres() { conda postgresql "$POSTGRESQL_VERSION" initdb postgres; }
+
+# A Debian 13 root with the tools that must work through the broker.
+need_tools() {
+	packages git=git
+	local root=$INGLE_CACHE/tools.tar
+	local include=awscli,ca-certificates,curl,git,netbase,nodejs,npm,openssh-client,openssl,postgresql-client,python3-boto3,python3-httpx,python3-pip,python3-requests
+	[[ -e $root && $(cat "$root.packages" 2>/dev/null) == "$include" ]] && return
+	need_mmdebstrap
+	say "building a root with the tools from Debian into $root"
+	mkdir -p "$INGLE_CACHE"
+	# The hook drops what mmdebstrap copies from the host.
+	.dev/as-root mmdebstrap --quiet --variant=apt --format=tar --architectures=amd64 --keyring="$DEBIAN_KEYRING" --include="$include" \
+		--dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/locale/*' --dpkgopt='path-exclude=/usr/include/*' \
+		--customize-hook='cd "$1/etc" && rm -f resolv.conf hostname && touch resolv.conf hostname' \
+		trixie "$root.partial" ${DEBIAN_MIRROR:+"$DEBIAN_MIRROR"}
+	mv -f "$root.partial" "$root"
+	echo "$include" >"$root.packages"
 }
 
 need_firecracker() {

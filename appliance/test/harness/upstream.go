@@ -17,6 +17,8 @@ import (
 // consents to all but Unconsented.
 const (
 	GitHub      = "api.github.com"
+	GitHubGit   = "github.com"
+	Bucket      = "bucket.s3.eu-west-1.amazonaws.com"
 	Service     = "service.example.com"
 	Other       = "other.example.com"
 	Packages    = "packages.example.com"
@@ -25,11 +27,13 @@ const (
 	WrongCert = "impostor.example.com"
 )
 
+// certified are the names in the upstream's certificate.
+var certified = []string{GitHub, GitHubGit, Bucket, Service, Other, Packages, Unconsented}
+
 var handlers sync.Map // by host name
 
 var localUpstream = sync.OnceValues(func() (*upstream.Server, error) {
-	hosts := []string{GitHub, Service, Other, Packages, Unconsented}
-	return upstream.Start(netip.MustParsePrefix("10.213.0.0/30"), hosts, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return upstream.Start(netip.MustParsePrefix("10.213.0.0/30"), certified, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if handler, ok := handlers.Load(r.Host); ok {
 			handler.(http.Handler).ServeHTTP(w, r)
 		} else {
@@ -48,7 +52,7 @@ func upstreamFlags() ([]string, error) {
 	}
 	caFile := filepath.Join(os.Getenv(envDir), "upstream.pem")
 	flags := []string{"--upstream-ca-file", caFile}
-	for _, host := range []string{GitHub, Service, Other, Packages, Unconsented, WrongCert} {
+	for _, host := range append([]string{WrongCert}, certified...) {
 		flags = append(flags, "--upstream-host", host+"="+server.Addr.String())
 		if host != Unconsented {
 			flags = append(flags, "--allow-private", host)
@@ -90,6 +94,14 @@ func Serve(t testing.TB, host string, handler http.HandlerFunc) *Recorder {
 func Listen(t testing.TB, port uint16) net.Listener {
 	t.Helper()
 	listener := must(must(localUpstream())(t).Listen(port))(t)
+	t.Cleanup(func() { _ = listener.Close() })
+	return listener
+}
+
+// ListenTLS is Listen with the upstream's certificate.
+func ListenTLS(t testing.TB, port uint16) net.Listener {
+	t.Helper()
+	listener := must(must(localUpstream())(t).ListenTLS(port))(t)
 	t.Cleanup(func() { _ = listener.Close() })
 	return listener
 }

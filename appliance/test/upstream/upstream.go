@@ -33,7 +33,8 @@ type Server struct {
 	// CertPEM is the self-signed certificate that it shows.
 	CertPEM []byte
 
-	ns *network.Namespace
+	ns  *network.Namespace
+	tls *tls.Config
 }
 
 // Start links the caller's namespace to a new one by a subnet of four
@@ -46,6 +47,7 @@ func Start(subnet netip.Prefix, hosts []string, handler http.Handler) (*Server, 
 		return nil, err
 	}
 	s.CertPEM = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Certificate[0]})
+	s.tls = &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}}
 	if s.ns, err = network.NewEmpty(); err != nil {
 		return nil, err
 	}
@@ -57,16 +59,13 @@ func Start(subnet netip.Prefix, hosts []string, handler http.Handler) (*Server, 
 	if err != nil {
 		return nil, err
 	}
-	secure, err := s.Listen(443)
+	secure, err := s.ListenTLS(443)
 	if err != nil {
 		return nil, err
 	}
-	server := &http.Server{
-		Handler: handler, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
-		TLSConfig: &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}},
-	}
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
 	go func() { log.Print(server.Serve(plain)) }()
-	go func() { log.Print(server.ServeTLS(secure, "", "")) }()
+	go func() { log.Print(server.Serve(secure)) }()
 	return s, nil
 }
 
@@ -77,6 +76,15 @@ func (s *Server) Listen(port uint16) (listener net.Listener, err error) {
 		return err
 	})
 	return listener, err
+}
+
+// ListenTLS is Listen with the server's certificate. It offers HTTP/2 and HTTP/1.1.
+func (s *Server) ListenTLS(port uint16) (net.Listener, error) {
+	listener, err := s.Listen(port)
+	if err != nil {
+		return nil, err
+	}
+	return tls.NewListener(listener, s.tls), nil
 }
 
 func (s *Server) link(near netip.Addr) error {
