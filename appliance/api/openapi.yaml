@@ -176,6 +176,45 @@ paths:
         "200": {$ref: "#/components/responses/Sandbox"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/sandboxes/{ref}/prepare:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+    post:
+      operationId: prepareSandbox
+      tags: [sandboxes]
+      summary: Take up a preparation that failed, from the step that did
+      responses:
+        "200": {$ref: "#/components/responses/Sandbox"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/tokens:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+    post:
+      operationId: createToken
+      tags: [sandboxes]
+      summary: Make a short-lived token that is limited to this sandbox
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/TokenRequest"}}}
+      responses:
+        "201":
+          description: The token, which is not shown again.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Token"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/tokens/{token}:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+      - {name: token, in: path, required: true, description: The token's ID., schema: {type: string}}
+    delete:
+      operationId: revokeToken
+      tags: [sandboxes]
+      summary: End a token, unless it has ended already
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/sandboxes/{ref}/rollback:
     parameters:
       - {$ref: "#/components/parameters/Ref"}
@@ -536,6 +575,20 @@ paths:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/hosts:
+    get:
+      operationId: listHosts
+      tags: [sandboxes]
+      summary: List the hosts and how much of each is taken
+      parameters:
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/Cursor"}
+      responses:
+        "200":
+          description: A page of hosts, by name.
+          content: {application/json: {schema: {$ref: "#/components/schemas/HostPage"}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/snapshots:
     get:
       operationId: listSnapshots
@@ -669,6 +722,19 @@ paths:
       summary: Start a build from the current spec, unless one is running
       parameters:
         - {$ref: "#/components/parameters/Wait"}
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/RebuildRequest"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Template"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/templates/{ref}/cancel:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+    post:
+      operationId: cancelBuild
+      tags: [templates]
+      summary: End the running build, if there is one
       responses:
         "200": {$ref: "#/components/responses/Template"}
         default: {$ref: "#/components/responses/Error"}
@@ -681,6 +747,8 @@ paths:
       operationId: getBuildLog
       tags: [templates]
       summary: Read what a build has printed so far
+      parameters:
+        - {name: follow, in: query, description: Go on until the build ends., schema: {type: boolean}}
       responses:
         "200":
           description: The log.
@@ -1170,6 +1238,157 @@ components:
       description: Makes the appliance refuse to delete the sandbox, by a call or a timer.
       type: boolean
 
+    File:
+      description: Something to place, byte for byte. Exactly one of `content`, `content_base64` and `source` is set.
+      type: object
+      additionalProperties: false
+      properties:
+        content: {type: string}
+        content_base64: {type: string}
+        source:
+          description: A label for the upload that `sha256` names.
+          type: string
+        sha256: {$ref: "#/components/schemas/SHA256"}
+        directory:
+          description: The upload is a tar file of a directory's contents, which are added to what is there.
+          type: boolean
+        exclude:
+          description: A record of the patterns that the caller left out of the directory.
+          type: array
+          items: {type: string}
+        mode:
+          description: The permission bits of a file in octal, `0644` by default. The files in a directory keep their own.
+          type: string
+        owner:
+          description: A user's name or number, with an optional `:group`. Defaults to the user that commands run as.
+          type: string
+
+    Files:
+      description: >-
+        By absolute path. One is placed again only when its entry changes, and is left when its entry is removed.
+      type: object
+      maxProperties: 256
+      additionalProperties: {$ref: "#/components/schemas/File"}
+
+    SetupScript:
+      description: >-
+        Run by its `#!` line, or else by `/bin/sh -e`, with the sandbox's secrets and egress. Once it has
+        succeeded, it runs again only when `setup_version` changes.
+      type: string
+
+    SetupVersion:
+      description: >-
+        A change runs the setup script again.
+      type: integer
+
+    SetupTimeoutSeconds:
+      description: >-
+        3600 at 0.
+      type: integer
+      minimum: 0
+
+    StartCmd:
+      description: >-
+        Run in the background by `/bin/sh -c`, after each boot. It does not keep a sandbox from being idle.
+      type: string
+
+    ReadyCmd:
+      description: >-
+        Repeated by `/bin/sh -c` until it exits with 0.
+      type: string
+
+    ReadyTimeoutSeconds:
+      description: >-
+        300 at 0.
+      type: integer
+      minimum: 0
+
+    AgentCmd:
+      description: >-
+        Runs the template's agent, by `/bin/sh -c` with the prompt as `$1`.
+      type: string
+
+    DesiredState:
+      description: >-
+        The sandbox is brought to it when it is set and after each preparation. Timers and calls that wake
+        the sandbox do not change it; a pause or a resume that is asked for does. Empty leaves power alone.
+      type: string
+      enum: [running, paused, ""]
+
+    Preparation:
+      description: How far a sandbox's files, setup script, start command and desired state have been carried out.
+      type: object
+      additionalProperties: false
+      required: [state]
+      properties:
+        state: {type: string, enum: [running, ready, failed]}
+        step:
+          description: The one that is running or has failed.
+          type: string
+          enum: [files, setup_script, start_cmd, ready_cmd, desired_state]
+        message:
+          description: Progress, or the cause of a failure with the end of the command's output.
+          type: string
+        setup_version:
+          description: That of the last run of the script that succeeded.
+          type: integer
+
+    TokenRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        expires_in_seconds:
+          description: 3600 at 0.
+          type: integer
+          minimum: 0
+          maximum: 604800
+
+    Token:
+      description: Stands in for an API key on one sandbox. It can read, pause, resume and restart it, and use its commands, files and network log.
+      type: object
+      additionalProperties: false
+      required: [id, sandbox_id, token, expires_at]
+      properties:
+        id: {$ref: "#/components/schemas/ID"}
+        sandbox_id: {$ref: "#/components/schemas/ID"}
+        token: {type: string, format: password}
+        expires_at: {type: string, format: date-time}
+
+    Host:
+      description: "`vcpu` and `memory_mib` count what running sandboxes have been given. `disk_mib` is the file system of the data directory."
+      type: object
+      additionalProperties: false
+      required: [id, name, vmm, vcpu, memory_mib, disk_mib, sandboxes, running_sandboxes]
+      properties:
+        id: {$ref: "#/components/schemas/ID"}
+        name: {type: string}
+        vmm: {$ref: "#/components/schemas/VMM"}
+        vcpu: {$ref: "#/components/schemas/Capacity"}
+        memory_mib: {$ref: "#/components/schemas/Capacity"}
+        disk_mib: {$ref: "#/components/schemas/Capacity"}
+        sandboxes: {type: integer}
+        running_sandboxes: {type: integer}
+
+    HostPage:
+      type: object
+      additionalProperties: false
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Host"}}
+        next_cursor: {$ref: "#/components/schemas/NextCursor"}
+
+    Capacity:
+      type: object
+      additionalProperties: false
+      required: [total, used]
+      properties:
+        total: {type: integer, format: int64}
+        limit:
+          description: What admission lets `used` reach. Absent if that is not checked.
+          type: integer
+          format: int64
+        used: {type: integer, format: int64}
+
     ErrorBody:
       description: The body of every response with a status of 400 or above.
       type: object
@@ -1189,6 +1408,7 @@ components:
           enum:
             - invalid
             - unauthorized
+            - forbidden
             - not_found
             - file_not_found
             - command_not_found
@@ -1211,6 +1431,9 @@ components:
         installation_id:
           description: The installation that answered.
           type: string
+        temporary:
+          description: With `no_capacity`, says that it is due to work that will end by itself.
+          type: boolean
 
     Health:
       type: object
@@ -1288,6 +1511,17 @@ components:
         max_connections: {$ref: "#/components/schemas/MaxConnections"}
         max_requests_per_second: {$ref: "#/components/schemas/MaxRequestsPerSecond"}
         deletion_protection: {$ref: "#/components/schemas/DeletionProtection"}
+        template_version:
+          description: One of the template's `versions`, by default the newest.
+          type: integer
+        files: {$ref: "#/components/schemas/Files"}
+        setup_script: {$ref: "#/components/schemas/SetupScript"}
+        setup_version: {$ref: "#/components/schemas/SetupVersion"}
+        setup_timeout_seconds: {$ref: "#/components/schemas/SetupTimeoutSeconds"}
+        start_cmd: {$ref: "#/components/schemas/StartCmd"}
+        ready_cmd: {$ref: "#/components/schemas/ReadyCmd"}
+        ready_timeout_seconds: {$ref: "#/components/schemas/ReadyTimeoutSeconds"}
+        desired_state: {$ref: "#/components/schemas/DesiredState"}
 
     SandboxUpdate:
       type: object
@@ -1320,12 +1554,23 @@ components:
         max_connections: {$ref: "#/components/schemas/MaxConnections"}
         max_requests_per_second: {$ref: "#/components/schemas/MaxRequestsPerSecond"}
         deletion_protection: {$ref: "#/components/schemas/DeletionProtection"}
+        template_version:
+          description: Moves it to another version. That ends its processes and discards every file outside its persistent paths.
+          type: integer
+        files: {$ref: "#/components/schemas/Files"}
+        setup_script: {$ref: "#/components/schemas/SetupScript"}
+        setup_version: {$ref: "#/components/schemas/SetupVersion"}
+        setup_timeout_seconds: {$ref: "#/components/schemas/SetupTimeoutSeconds"}
+        start_cmd: {$ref: "#/components/schemas/StartCmd"}
+        ready_cmd: {$ref: "#/components/schemas/ReadyCmd"}
+        ready_timeout_seconds: {$ref: "#/components/schemas/ReadyTimeoutSeconds"}
+        desired_state: {$ref: "#/components/schemas/DesiredState"}
 
     Sandbox:
       description: A sandbox's spec, with defaults filled in, and its status.
       type: object
       additionalProperties: false
-      required: [id, name, vcpu, memory_mib, disk_mib, state, template_id, template_version, usage, created_at, updated_at]
+      required: [id, name, vcpu, memory_mib, disk_mib, state, template_id, usage, created_at, updated_at]
       properties:
         id: {$ref: "#/components/schemas/ID"}
         name: {$ref: "#/components/schemas/Name"}
@@ -1385,6 +1630,23 @@ components:
           additionalProperties: {$ref: "#/components/schemas/Binding"}
         created_at: {type: string, format: date-time}
         updated_at: {type: string, format: date-time}
+        files: {$ref: "#/components/schemas/Files"}
+        setup_script: {$ref: "#/components/schemas/SetupScript"}
+        setup_version: {$ref: "#/components/schemas/SetupVersion"}
+        setup_timeout_seconds: {$ref: "#/components/schemas/SetupTimeoutSeconds"}
+        start_cmd: {$ref: "#/components/schemas/StartCmd"}
+        ready_cmd: {$ref: "#/components/schemas/ReadyCmd"}
+        ready_timeout_seconds: {$ref: "#/components/schemas/ReadyTimeoutSeconds"}
+        desired_state: {$ref: "#/components/schemas/DesiredState"}
+        latest_template_version:
+          description: The template's newest, unless it has been deleted.
+          type: integer
+        persistent_paths:
+          description: The directories that a move to another version keeps.
+          type: array
+          items: {type: string}
+        agent_cmd: {$ref: "#/components/schemas/AgentCmd"}
+        preparation: {$ref: "#/components/schemas/Preparation"}
 
     SandboxPage:
       type: object
@@ -1776,7 +2038,7 @@ components:
     BuildState:
       description: Only a built-in template that nothing has used yet is `pending`.
       type: string
-      enum: [pending, building, ready, failed]
+      enum: [pending, building, ready, failed, cancelled]
 
     Steps:
       type: array
@@ -1794,6 +2056,78 @@ components:
         env: {$ref: "#/components/schemas/Env"}
         workdir: {type: string}
         user: {type: string}
+        copy: {$ref: "#/components/schemas/Copy"}
+
+    Copy:
+      description: A `File` and the path that it gets. A relative one starts at the working directory.
+      type: object
+      additionalProperties: false
+      required: [destination]
+      properties:
+        destination: {type: string}
+        content: {type: string}
+        content_base64: {type: string}
+        source:
+          description: A label for the upload that `sha256` names.
+          type: string
+        sha256: {$ref: "#/components/schemas/SHA256"}
+        directory:
+          description: The upload is a tar file of a directory's contents, which are added to what is there.
+          type: boolean
+        exclude:
+          description: A record of the patterns that the caller left out of the directory.
+          type: array
+          items: {type: string}
+        mode:
+          description: The permission bits of a file in octal, `0644` by default. The files in a directory keep their own.
+          type: string
+        owner:
+          description: A user's name or number, with an optional `:group`. Defaults to the user that commands run as.
+          type: string
+
+    RegistryAuth:
+      description: A login to the registry of `from_image`. A change of it starts no build, unless the latest one did not succeed.
+      type: object
+      additionalProperties: false
+      required: [username]
+      properties:
+        username: {type: string}
+        password:
+          description: Never returned. An update without it keeps the stored one, if the registry and the user are the same.
+          type: string
+          format: password
+
+    Triggers:
+      description: >-
+        A change starts a build with no cache.
+      type: object
+      maxProperties: 64
+      additionalProperties: {type: string}
+
+    RebuildRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        cache:
+          description: Lets unchanged leading steps be reused.
+          type: boolean
+
+    TemplateDefaults:
+      description: What the current version gives its sandboxes, with what it inherits filled in.
+      type: object
+      additionalProperties: false
+      properties:
+        vcpu: {type: integer}
+        memory_mib: {type: integer}
+        disk_mib: {type: integer}
+        start_cmd: {$ref: "#/components/schemas/StartCmd"}
+        ready_cmd: {$ref: "#/components/schemas/ReadyCmd"}
+        ready_timeout_seconds: {$ref: "#/components/schemas/ReadyTimeoutSeconds"}
+        agent_cmd: {$ref: "#/components/schemas/AgentCmd"}
+        persistent_paths: {type: array, items: {type: string}}
+        env: {type: object, additionalProperties: {type: string}}
+        user: {type: string}
+        working_dir: {type: string}
 
     PersistentPaths:
       description: >-
@@ -1805,8 +2139,8 @@ components:
 
     TemplateSpec:
       description: >-
-        Exactly one of `from_template`, `from_image` and `from_archive` is set. `egress_policies`
-        say what the steps may reach; sandboxes do not inherit them. The size is that of the build
+        Exactly one of `from_template`, `from_image` and `from_archive` is set. `egress_policies`,
+        `egress` and `secrets` are the build's; sandboxes do not inherit them. The size is that of the build
         and the default of sandboxes; it defaults to the parent's.
       type: object
       additionalProperties: false
@@ -1829,6 +2163,14 @@ components:
         vcpu: {$ref: "#/components/schemas/VCPU"}
         memory_mib: {$ref: "#/components/schemas/MemoryMiB"}
         disk_mib: {$ref: "#/components/schemas/DiskMiB"}
+        registry_auth: {$ref: "#/components/schemas/RegistryAuth"}
+        egress: {$ref: "#/components/schemas/EgressRules"}
+        secrets: {$ref: "#/components/schemas/SecretRefs"}
+        start_cmd: {$ref: "#/components/schemas/StartCmd"}
+        ready_cmd: {$ref: "#/components/schemas/ReadyCmd"}
+        ready_timeout_seconds: {$ref: "#/components/schemas/ReadyTimeoutSeconds"}
+        agent_cmd: {$ref: "#/components/schemas/AgentCmd"}
+        triggers: {$ref: "#/components/schemas/Triggers"}
 
     Template:
       description: >-
@@ -1836,7 +2178,7 @@ components:
         is that of `version`: an update takes effect, the name aside, only when its build succeeds.
       type: object
       additionalProperties: false
-      required: [id, name, state, version, created_at, updated_at]
+      required: [defaults, id, name, state, version, created_at, updated_at]
       properties:
         id: {$ref: "#/components/schemas/ID"}
         name: {$ref: "#/components/schemas/Name"}
@@ -1861,6 +2203,25 @@ components:
         latest_build: {$ref: "#/components/schemas/Build"}
         created_at: {type: string, format: date-time}
         updated_at: {type: string, format: date-time}
+        registry_auth: {$ref: "#/components/schemas/RegistryAuth"}
+        egress: {$ref: "#/components/schemas/EgressRules"}
+        secrets: {$ref: "#/components/schemas/SecretRefs"}
+        start_cmd: {$ref: "#/components/schemas/StartCmd"}
+        ready_cmd: {$ref: "#/components/schemas/ReadyCmd"}
+        ready_timeout_seconds: {$ref: "#/components/schemas/ReadyTimeoutSeconds"}
+        agent_cmd: {$ref: "#/components/schemas/AgentCmd"}
+        triggers: {$ref: "#/components/schemas/Triggers"}
+        versions:
+          description: Those that a sandbox can still be given, oldest first.
+          type: array
+          items: {type: integer}
+        description:
+          description: A built-in template's.
+          type: string
+        defaults: {$ref: "#/components/schemas/TemplateDefaults"}
+        registry_auth_revision:
+          description: Rises each time the stored password changes.
+          type: integer
 
     TemplatePage:
       type: object
@@ -1883,6 +2244,9 @@ components:
           type: string
         started_at: {type: string, format: date-time}
         finished_at: {type: string, format: date-time}
+        cached_steps:
+          description: How many leading steps were reused.
+          type: integer
 
     Archive:
       type: object

@@ -40,6 +40,9 @@ var wireTypes = map[string]any{
 	"CommandInfo": api.CommandInfo{}, "CommandInfoPage": api.Page[api.CommandInfo]{},
 	"DetachRequest": api.DetachRequest{}, "TerminalSize": api.TerminalSize{},
 	"Snapshot": api.Snapshot{}, "SnapshotPage": api.Page[api.Snapshot]{}, "SnapshotSpec": api.SnapshotSpec{}, "SnapshotUpdate": api.SnapshotUpdate{},
+	"File": api.File{}, "Copy": api.Copy{}, "Preparation": api.Preparation{}, "Token": api.Token{}, "TokenRequest": api.TokenRequest{},
+	"Host": api.Host{}, "HostPage": api.Page[api.Host]{}, "Capacity": api.Capacity{},
+	"RegistryAuth": api.RegistryAuth{}, "RebuildRequest": api.RebuildRequest{}, "TemplateDefaults": api.TemplateDefaults{},
 	"RollbackRequest": api.RollbackRequest{}, "Usage": api.Usage{},
 	"Step": api.Step{}, "Template": api.Template{}, "TemplatePage": api.Page[api.Template]{}, "TemplateSpec": api.TemplateSpec{},
 }
@@ -187,6 +190,8 @@ func TestOpenAPIEnumsMatchConstants(t *testing.T) {
 		{"ExecRequest", "encoding", "exec.go", "Encoding"},
 		{"StreamEvent", "type", "exec.go", "Event"},
 		{"FileInfo", "type", "file.go", "File"},
+		{"Preparation", "state", "workspace.go", "Preparation"},
+		{"Preparation", "step", "workspace.go", "Step"},
 		{"SecretAuth", "type", "secret.go", "Auth"},
 		{"NetworkEvent", "kind", "network.go", "Network"},
 		{"NetworkEvent", "verdict", "egress.go", "Verdict"},
@@ -264,6 +269,9 @@ func TestOpenAPILimitsMatchConstants(t *testing.T) {
 		"rules":            {int(*schema("EgressRuleList").MaxItems), api.MaxRules},
 		"secret hosts":     {int(*schema("SecretHosts").MaxItems), api.MaxSecretHosts},
 		"secret value":     {int(*schema("SecretValue").MaxLength), api.MaxSecretBytes},
+		"files":            {int(*schema("Files").MaxProps), api.MaxFiles},
+		"triggers":         {int(*schema("Triggers").MaxProps), api.MaxTriggers},
+		"token life":       {int(*schema("TokenRequest").Properties["expires_in_seconds"].Value.Max), api.MaxTokenSeconds},
 		"steps":            {int(*schema("Steps").MaxItems), api.MaxSteps},
 		"persistent paths": {int(*schema("PersistentPaths").MaxItems), api.MaxPersistentPaths},
 	} {
