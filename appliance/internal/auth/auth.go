@@ -1,4 +1,4 @@
-// Package auth issues and checks API keys. Only their digests are stored: a
+// Package auth issues and checks API keys and tokens. Only their digests are stored: a
 // key is random enough that a fast hash is safe.
 package auth
 
@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"strings"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/atomicfile"
@@ -31,17 +32,21 @@ func ResetKey(ctx context.Context, db *store.Store, path string) error {
 	return db.ReplaceKeys(ctx, store.DefaultTeam, operator, digest(key))
 }
 
-// Authenticate returns who holds a key.
+// Authenticate returns who holds a key or a token.
 func Authenticate(ctx context.Context, db *store.Store, key string) (store.Principal, error) {
 	if key == "" {
 		return store.Principal{}, api.Errorf(api.CodeUnauthorized, "no API key; send the header Authorization: Bearer KEY")
 	}
-	holder, err := db.KeyHolder(ctx, digest(key))
+	find, unknown := db.KeyHolder, "this appliance does not know the API key; check that it is for this endpoint"
+	if strings.HasPrefix(key, tokenPrefix) {
+		find, unknown = db.TokenHolder, "the token has expired or been revoked, its sandbox has been deleted, or it is for another endpoint; get a new one"
+	}
+	holder, err := find(ctx, digest(key))
 	if err != nil {
 		return store.Principal{}, err
 	}
 	if holder == nil {
-		return store.Principal{}, api.Errorf(api.CodeUnauthorized, "this appliance does not know the API key; check that it is for this endpoint")
+		return store.Principal{}, api.Errorf(api.CodeUnauthorized, "%s", unknown)
 	}
 	return *holder, nil
 }

@@ -60,7 +60,7 @@ func (s *server) routes() []route {
 	)
 	with := func(names ...string) []string { return names }
 	paged, wait, path := with("limit", "cursor"), with("wait"), with("path")
-	return slices.Concat(s.commandRoutes(sandbox), s.egressRoutes(sandbox), []route{
+	return slices.Concat(s.commandRoutes(sandbox), s.egressRoutes(sandbox), s.tokenRoutes(sandbox), []route{
 		{http.MethodGet, sandboxes, s.listSandboxes, append(with("state", "template", "name_prefix", metadataParam), paged...)},
 		{http.MethodPost, sandboxes, create(s, s.Sandboxes.Create, s.showSandbox), wait},
 		{http.MethodGet, sandbox, get(s.showSandbox), wait},
@@ -79,6 +79,8 @@ func (s *server) routes() []route {
 		{http.MethodPut, sandbox + "/directories", s.makeDirectory, with("path", "mode")},
 		{http.MethodGet, sandbox + "/directories/zip", s.zipDirectory, path},
 		{http.MethodPut, sandbox + "/symlinks", s.makeSymlink, with("path", "target")},
+
+		{http.MethodGet, "/v1/hosts", list(s.Sandboxes.Hosts), paged},
 
 		{http.MethodGet, snapshots, s.listSnapshots, append(with("sandbox"), paged...)},
 		{http.MethodPost, snapshots, create(s, s.Sandboxes.CreateSnapshot, shown(s.Sandboxes.GetSnapshot)), nil},
@@ -124,6 +126,9 @@ func (s *server) guarded(r route) echo.HandlerFunc {
 			return err
 		}
 		call, err := newCall(c, caller)
+		if err == nil {
+			err = s.confine(r, &call)
+		}
 		if err != nil {
 			return err
 		}

@@ -11,6 +11,8 @@ import (
 // Principal is a person or service in a team.
 type Principal struct {
 	ID, TeamID string
+	// OnlySandbox is set if the call was made with a token, to its sandbox's ID.
+	OnlySandbox string
 }
 
 // HasKeys reports whether there is any API key.
@@ -20,7 +22,7 @@ func (s *Store) HasKeys(ctx context.Context) (has bool, err error) {
 }
 
 // ReplaceKeys makes one key, given by its digest, the only one of a principal,
-// which is created if need be.
+// which is created if need be. The tokens that it has made end.
 func (s *Store) ReplaceKeys(ctx context.Context, team, principal, digest string) error {
 	return s.write(ctx, func(tx *sql.Tx) error {
 		var id string
@@ -30,8 +32,10 @@ func (s *Store) ReplaceKeys(ctx context.Context, team, principal, digest string)
 		if err != nil {
 			return err
 		}
-		if _, err := tx.ExecContext(ctx, `DELETE FROM api_keys WHERE principal_id = $1`, id); err != nil {
-			return err
+		for _, table := range []string{"api_keys", "sandbox_tokens"} {
+			if _, err := tx.ExecContext(ctx, "DELETE FROM "+table+" WHERE principal_id = $1", id); err != nil {
+				return err
+			}
 		}
 		_, err = tx.ExecContext(ctx, `INSERT INTO api_keys VALUES ($1, $2, $3, $4)`, uuid.NewString(), id, digest, Now().UnixMicro())
 		return err

@@ -52,6 +52,12 @@ func (s *Store) ActiveSandboxes(ctx context.Context, host string) ([]*Sandbox, e
 	return s.Sandboxes.query(ctx, s.reader, where, "")
 }
 
+// CountSandboxes returns how many sandboxes a host has.
+func (s *Store) CountSandboxes(ctx context.Context, host string) (count int, err error) {
+	err = s.reader.QueryRowContext(ctx, `SELECT COUNT(*) FROM sandboxes WHERE host_id = $1`, host).Scan(&count)
+	return count, err
+}
+
 // DueSandboxes returns a host's sandboxes whose timers need looking at.
 func (s *Store) DueSandboxes(ctx context.Context, host string, now time.Time) ([]*Sandbox, error) {
 	return s.Sandboxes.query(ctx, s.reader, new(clause).and("host_id = ? AND due_at BETWEEN 1 AND ?", host, now.UnixMicro()), "")
