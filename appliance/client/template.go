@@ -2,13 +2,10 @@ package client
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
-	"os"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 )
@@ -84,38 +81,4 @@ func (c *Client) BuildLog(ctx context.Context, ref string, version int) (io.Read
 // FollowBuildLog is BuildLog for all that a build prints until it ends.
 func (c *Client) FollowBuildLog(ctx context.Context, ref string, version int) (io.ReadCloser, error) {
 	return c.open(ctx, request{method: http.MethodGet, path: fmt.Sprintf("%s/builds/%d/log", templatePath(ref), version), query: params("follow", "true")})
-}
-
-// HashArchive returns the SHA-256 of a local file, in hex.
-func HashArchive(path string) (string, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	sum := sha256.New()
-	if _, err := io.Copy(sum, f); err != nil {
-		return "", err
-	}
-	return hex.EncodeToString(sum.Sum(nil)), nil
-}
-
-// UploadArchive sends a local image archive or root tarball, unless the
-// appliance has it already.
-func (c *Client) UploadArchive(ctx context.Context, path string) (*api.Archive, error) {
-	sum, err := HashArchive(path)
-	if err != nil {
-		return nil, err
-	}
-	target := "/v1/archives/" + sum
-	archive, err := call[api.Archive](ctx, c, request{method: http.MethodGet, path: target})
-	if !api.HasCode(err, api.CodeNotFound) {
-		return archive, err
-	}
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return call[api.Archive](ctx, c, request{method: http.MethodPut, path: target, stream: io.NopCloser(f)})
 }

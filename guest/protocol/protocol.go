@@ -21,11 +21,13 @@
 //	DELETE /commands/ID                 kill it if it runs, and forget it
 //	GET    /files?path
 //	PUT    /files?path&mode             -> FileInfo
+//	PUT    /files/owned?path&mode&owner the same, but an existing file gets the owner too
 //	DELETE /files?path&recursive
 //	GET    /files/stat?path             -> FileInfo
 //	GET    /directories?path&after&limit -> []FileInfo
 //	PUT    /directories?path&mode
 //	GET    /directories/zip?path
+//	PUT    /directories/tar?path&owner  add a tar file's entries to a directory
 //	PUT    /symlinks?path&target
 package protocol
 

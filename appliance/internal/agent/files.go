@@ -34,6 +34,17 @@ func (c *Client) WriteFile(ctx context.Context, path, mode string, content io.Re
 	return describe(info), err
 }
 
+// PlaceFile is WriteFile for a file that gets an owner even if it exists: the
+// default user, if owner is empty.
+func (c *Client) PlaceFile(ctx context.Context, path, mode, owner string, content io.Reader) error {
+	return c.exchange(ctx, http.MethodPut, "/files/owned", url.Values{"path": {path}, "mode": {mode}, "owner": {owner}}, io.NopCloser(content), nil)
+}
+
+// UnpackDirectory adds the entries of a tar file to a directory.
+func (c *Client) UnpackDirectory(ctx context.Context, path, owner string, archive io.Reader) error {
+	return c.exchange(ctx, http.MethodPut, "/directories/tar", url.Values{"path": {path}, "owner": {owner}}, io.NopCloser(archive), nil)
+}
+
 // StatFile describes a file.
 func (c *Client) StatFile(ctx context.Context, path string) (api.FileInfo, error) {
 	var info protocol.FileInfo

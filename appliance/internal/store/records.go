@@ -36,6 +36,20 @@ type Template struct {
 	// nil for a built-in template that has not been used.
 	Current *Build `json:"current,omitempty"`
 	Latest  *Build `json:"latest,omitempty"`
+	// Earlier are the good builds before Current that are kept, oldest first.
+	// They have no Spec, Secrets or Layers.
+	Earlier []*Build `json:"earlier,omitempty"`
+	// Login is nil unless a password is stored. LoginRevision counts its changes.
+	Login         *RegistryLogin `json:"login,omitempty"`
+	LoginRevision int            `json:"login_revision,omitempty"`
+}
+
+// RegistryLogin is a password, and whose it is.
+type RegistryLogin struct {
+	Registry string `json:"registry"`
+	Username string `json:"username"`
+	// Sealed is sealed for the template's LoginContext.
+	Sealed []byte `json:"sealed"`
 }
 
 // Build is one attempt to make a version of a template.
@@ -49,10 +63,19 @@ type Build struct {
 	Spec api.TemplateSpec `json:"spec"`
 
 	// What Spec's references and defaults came to.
-	ParentID        string          `json:"parent_id,omitempty"`
-	Policies        []PolicyBinding `json:"policies,omitempty"`
-	Size            api.Size        `json:"size"`
-	PersistentPaths []string        `json:"persistent_paths"`
+	ParentID        string                   `json:"parent_id,omitempty"`
+	Policies        []PolicyBinding          `json:"policies,omitempty"`
+	Size            api.Size                 `json:"size"`
+	PersistentPaths []string                 `json:"persistent_paths"`
+	Egress          *api.EgressRules         `json:"egress,omitempty"`
+	Secrets         map[string]SecretBinding `json:"secrets,omitempty"`
+	Startup         api.Startup              `json:"startup,omitzero"`
+	AgentCmd        string                   `json:"agent_cmd,omitempty"`
+
+	// CacheEpoch is the ID of the last build that was to reuse no step. It is
+	// part of every step's key, so what was cached before it is not used again.
+	CacheEpoch  string `json:"cache_epoch,omitempty"`
+	CachedSteps int    `json:"cached_steps,omitempty"`
 
 	// What a good build made.
 	Layers     int               `json:"layers,omitempty"`

@@ -24,8 +24,17 @@ func (s *Store) sealedPlaces() []sealedPlace {
 	return []sealedPlace{
 		caKeyPlace{},
 		sealedIn(s.Secrets, func(r *Secret) []sealedValue { return []sealedValue{{&r.Sealed, "secret/" + r.ID}} }),
+		sealedIn(s.Templates, func(r *Template) []sealedValue {
+			if r.Login == nil {
+				return nil
+			}
+			return []sealedValue{{&r.Login.Sealed, r.LoginContext()}}
+		}),
 	}
 }
+
+// LoginContext is the context that a template's registry password is sealed for.
+func (t *Template) LoginContext() string { return "template/" + t.ID + "/registry-password" }
 
 // sealedValue is a field of a record, and the context that it is sealed for.
 type sealedValue struct {

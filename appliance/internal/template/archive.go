@@ -7,25 +7,25 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"regexp"
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/atomicfile"
 )
 
-var sha256Pattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
-
-func checkSHA256(sum string) error {
-	if !sha256Pattern.MatchString(sum) {
-		return api.Invalid("sha256", "is not a SHA-256; give 64 lower-case hexadecimal digits")
+// Upload returns the path of an upload that a request's field names, and starts
+// its grace period anew.
+func (s *Service) Upload(team, sha256, field string) (hostPath string, err error) {
+	_, err = s.Archive(team, sha256)
+	if api.HasCode(err, api.CodeNotFound) || api.HasCode(err, api.CodeInvalid) {
+		return "", api.Invalid(field, "names no upload; send the content first with PUT /v1/archives/SHA256")
 	}
-	return nil
+	return s.dirs.archive(team, sha256), err
 }
 
 // Archive describes an uploaded archive, and starts its grace period anew.
 func (s *Service) Archive(team, sum string) (api.Archive, error) {
-	if err := checkSHA256(sum); err != nil {
+	if err := api.CheckSHA256("sha256", sum); err != nil {
 		return api.Archive{}, err
 	}
 	path := s.dirs.archive(team, sum)
@@ -41,7 +41,7 @@ func (s *Service) Archive(team, sum string) (api.Archive, error) {
 
 // PutArchive keeps an archive, if its content has the SHA-256.
 func (s *Service) PutArchive(team, sum string, content io.Reader) (api.Archive, error) {
-	if err := checkSHA256(sum); err != nil {
+	if err := api.CheckSHA256("sha256", sum); err != nil {
 		return api.Archive{}, err
 	}
 	if err := os.MkdirAll(s.dirs.archives(), 0o700); err != nil {

@@ -101,7 +101,7 @@ func (b *builder) make(ctx context.Context) error {
 
 // inherit starts from the parent's current version.
 func (b *builder) inherit(ctx context.Context) error {
-	parent, release, err := b.acquire(ctx, b.run.template.TeamID, b.build.ParentID, b.say)
+	parent, release, err := b.acquire(ctx, b.run.template.TeamID, b.build.ParentID, 0, b.say)
 	if err != nil {
 		return fmt.Errorf("from_template: %w", err)
 	}

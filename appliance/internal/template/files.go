@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
-
-	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
 // archiveGrace is how long an archive that no template names is kept.
@@ -53,7 +51,7 @@ func (s *Service) sweep() {
 	s.kept = map[string]bool{}
 	archives := map[string]bool{}
 	for _, t := range all {
-		for _, b := range []*store.Build{t.Current, t.Latest} {
+		for _, b := range append(versions(t), t.Latest) {
 			if b != nil {
 				s.kept[b.ID] = true
 				archives[filepath.Base(s.dirs.archive(t.TeamID, b.Spec.ArchiveSHA256))] = true

@@ -79,7 +79,7 @@ func (s *Service) finish(r *run, failure error) bool {
 	_, err := s.Store.Templates.Update(context.Background(), r.template.TeamID, r.template.ID, func(t *store.Template) error {
 		b.Spec = t.Latest.Spec // its label may have changed meanwhile
 		if t.Latest = &b; failure == nil {
-			t.Current = &b
+			promote(t, &b)
 		}
 		return nil
 	})
@@ -91,15 +91,18 @@ func (s *Service) finish(r *run, failure error) bool {
 	return true
 }
 
-// acquire returns a template's current version, waiting for its first build
-// and starting that of a built-in template. The version's files stay until release.
-func (s *Service) acquire(ctx context.Context, team, id string, progress func(string)) (b *store.Build, release func(), err error) {
+// acquire returns a version of a template, or at zero the current one. It waits
+// for the template's first build, and starts that of a built-in template. The
+// version's files stay until release.
+func (s *Service) acquire(ctx context.Context, team, id string, version int, progress func(string)) (b *store.Build, release func(), err error) {
 	for started := false; ; {
 		s.mu.Lock()
 		t, err := s.Store.Templates.Get(ctx, team, id)
 		r := s.running[id]
 		if err == nil && t.Current != nil {
-			s.pins[t.Current.ID]++
+			if b, err = findVersion(t, version); err == nil {
+				s.pins[b.ID]++
+			}
 		}
 		s.mu.Unlock()
 
@@ -108,11 +111,11 @@ func (s *Service) acquire(ctx context.Context, team, id string, progress func(st
 			return nil, nil, errors.New("its template was deleted before it could be used")
 		case err != nil:
 			return nil, nil, err
-		case t.Current != nil:
-			return t.Current, func() {
+		case b != nil:
+			return b, func() {
 				s.mu.Lock()
 				defer s.mu.Unlock()
-				s.unpin(t.Current.ID)
+				s.unpin(b.ID)
 			}, nil
 		case r != nil:
 			started = true

@@ -113,7 +113,7 @@ func (s *Service) view(t *store.Template) api.Template {
 	}
 	v.Name = t.Name
 	if t.Current != nil {
-		v.Version = t.Current.Version
+		v.Version, v.Versions = t.Current.Version, numbers(t)
 	}
 	if b := t.Latest; b != nil {
 		v.LatestBuild = &api.Build{Version: b.Version, State: b.State, StatusMessage: b.Message, StartedAt: b.StartedAt, FinishedAt: b.FinishedAt}

@@ -33,10 +33,10 @@ func (s *Service) Resolve(ctx context.Context, team, ref string) (string, api.Si
 	return t.ID, described(t).Size, usable(t, "template")
 }
 
-// Provision fills a new sandbox's home from the current version of its
-// template, building what is missing.
+// Provision fills a new sandbox's home from the version of its template that its
+// Origin names, or at zero the current one, building what is missing.
 func (s *Service) Provision(ctx context.Context, sandbox *store.Sandbox, home snapshot.Home, progress func(string)) (store.Origin, error) {
-	b, release, err := s.acquire(ctx, sandbox.TeamID, sandbox.TemplateID, progress)
+	b, release, err := s.acquire(ctx, sandbox.TeamID, sandbox.TemplateID, sandbox.Origin.Version, progress)
 	if err != nil {
 		return store.Origin{}, err
 	}
@@ -45,7 +45,7 @@ func (s *Service) Provision(ctx context.Context, sandbox *store.Sandbox, home sn
 	if err != nil {
 		return store.Origin{}, err
 	}
-	return store.Origin{Version: b.Version, RootSHA256: b.RootSHA256, PersistentPaths: b.PersistentPaths, Defaults: b.Defaults}, home.Clone(shape)
+	return originOf(b), home.Clone(shape)
 }
 
 // shapePrefix changes with all that a shape depends on outside its template.

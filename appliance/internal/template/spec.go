@@ -80,10 +80,7 @@ func (s *Service) bindSource(ctx context.Context, t *store.Template, b, before *
 		}
 		return nil
 	case spec.FromArchive != "":
-		_, err := s.Archive(t.TeamID, spec.ArchiveSHA256)
-		if api.HasCode(err, api.CodeNotFound) || api.HasCode(err, api.CodeInvalid) {
-			return api.Invalid("archive_sha256", "names no uploaded archive; upload it first with PUT /v1/archives/SHA256")
-		}
+		_, err := s.Upload(t.TeamID, spec.ArchiveSHA256, "archive_sha256")
 		return err
 	}
 

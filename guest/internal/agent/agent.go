@@ -122,6 +122,8 @@ func (a *agent) routes() http.Handler {
 		"GET /directories":            a.listDirectory,
 		"PUT /directories":            a.makeDirectory,
 		"GET /directories/zip":        a.zipDirectory,
+		"PUT /directories/tar":        a.unpackDirectory,
+		"PUT /files/owned":            a.placeFile,
 		"PUT /symlinks":               a.makeSymlink,
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ingle-sh/ingle/guest/internal/files"
 	"github.com/ingle-sh/ingle/guest/internal/identity"
+	"github.com/ingle-sh/ingle/guest/protocol"
 )
 
 // resolve makes a path absolute, starting from the working directory.
@@ -47,6 +48,39 @@ func (a *agent) writeFile(r *http.Request) (any, error) {
 		return nil, err
 	}
 	return a.statFile(r)
+}
+
+// namedOwner is the owner that a request names, or else the default one.
+func (a *agent) namedOwner(r *http.Request) (files.Owner, error) {
+	name := query(r, "owner")
+	if name == "" {
+		return a.owner(), nil
+	}
+	account, err := identity.LookupAccount(name)
+	if err != nil {
+		return files.Owner{}, protocol.Invalid("owner", err.Error())
+	}
+	return files.Owner{UID: int(account.UID), GID: int(account.GID)}, nil
+}
+
+func (a *agent) placeFile(r *http.Request) (any, error) {
+	owner, err := a.namedOwner(r)
+	if err != nil {
+		return nil, err
+	}
+	return nil, files.Place(a.path(r), mode(r), owner, r.Body)
+}
+
+func (a *agent) unpackDirectory(r *http.Request) (any, error) {
+	owner, err := a.namedOwner(r)
+	if err != nil {
+		return nil, err
+	}
+	if err := files.Unpack(a.path(r), owner, r.Body); err != nil {
+		return nil, err
+	}
+	_, err = io.Copy(io.Discard, r.Body) // a tar file may be padded
+	return nil, err
 }
 
 func (a *agent) deleteFile(r *http.Request) (any, error) {

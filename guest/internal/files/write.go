@@ -22,6 +22,15 @@ const KeepMode = -1
 // Write replaces a file, or what a symlink points to, once all of content has
 // arrived and is on disk. An existing file keeps its owner.
 func Write(path string, mode int, owner Owner, content io.Reader) error {
+	if info, err := os.Stat(path); err == nil {
+		stat := info.Sys().(*syscall.Stat_t)
+		owner = Owner{int(stat.Uid), int(stat.Gid)}
+	}
+	return Place(path, mode, owner, content)
+}
+
+// Place is Write for a file that gets owner even if it exists.
+func Place(path string, mode int, owner Owner, content io.Reader) error {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		path = resolved
 	}
@@ -33,8 +42,7 @@ func Write(path string, mode int, owner Owner, content io.Reader) error {
 		if err := requireRegular(path, info); err != nil {
 			return err
 		}
-		stat := info.Sys().(*syscall.Stat_t)
-		perm, owner = stat.Mode&0o7777, Owner{int(stat.Uid), int(stat.Gid)}
+		perm = info.Sys().(*syscall.Stat_t).Mode & 0o7777
 	}
 	if mode != KeepMode {
 		perm = uint32(mode)
