@@ -2,6 +2,7 @@ package tools
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -43,7 +44,7 @@ func (e grpcEcho) UnaryCall(ctx context.Context, in *pb.SimpleRequest) (*pb.Simp
 func (e grpcEcho) FullDuplexCall(stream pb.TestService_FullDuplexCallServer) error {
 	for {
 		in, err := stream.Recv()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
