@@ -51,12 +51,15 @@ func (r *Redactor) rewrite(res *http.Response, b *body) error {
 		res.StatusCode == http.StatusNoContent || res.StatusCode == http.StatusNotModified:
 		b.from = m.reader(b.from, sameLength) // there should be nothing to read
 		return nil
-	case len(codings(res.Header, "Grpc-Encoding"))+len(codings(res.Header, "Connect-Content-Encoding")) > 0:
+	case isPartial(res) && len(messageCodings(res.Header)) > 0:
 		return errCompressedMessages
 	case isPartial(res):
 		return r.trim(res, b)
 	}
 	if err := decode(res, b); err != nil {
+		return err
+	}
+	if err := inflate(res, b); err != nil {
 		return err
 	}
 

@@ -206,9 +206,9 @@ func TestGRPCMessagesArriveWholeAndAtOnce(t *testing.T) {
 	}
 }
 
-func TestCompressedMessagesAreRefused(t *testing.T) {
-	for _, field := range []string{"Grpc-Encoding: gzip", "Connect-Content-Encoding: br"} {
-		receive(t, redactorFor(value), response(200, strings.NewReader("x"), field)).checkWithheld(t, "compressed")
+func TestMessagesInOtherCodingsAreRefused(t *testing.T) {
+	for _, field := range []string{"Grpc-Encoding: snappy", "Connect-Content-Encoding: br"} {
+		receive(t, redactorFor(value), response(200, strings.NewReader("x"), "Content-Type: application/grpc", field)).checkWithheld(t, "compressed")
 	}
 	content := strings.NewReader(message(0, "plain") + message(1, "zipped"))
 	got := receive(t, redactorFor(value), response(200, content, "Content-Type: application/grpc"))

@@ -69,7 +69,10 @@ const (
 	messageFlags      = messageCompressed | 0x02 | 0x80 // the others mark the last message
 )
 
-var errCompressedMessages = errors.New("its gRPC messages are compressed")
+// prefixSize is that of a message's flags and length.
+const prefixSize = 5
+
+var errCompressedMessages = errors.New("its gRPC messages are compressed, and not as gzip or deflate")
 
 // messages follows a stream in which a byte of flags and four of length precede
 // each message. The end of a message must not be held back: the next may come
@@ -83,7 +86,6 @@ type messages struct {
 // lastEnd takes the stream's next bytes, and returns the last place in them at
 // which a message ends, or 0.
 func (m *messages) lastEnd(next []byte) (end int, _ error) {
-	const prefixSize = 5
 	for at := 0; at < len(next) && !m.lost; {
 		if len(m.prefix) == prefixSize {
 			n := min(int64(m.left), int64(len(next)-at))
