@@ -10,8 +10,8 @@ import (
 
 func sandboxIn(state api.SandboxState) api.Sandbox {
 	return api.Sandbox{
-		ID: objectID, State: state, TemplateID: templateID, TemplateVersion: 1,
-		SandboxSpec: api.SandboxSpec{Name: "s", Template: "base", Size: api.Size{VCPU: 1, MemoryMiB: 256, DiskMiB: 1024}},
+		ID: objectID, State: state, TemplateID: templateID, LatestTemplateVersion: 1, PersistentPaths: []string{"/workspace", "/home"},
+		SandboxSpec: api.SandboxSpec{Name: "s", Template: "base", TemplateVersion: 1, Size: api.Size{VCPU: 1, MemoryMiB: 256, DiskMiB: 1024}},
 	}
 }
 
@@ -42,7 +42,7 @@ func TestSandboxPlan(t *testing.T) {
 		"GET /v1/templates/typo":   &api.Error{Code: api.CodeNotFound, InstallationID: home},
 		"GET /v1/templates/broken": &api.Error{Code: api.CodeInternal, Message: "out of order"},
 	})
-	const losesDisk = `WARNING AttributeName("template"): Sandbox "s" will lose its disk`
+	const losesDisk = `WARNING AttributeName("template"): A sandbox will lose its disk`
 
 	for name, c := range map[string]struct {
 		config  attrs
@@ -57,7 +57,7 @@ func TestSandboxPlan(t *testing.T) {
 		"missing template":           {attrs{"template": "typo"}, false, []string{`template: there is no template "typo"`}},
 		"template cannot be checked": {attrs{"template": "broken"}, false, []string{"out of order"}},
 		"present size spelled out":   {config: attrs{"vcpu": 1, "memory_mib": 256, "disk_mib": 1024}},
-		"more memory":                {attrs{"memory_mib": 512}, false, []string{`WARNING : Sandbox "s" will restart`}},
+		"more memory":                {attrs{"memory_mib": 512}, false, []string{`WARNING : A sandbox will restart`}},
 		"less disk":                  {attrs{"disk_mib": 512}, false, []string{`ERROR AttributeName("disk_mib"): A disk cannot shrink`}},
 	} {
 		t.Run(name, func(t *testing.T) {

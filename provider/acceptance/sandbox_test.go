@@ -77,7 +77,7 @@ func TestSandbox(t *testing.T) {
 		},
 		resource.TestStep{
 			Config:           sandbox(renamed, "vcpu = 2\nmemory_mib = 320\ndisk_mib = 640"),
-			ConfigPlanChecks: plans(sandboxAddress, update, w.warns(`Sandbox "sandbox-renamed" will restart`)),
+			ConfigPlanChecks: plans(sandboxAddress, update, w.warns("A sandbox will restart")),
 			Check: all(
 				equals([]map[string]string{nil, nil}, declared),
 				equals(api.Size{VCPU: 2, MemoryMiB: 320, DiskMiB: 640}, func() api.Size { return w.sandbox(renamed).Size }),
@@ -86,7 +86,7 @@ func TestSandbox(t *testing.T) {
 		},
 		resource.TestStep{ // not known until apply, and then the same
 			Config:           sandbox(renamed, "vcpu = terraform_data.vcpu.output") + "\nresource \"terraform_data\" \"vcpu\" { input = 2 }",
-			ConfigPlanChecks: plans(sandboxAddress, update, w.warns(`Sandbox "sandbox-renamed" may restart`)),
+			ConfigPlanChecks: plans(sandboxAddress, update, w.warns("A sandbox may restart")),
 		},
 		resource.TestStep{Config: sandbox(renamed, "disk_mib = 512"), PlanOnly: true, ExpectError: says("A disk cannot shrink")},
 		resource.TestStep{Config: sandbox(renamed, ""), ConfigPlanChecks: plans(sandboxAddress, nothing)}, // an unset size stays as it is
@@ -116,7 +116,7 @@ func TestSandboxLosesItsDiskOnlyToAnotherTemplate(t *testing.T) {
 	const rebuilt = `[{ env = { A = "1" } }]`
 	kept := w.prints(name, readFile, "kept")
 	inPlace := plans(sandboxAddress, update, w.warns())
-	replaced := plans(sandboxAddress, replace, w.warns(`Sandbox "sandbox-disk" will lose its disk`))
+	replaced := plans(sandboxAddress, replace, w.warns("A sandbox will lose its disk"))
 
 	w.run(
 		resource.TestStep{Config: config("disk", "[]", "ingle_template.test.id"), Check: w.prints(name, writeFile, "kept")},

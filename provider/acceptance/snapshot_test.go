@@ -56,11 +56,11 @@ func TestSnapshotAndFork(t *testing.T) {
 			Config: w.config("resource \"terraform_data\" \"template\" { input = %q }\n%s", tiny,
 				source("snap-parent", "terraform_data.template.output")+snapshot("snap-renamed", "ingle_sandbox.test.id")+forked),
 			ConfigPlanChecks: plans(snapshotAddress, update, forkIs(nothing),
-				w.warns(`Sandbox "snap-parent" will lose its disk`, `Snapshot "snap-renamed" is kept as it is`)),
+				w.warns("A sandbox will lose its disk", `Snapshot "snap-renamed" is kept as it is`)),
 		},
 		resource.TestStep{ // its sandbox is removed
 			Config:           w.config("%s", snapshot("snap-renamed", "null")+forked),
-			ConfigPlanChecks: plans(snapshotAddress, update, plancheck.ExpectResourceAction(sandboxAddress, destroy), w.warns()),
+			ConfigPlanChecks: plans(snapshotAddress, update, plancheck.ExpectResourceAction(sandboxAddress, destroy), w.warns("A sandbox will lose its disk")),
 		},
 		resource.TestStep{
 			Config: w.config("%s", fork("null")), ConfigPlanChecks: plans(snapshotAddress, destroy, forkIs(update), w.warns()), Check: forkIsWhole,

@@ -31,7 +31,7 @@ func Int(got int) types.Int64 {
 }
 
 // Map returns an optional map.
-func Map(prior, got map[string]string) map[string]string {
+func Map[T any](prior, got map[string]T) map[string]T {
 	switch {
 	case len(got) > 0:
 		return got

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -23,6 +24,8 @@ type model struct {
 	lifecycle.Common
 	size.Size
 	controls
+	workspace
+	FromSandbox     types.String      `tfsdk:"from_sandbox"`
 	FromSnapshot    types.String      `tfsdk:"from_snapshot"`
 	SnapshotID      types.String      `tfsdk:"snapshot_id"`
 	Template        types.String      `tfsdk:"template"`
@@ -34,6 +37,10 @@ type model struct {
 	State           types.String      `tfsdk:"state"`
 	TemplateID      types.String      `tfsdk:"template_id"`
 	TemplateVersion types.Int64       `tfsdk:"template_version"`
+
+	LatestTemplateVersion types.Int64  `tfsdk:"latest_template_version"`
+	PersistentPaths       types.Set    `tfsdk:"persistent_paths"`
+	AgentCmd              types.String `tfsdk:"agent_cmd"`
 }
 
 // toAPI leaves out revoked references, which ignore_changes can carry from
@@ -43,16 +50,19 @@ func (m *model) toAPI() api.SandboxSpec {
 	secrets := cloned(m.Secrets)
 	maps.DeleteFunc(secrets, func(_, ref string) bool { return isRevoked(ref) })
 	return api.SandboxSpec{
-		Name:           m.Name.ValueString(),
-		Template:       m.Template.ValueString(),
-		FromSnapshot:   m.FromSnapshot.ValueString(),
-		EgressPolicies: slices.DeleteFunc(append([]string{}, m.EgressPolicies...), isRevoked),
-		Egress:         new(m.Egress.ToAPI()),
-		Secrets:        secrets,
-		Env:            cloned(m.Env),
-		Metadata:       cloned(m.Metadata),
-		Size:           m.ToAPI(),
-		Controls:       m.controls.toAPI(),
+		Name:            m.Name.ValueString(),
+		Template:        m.Template.ValueString(),
+		TemplateVersion: int(m.TemplateVersion.ValueInt64()),
+		FromSnapshot:    m.FromSnapshot.ValueString(),
+		FromSandbox:     m.FromSandbox.ValueString(),
+		EgressPolicies:  slices.DeleteFunc(append([]string{}, m.EgressPolicies...), isRevoked),
+		Egress:          new(m.Egress.ToAPI()),
+		Secrets:         secrets,
+		Env:             cloned(m.Env),
+		Metadata:        cloned(m.Metadata),
+		Size:            m.Size.ToAPI(),
+		Controls:        m.controls.toAPI(),
+		Workspace:       m.workspace.toAPI(),
 	}
 }
 
@@ -61,19 +71,21 @@ func (m *model) toAPI() api.SandboxSpec {
 func (m *model) changesFrom(state *model) api.SandboxUpdate {
 	spec := m.toAPI()
 	update := api.SandboxUpdate{
-		Name:           unless(m.Name.Equal(state.Name), spec.Name),
-		Template:       unless(m.Template.Equal(state.Template), spec.Template),
-		FromSnapshot:   unless(m.FromSnapshot.Equal(state.FromSnapshot), spec.FromSnapshot),
-		EgressPolicies: unless(slices.Equal(convert.Distinct(m.EgressPolicies), convert.Distinct(state.EgressPolicies)), spec.EgressPolicies),
-		Egress:         unless(m.Egress.Equal(state.Egress), *spec.Egress),
-		Secrets:        unless(maps.Equal(m.Secrets, state.Secrets), spec.Secrets),
-		Env:            unless(maps.Equal(m.Env, state.Env), spec.Env),
-		Metadata:       unless(maps.Equal(m.Metadata, state.Metadata), spec.Metadata),
-		VCPU:           unless(m.VCPU.Equal(state.VCPU), spec.VCPU),
-		MemoryMiB:      unless(m.MemoryMiB.Equal(state.MemoryMiB), spec.MemoryMiB),
-		DiskMiB:        unless(m.DiskMiB.Equal(state.DiskMiB), spec.DiskMiB),
+		Name:            unless(m.Name.Equal(state.Name), spec.Name),
+		Template:        unless(m.Template.Equal(state.Template), spec.Template),
+		TemplateVersion: unless(spec.TemplateVersion == 0 || m.TemplateVersion.Equal(state.TemplateVersion), spec.TemplateVersion),
+		FromSnapshot:    unless(m.FromSnapshot.Equal(state.FromSnapshot), spec.FromSnapshot),
+		EgressPolicies:  unless(slices.Equal(convert.Distinct(m.EgressPolicies), convert.Distinct(state.EgressPolicies)), spec.EgressPolicies),
+		Egress:          unless(m.Egress.Equal(state.Egress), *spec.Egress),
+		Secrets:         unless(maps.Equal(m.Secrets, state.Secrets), spec.Secrets),
+		Env:             unless(maps.Equal(m.Env, state.Env), spec.Env),
+		Metadata:        unless(maps.Equal(m.Metadata, state.Metadata), spec.Metadata),
+		VCPU:            unless(m.VCPU.Equal(state.VCPU), spec.VCPU),
+		MemoryMiB:       unless(m.MemoryMiB.Equal(state.MemoryMiB), spec.MemoryMiB),
+		DiskMiB:         unless(m.DiskMiB.Equal(state.DiskMiB), spec.DiskMiB),
 	}
 	addControlChanges(&update, state.controls.toAPI(), spec.Controls)
+	addWorkspaceChanges(&update, state.workspace.toAPI(), spec.Workspace)
 	return update
 }
 
@@ -87,10 +99,16 @@ func (m *model) fromAPI(sb *api.Sandbox) {
 		secrets[variable] = marked(ref, sb.SecretBindings[variable])
 	}
 
+	// No update can change the appliance's record of a fork's source, so the
+	// state follows the configuration from the import on.
+	if importing := m.State.IsNull(); importing {
+		m.FromSandbox = convert.String(m.FromSandbox, sb.FromSandbox)
+	}
 	m.ID = types.StringValue(sb.ID)
 	m.Name = types.StringValue(sb.Name)
 	m.Size = size.FromAPI(sb.Size)
 	m.controls.fromAPI(sb.Controls)
+	m.workspace.fromAPI(sb)
 	m.Template = convert.String(m.Template, sb.Template)
 	m.FromSnapshot = convert.String(m.FromSnapshot, sb.FromSnapshot)
 	m.SnapshotID = convert.String(m.SnapshotID, sb.SnapshotID)
@@ -102,6 +120,10 @@ func (m *model) fromAPI(sb *api.Sandbox) {
 	m.State = types.StringValue(string(sb.State))
 	m.TemplateID = types.StringValue(sb.TemplateID)
 	m.TemplateVersion = types.Int64Value(int64(sb.TemplateVersion))
+	m.LatestTemplateVersion = convert.Int(sb.LatestTemplateVersion)
+	m.PersistentPaths = types.SetValueMust(types.StringType,
+		convert.Each(convert.Distinct(sb.PersistentPaths), func(path string) attr.Value { return types.StringValue(path) }))
+	m.AgentCmd = convert.String(types.StringNull(), sb.AgentCmd)
 }
 
 // fill completes a plan from the appliance's answer.
@@ -117,9 +139,13 @@ func (m *model) fill(sb *api.Sandbox) {
 	convert.Fill(&m.State, got.State)
 	convert.Fill(&m.TemplateID, got.TemplateID)
 	convert.Fill(&m.TemplateVersion, got.TemplateVersion)
+	convert.Fill(&m.LatestTemplateVersion, got.LatestTemplateVersion)
+	convert.Fill(&m.PersistentPaths, got.PersistentPaths)
+	convert.Fill(&m.AgentCmd, got.AgentCmd)
+	convert.Fill(&m.Preparation, got.Preparation)
 }
 
-func (m *model) failed() bool { return m.State.ValueString() == string(api.SandboxFailed) }
+func (m *model) is(state api.SandboxState) bool { return m.State.ValueString() == string(state) }
 
 func marked(ref string, binding api.Binding) string {
 	if binding.Revoked {

@@ -1,165 +1,156 @@
 package sandbox
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"strings"
+	"maps"
+	"slices"
 
+	"github.com/hashicorp/terraform-plugin-framework/attr"
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/provider/internal/convert"
+	"github.com/ingle-sh/ingle/provider/internal/file"
 	"github.com/ingle-sh/ingle/provider/internal/lifecycle"
-	"github.com/ingle-sh/ingle/provider/internal/size"
 )
 
-const defaultTemplate = "base"
+var sizeArguments = []string{"vcpu", "memory_mib", "disk_mib"}
 
-// ModifyPlan decides whether an existing sandbox has to be replaced, and warns
-// of whatever costs it its disk or its processes.
+// change is a plan beside the state that it starts from. It holds the plan's
+// attributes as values, since a model cannot hold an unknown map or list.
+type change struct {
+	state          model
+	prior, planned map[string]attr.Value
+}
+
+// odds say whether an apply does something. They combine by min and max.
+type odds int
+
+const (
+	never odds = iota
+	may        // it depends on a value that is not known until apply
+	will
+)
+
+func (o odds) String() string { return [...]string{"will not", "may", "will"}[o] }
+
+func differ(ctx context.Context, prior, planned attr.Value) odds {
+	switch {
+	case planned.Equal(prior):
+		return never
+	case !convert.Known(ctx, planned):
+		return may
+	}
+	return will
+}
+
+// changes says whether any of the named attributes gets another value.
+func (c *change) changes(ctx context.Context, names ...string) (o odds) {
+	for _, name := range names {
+		o = max(o, differ(ctx, c.prior[name], c.planned[name]))
+	}
+	return o
+}
+
+func (c *change) text(name string) types.String {
+	value, _ := c.planned[name].(types.String)
+	return value
+}
+
+func (c *change) number(name string) types.Int64 {
+	value, _ := c.planned[name].(types.Int64)
+	return value
+}
+
+// ModifyPlan hashes the files' sources, decides whether an existing sandbox has
+// to be replaced, and warns of whatever costs it files, processes or its rest.
 func (r *sandboxResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	lifecycle.PlanName(ctx, &r.Connection.Sandboxes, req, &resp.Diagnostics)
-	var state model
+	var c change
+	var prior, plan types.Object
 	if !req.State.Raw.IsNull() {
-		resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
+		resp.Diagnostics.Append(req.State.Get(ctx, &c.state)...)
+		resp.Diagnostics.Append(req.State.Get(ctx, &prior)...)
 	}
 	if req.Plan.Raw.IsNull() {
-		refuseIfProtected(state, "This plan destroys it.", resp)
+		planDestroy(c.state, resp)
 		return
 	}
-	var template, snapshot types.String
-	var planned size.Size
+	var template types.String
 	resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("template"), &template)...)
-	for name, into := range map[string]any{
-		"from_snapshot": &snapshot, "vcpu": &planned.VCPU, "memory_mib": &planned.MemoryMiB, "disk_mib": &planned.DiskMiB,
-	} {
-		resp.Diagnostics.Append(req.Plan.GetAttribute(ctx, path.Root(name), into)...)
+	if resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...); resp.Diagnostics.HasError() {
+		return
 	}
+
+	c.prior, c.planned = prior.Attributes(), plan.Attributes()
 	if template.IsNull() {
-		template = impliedTemplate(state, snapshot)
-		resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("template"), template)...)
+		c.planned["template"] = impliedTemplate(c.state, c.text("from_snapshot"), c.text("from_sandbox"))
 	}
-	if resp.Diagnostics.HasError() || req.State.Raw.IsNull() {
+	c.hashFiles(ctx, &resp.Diagnostics)
+	if !req.State.Raw.IsNull() && !resp.Diagnostics.HasError() {
+		c.planStatus(ctx)
+		r.planReplacement(ctx, &c, resp)
+		if len(resp.RequiresReplace) == 0 && !resp.Diagnostics.HasError() && !c.refuseShrink(&resp.Diagnostics) {
+			c.warn(ctx, &resp.Diagnostics)
+		}
+	}
+	resp.Diagnostics.Append(resp.Plan.Set(ctx, types.ObjectValueMust(plan.AttributeTypes(ctx), c.planned))...)
+}
+
+func (c *change) hashFiles(ctx context.Context, diags *diag.Diagnostics) {
+	files, _ := c.planned["files"].(types.Map)
+	if files.IsNull() || files.IsUnknown() {
 		return
 	}
+	entries := files.Elements()
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		entry, _ := entries[key].(types.Object)
+		entries[key] = file.Hash(ctx, path.Root("files").AtMapKey(key), entry, diags)
+	}
+	c.planned["files"] = types.MapValueMust(files.ElementType(ctx), entries)
+}
 
-	const notKnown = "Its %s is not known until apply, so it counts as a different one. If it will be the same, apply what it depends on first, with -target."
-	switch {
-	case state.failed():
-		// Terraform replaces only for an attribute that changes.
-		resp.Diagnostics.Append(resp.Plan.SetAttribute(ctx, path.Root("state"), types.StringUnknown())...)
-		replace(state, "state", "It failed while it was being created, and can only be deleted.", resp)
-	case snapshot.IsUnknown():
-		replace(state, "from_snapshot", fmt.Sprintf(notKnown, "snapshot"), resp)
-	case template.IsUnknown():
-		replace(state, "template", fmt.Sprintf(notKnown, "template"), resp)
-	case !snapshot.IsNull() && !snapshot.Equal(state.FromSnapshot) && r.isOtherSnapshot(ctx, state, snapshot.ValueString(), resp):
-		replace(state, "from_snapshot", fmt.Sprintf("It was not forked from snapshot %s.", snapshot), resp)
-	case !template.Equal(state.Template) && r.isOtherTemplate(ctx, state, template.ValueString(), resp):
-		was := cmp.Or(state.Template.ValueString(), state.TemplateID.ValueString())
-		replace(state, "template", fmt.Sprintf("It was made from template %q, and %s is a different one.", was, template), resp)
-	case !resp.Diagnostics.HasError():
-		planResize(state, planned, resp)
+// planStatus leaves unknown only the status that this update can change. The
+// rest stays as planned through the apply, whatever happens meanwhile to the
+// sandbox or its template, and the next refresh catches up.
+func (c *change) planStatus(ctx context.Context) {
+	for _, name := range []string{"state", "preparation", "latest_template_version", "persistent_paths", "agent_cmd"} {
+		c.planned[name] = c.prior[name]
+	}
+	moves := c.changes(ctx, "template_version")
+	if moves != never {
+		c.planned["latest_template_version"] = types.Int64Unknown()
+		c.planned["persistent_paths"] = types.SetUnknown(types.StringType)
+		c.planned["agent_cmd"] = types.StringUnknown()
+	}
+
+	prepares := c.changes(ctx, slices.Collect(maps.Keys(workspaceAttributes()))...)
+	switch c.state.progress().State {
+	case "":
+	case api.PreparationReady:
+		prepares = max(prepares, moves, c.changes(ctx, sizeArguments...))
+	default:
+		prepares = will
+	}
+	if prepares != never {
+		c.planned["preparation"] = types.ObjectUnknown(preparationTypes)
+	}
+	if !maps.EqualFunc(c.prior, c.planned, attr.Value.Equal) {
+		c.planned["state"] = types.StringUnknown()
 	}
 }
 
-// impliedTemplate is the template of a sandbox whose configuration gives none.
-// A fork stays a fork when from_snapshot is removed.
-func impliedTemplate(state model, snapshot types.String) types.String {
-	exists := !state.ID.IsNull()
-	switch {
-	case snapshot.IsUnknown():
-		return types.StringUnknown() // the snapshot may turn out to be null
-	case !snapshot.IsNull(), exists && state.Template.IsNull():
-		return state.Template
-	}
-	return types.StringValue(defaultTemplate)
-}
-
-// isOtherSnapshot is isOtherTemplate for from_snapshot.
-func (r *sandboxResource) isOtherSnapshot(ctx context.Context, state model, ref string, resp *resource.ModifyPlanResponse) bool {
-	bound := state.SnapshotID.ValueString()
-	if strings.EqualFold(ref, bound) {
+func (c *change) refuseShrink(diags *diag.Diagnostics) bool {
+	disk := c.number("disk_mib")
+	if disk.IsUnknown() || disk.ValueInt64() >= c.state.DiskMiB.ValueInt64() {
 		return false
 	}
-	if id, ok := r.Connection.Snapshots.ID(ref); ok {
-		return id == "" || id != bound
-	}
-	other := false
-	r.Ask(ctx, state, resp, func(ctx context.Context, op *lifecycle.Operation) error {
-		s, err := op.Client.GetSnapshot(ctx, ref)
-		if api.HasCode(err, api.CodeNotFound) {
-			return api.Invalid("from_snapshot", noSuchSource, "snapshot", ref)
-		}
-		other = err == nil && s.ID != bound
-		return err
-	})
-	return other
-}
-
-const noSuchSource = "there is no %s %q, so the sandbox is left as it is; " +
-	"if this configuration creates or renames it, refer to that resource's id or name attribute"
-
-// isOtherTemplate reports whether ref will mean a template other than the
-// sandbox's once this run is applied. When it cannot tell, it adds an error
-// rather than guess: a mistyped name must not cost a disk.
-func (r *sandboxResource) isOtherTemplate(ctx context.Context, state model, ref string, resp *resource.ModifyPlanResponse) bool {
-	bound := state.TemplateID.ValueString()
-	if strings.EqualFold(ref, bound) {
-		return false
-	}
-	if id, ok := r.Connection.Templates.ID(ref); ok {
-		return id != bound
-	}
-	other := false
-	r.Ask(ctx, state, resp, func(ctx context.Context, op *lifecycle.Operation) error {
-		t, err := op.Client.GetTemplate(ctx, ref)
-		if api.HasCode(err, api.CodeNotFound) {
-			return api.Invalid("template", noSuchSource, "template", ref)
-		}
-		other = err == nil && t.ID != bound
-		return err
-	})
-	return other
-}
-
-func replace(state model, attribute, reason string, resp *resource.ModifyPlanResponse) {
-	if refuseIfProtected(state, "This plan replaces it. "+reason, resp) {
-		return
-	}
-	resp.RequiresReplace.Append(path.Root(attribute))
-	resp.Diagnostics.AddAttributeWarning(path.Root(attribute), fmt.Sprintf("Sandbox %s will lose its disk", state.Name),
-		"This plan replaces the sandbox, which discards its disk and every file on it. "+reason)
-}
-
-// refuseIfProtected fails a plan whose delete the appliance would refuse, before
-// the apply has destroyed whatever else it holds.
-func refuseIfProtected(state model, what string, resp *resource.ModifyPlanResponse) bool {
-	if !state.DeletionProtection.ValueBool() || state.failed() {
-		return false
-	}
-	resp.Diagnostics.AddError(fmt.Sprintf("Sandbox %s is protected from deletion", state.Name),
-		what+" To allow that, first apply deletion_protection = false by itself.")
+	diags.AddAttributeError(path.Root("disk_mib"), "A disk cannot shrink", fmt.Sprintf(
+		"Sandbox %s has a disk of %s MiB, and disk_mib is %s. Use at least %[2]s, or remove disk_mib to keep the present size. "+
+			"To start again with a smaller, empty disk, run `terraform taint` on the sandbox first.", c.state.Name, c.state.DiskMiB, disk))
 	return true
-}
-
-func planResize(state model, planned size.Size, resp *resource.ModifyPlanResponse) {
-	if disk := planned.DiskMiB; !disk.IsUnknown() && disk.ValueInt64() < state.DiskMiB.ValueInt64() {
-		resp.Diagnostics.AddAttributeError(path.Root("disk_mib"), "A disk cannot shrink", fmt.Sprintf(
-			"Sandbox %s has a disk of %s MiB, and disk_mib is %s. Use at least %[2]s, or remove disk_mib to keep the present size. "+
-				"To start again with a smaller, empty disk, run `terraform taint` on the sandbox first.", state.Name, state.DiskMiB, disk))
-		return
-	}
-	if planned == state.Size {
-		return
-	}
-	outcome := "will"
-	if planned.ToAPI().Or(state.ToAPI()) == state.ToAPI() { // only unknown parts differ
-		outcome = "may"
-	}
-	resp.Diagnostics.AddWarning(fmt.Sprintf("Sandbox %s %s restart", state.Name, outcome),
-		"A change of vcpu, memory_mib or disk_mib ends the guest's processes. A running sandbox boots again at once; "+
-			"a paused one loses its saved memory and boots when it is next used. The disk and its files are kept.")
 }

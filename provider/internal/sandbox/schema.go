@@ -4,6 +4,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/setvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
@@ -12,6 +13,7 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/int64planmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/stringplanmodifier"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -21,10 +23,14 @@ import (
 	"github.com/ingle-sh/ingle/provider/internal/size"
 )
 
+// preparationTime is how long the setup script and the readiness check may take by default.
+const preparationTime = (api.DefaultSetupSeconds + api.DefaultReadySeconds) * time.Second
+
 func kind() lifecycle.Kind {
 	all := arguments()
 	maps.Copy(all, status())
 	maps.Copy(all, controlAttributes())
+	maps.Copy(all, workspaceAttributes())
 	for name, attribute := range size.Attributes("Starts as the template's or the snapshot's when unset, and stays as it is when removed. A change restarts the guest and keeps the disk, which can only grow.") {
 		attribute.Computed = true
 		attribute.PlanModifiers = []planmodifier.Int64{int64planmodifier.UseStateForUnknown()}
@@ -36,8 +42,8 @@ func kind() lifecycle.Kind {
 		Description: "A long-lived microVM with its own disk, in which an agent's commands run.",
 		Attributes:  all,
 		// A create may have to build a built-in template first.
-		CreateTimeout: 30 * time.Minute,
-		UpdateTimeout: 10 * time.Minute,
+		CreateTimeout: preparationTime + 55*time.Minute,
+		UpdateTimeout: preparationTime + 25*time.Minute,
 	}
 }
 
@@ -49,6 +55,20 @@ func arguments() map[string]schema.Attribute {
 			MarkdownDescription: "The name or ID of the template to start from. Defaults to `base`, except in a fork, which has none. " +
 				"A different template replaces the sandbox and discards its disk; another way to refer to the same one does not.",
 			Validators: check.NotEmpty(),
+		},
+		"template_version": schema.Int64Attribute{
+			Optional: true,
+			Computed: true,
+			MarkdownDescription: "The version of the template that the sandbox runs. When unset it starts as the newest, and no rebuild changes it. " +
+				"A change moves the sandbox in place: it restarts, and keeps only the files under `persistent_paths`.",
+			Validators:    []validator.Int64{int64validator.AtLeast(1)},
+			PlanModifiers: []planmodifier.Int64{int64planmodifier.UseStateForUnknown()},
+		},
+		"from_sandbox": schema.StringAttribute{
+			Optional: true,
+			MarkdownDescription: "The name or ID of a sandbox to fork as it is at that moment, in place of `template`. " +
+				"Changing or removing it later leaves the fork as it is.",
+			Validators: append(check.NotEmpty(), stringvalidator.ConflictsWith(path.MatchRoot("template"), path.MatchRoot("from_snapshot"))),
 		},
 		"from_snapshot": schema.StringAttribute{
 			Optional: true,
@@ -89,7 +109,7 @@ func status() map[string]schema.Attribute {
 	return map[string]schema.Attribute{
 		"state": schema.StringAttribute{
 			Computed:            true,
-			MarkdownDescription: "The state at the last refresh, such as `running`, `paused` or `stopped`. It is observed, not managed: a pause is not drift.",
+			MarkdownDescription: "The state at the last refresh, such as `running`, `paused` or `stopped`. It is observed; `desired_state` manages it.",
 		},
 		"snapshot_id": schema.StringAttribute{
 			Computed:            true,
@@ -101,10 +121,18 @@ func status() map[string]schema.Attribute {
 			MarkdownDescription: "The ID of the template that `template` was bound to, or that a fork's source came from.",
 			PlanModifiers:       []planmodifier.String{stringplanmodifier.UseStateForUnknown()},
 		},
-		"template_version": schema.Int64Attribute{
+		"latest_template_version": schema.Int64Attribute{
 			Computed:            true,
-			MarkdownDescription: "The version of the template that the sandbox runs. A rebuild of the template does not change it.",
-			PlanModifiers:       []planmodifier.Int64{int64planmodifier.UseStateForUnknown()},
+			MarkdownDescription: "The template's newest version at the last refresh, or null if the template has been deleted.",
+		},
+		"persistent_paths": schema.SetAttribute{
+			Computed:            true,
+			ElementType:         types.StringType,
+			MarkdownDescription: "The directories that a change of `template_version` keeps.",
+		},
+		"agent_cmd": schema.StringAttribute{
+			Computed:            true,
+			MarkdownDescription: "The command that runs the template's agent, if it names one.",
 		},
 	}
 }

@@ -1,19 +1,21 @@
 package template
 
 import (
-	"reflect"
-
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/provider/internal/convert"
+	"github.com/ingle-sh/ingle/provider/internal/file"
 	"github.com/ingle-sh/ingle/provider/internal/lifecycle"
+	"github.com/ingle-sh/ingle/provider/internal/rule"
 	"github.com/ingle-sh/ingle/provider/internal/size"
+	"github.com/ingle-sh/ingle/provider/internal/startup"
 )
 
 type model struct {
 	lifecycle.Common
 	size.Size
+	startup.Startup
 	FromTemplate    types.String `tfsdk:"from_template"`
 	FromImage       types.String `tfsdk:"from_image"`
 	FromArchive     types.String `tfsdk:"from_archive"`
@@ -22,6 +24,14 @@ type model struct {
 	EgressPolicies  []string     `tfsdk:"egress_policies"`
 	PersistentPaths []string     `tfsdk:"persistent_paths"`
 	Version         types.Int64  `tfsdk:"version"`
+
+	Egress   *rule.Lists       `tfsdk:"egress"`
+	Secrets  map[string]string `tfsdk:"secrets"`
+	Triggers map[string]string `tfsdk:"triggers"`
+	AgentCmd types.String      `tfsdk:"agent_cmd"`
+
+	RegistryAuth         *registryAuth `tfsdk:"registry_auth"`
+	RegistryAuthRevision types.Int64   `tfsdk:"registry_auth_revision"`
 }
 
 type step struct {
@@ -29,24 +39,46 @@ type step struct {
 	Env     map[string]string `tfsdk:"env"`
 	Workdir types.String      `tfsdk:"workdir"`
 	User    types.String      `tfsdk:"user"`
+	Copy    *copyStep         `tfsdk:"copy"`
 }
 
+type copyStep struct {
+	file.Entry
+	Destination types.String `tfsdk:"destination"`
+}
+
+// toAPI leaves out the registry's password, which no model holds.
 func (m *model) toAPI() api.TemplateSpec {
-	var steps []api.Step
-	for _, s := range m.Steps {
-		steps = append(steps, api.Step{Run: s.Run.ValueString(), Env: s.Env, Workdir: s.Workdir.ValueString(), User: s.User.ValueString()})
-	}
-	return api.TemplateSpec{
+	spec := api.TemplateSpec{
 		Name:            m.Name.ValueString(),
 		FromTemplate:    m.FromTemplate.ValueString(),
 		FromImage:       m.FromImage.ValueString(),
 		FromArchive:     m.FromArchive.ValueString(),
 		ArchiveSHA256:   m.ArchiveSHA256.ValueString(),
-		Steps:           steps,
+		Steps:           convert.Each(m.Steps, step.toAPI),
 		EgressPolicies:  m.EgressPolicies,
 		PersistentPaths: m.PersistentPaths,
-		Size:            m.ToAPI(),
+		Size:            m.Size.ToAPI(),
+		Secrets:         m.Secrets,
+		Triggers:        m.Triggers,
+		Startup:         m.Startup.ToAPI(),
+		AgentCmd:        m.AgentCmd.ValueString(),
 	}
+	if !m.Egress.Equal(nil) {
+		spec.Egress = new(m.Egress.ToAPI())
+	}
+	if m.RegistryAuth != nil {
+		spec.RegistryAuth = &api.RegistryAuth{Username: m.RegistryAuth.Username.ValueString()}
+	}
+	return spec
+}
+
+func (s step) toAPI() api.Step {
+	converted := api.Step{Run: s.Run.ValueString(), Env: s.Env, Workdir: s.Workdir.ValueString(), User: s.User.ValueString()}
+	if s.Copy != nil {
+		converted.Copy = &api.Copy{Destination: s.Copy.Destination.ValueString(), File: s.Copy.ToAPI()}
+	}
+	return converted
 }
 
 func (m *model) fromAPI(t *api.Template) {
@@ -60,6 +92,13 @@ func (m *model) fromAPI(t *api.Template) {
 	m.Steps = convert.List(m.Steps, t.Steps, stepFromAPI)
 	m.EgressPolicies = convert.Set(m.EgressPolicies, t.EgressPolicies)
 	m.PersistentPaths = convert.Set(m.PersistentPaths, t.PersistentPaths)
+	m.Egress = rule.FromAPI(t.Egress)
+	m.Secrets = convert.Map(m.Secrets, t.Secrets)
+	m.Triggers = convert.Map(m.Triggers, t.Triggers)
+	m.Startup = startup.FromAPI(t.Startup)
+	m.AgentCmd = convert.String(m.AgentCmd, t.AgentCmd)
+	m.RegistryAuth = convert.Object(m.RegistryAuth, t.RegistryAuth, registryAuth.fromAPI)
+	m.RegistryAuthRevision = convert.Int(t.RegistryAuthRevision)
 	m.Version = types.Int64Value(int64(t.Version))
 }
 
@@ -69,6 +108,9 @@ func stepFromAPI(prior step, got api.Step) step {
 		Env:     convert.Map(prior.Env, got.Env),
 		Workdir: convert.String(prior.Workdir, got.Workdir),
 		User:    convert.String(prior.User, got.User),
+		Copy: convert.Object(prior.Copy, got.Copy, func(prior copyStep, got api.Copy) copyStep {
+			return copyStep{file.FromAPI(prior.Entry, got.File), types.StringValue(got.Destination)}
+		}),
 	}
 }
 
@@ -76,15 +118,5 @@ func stepFromAPI(prior step, got api.Step) step {
 func (m *model) fill(t *api.Template) {
 	convert.Fill(&m.ID, types.StringValue(t.ID))
 	convert.Fill(&m.Version, types.Int64Value(int64(t.Version)))
-}
-
-// sameBuild reports whether two specs differ at most in what a build ignores:
-// the name, the archive's label and the order of sets.
-func sameBuild(a, b api.TemplateSpec) bool {
-	for _, spec := range []*api.TemplateSpec{&a, &b} {
-		spec.Name, spec.FromArchive = "", ""
-		spec.EgressPolicies = convert.Distinct(spec.EgressPolicies)
-		spec.PersistentPaths = convert.Distinct(spec.PersistentPaths)
-	}
-	return reflect.DeepEqual(a, b)
+	convert.Fill(&m.RegistryAuthRevision, convert.Int(t.RegistryAuthRevision))
 }

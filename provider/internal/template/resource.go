@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"reflect"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
@@ -36,10 +37,15 @@ func (remote) Create(ctx context.Context, op *lifecycle.Operation, plan *model) 
 	if err := upload(ctx, op, plan); err != nil {
 		return err
 	}
-	started, err := op.Client.CreateTemplate(ctx, plan.toAPI())
+	spec, err := withPassword(ctx, op, plan)
 	if err != nil {
 		return err
 	}
+	started, err := op.Client.CreateTemplate(ctx, spec)
+	if err != nil {
+		return err
+	}
+	acceptPassword(ctx, op, started)
 	return awaitBuild(ctx, op, plan, started)
 }
 
@@ -51,61 +57,83 @@ func (remote) Read(ctx context.Context, op *lifecycle.Operation, state *model) e
 	if t.Builtin {
 		return fmt.Errorf("template %s is built in and cannot be managed; refer to it by name, or build on it with from_template", t.Name)
 	}
+	if importing := state.Version.IsNull(); importing {
+		acceptPassword(ctx, op, t)
+	}
+	rememberBuild(ctx, op, t)
 	state.fromAPI(t)
 	return nil
 }
 
+// Update starts a build only if the plan left the version unknown.
 func (remote) Update(ctx context.Context, op *lifecycle.Operation, state, plan *model) error {
 	current, err := op.Client.GetTemplate(ctx, state.ID.ValueString())
 	if err != nil {
 		return err
 	}
-	if current.Version > 0 && sameBuild(current.TemplateSpec, plan.toAPI()) {
-		return relabel(ctx, op, plan, current)
+	mayBuild := plan.Version.IsUnknown()
+	switch {
+	case mayBuild:
+		err = upload(ctx, op, plan)
+	case !plan.RegistryAuthRevision.IsUnknown() && reflect.DeepEqual(state.toAPI(), plan.toAPI()):
+		return nil // only Terraform's own arguments change
+	case latestBuild(current) != api.BuildReady || !sameBuild(current.TemplateSpec, plan.toAPI()):
+		err = errors.New("it has been changed or built since the plan, so this update would start a build that the plan did not show; plan again")
 	}
-
-	if err := upload(ctx, op, plan); err != nil {
-		return err
-	}
-	started, err := op.Client.UpdateTemplate(ctx, current.ID, plan.toAPI())
 	if err != nil {
 		return err
 	}
+
+	spec, err := withPassword(ctx, op, plan)
+	if err != nil {
+		return err
+	}
+	t, err := op.Client.UpdateTemplate(ctx, current.ID, spec)
+	if err != nil {
+		return err
+	}
+	if plan.RegistryAuthRevision.IsUnknown() {
+		acceptPassword(ctx, op, t)
+	}
 	// The same spec need not start a build, yet a template with no version needs one.
-	if started.Version == 0 && started.State != api.BuildBuilding {
-		if started, err = op.Client.RebuildTemplate(ctx, current.ID, api.RebuildRequest{Cache: true}); err != nil {
+	if t.Version == 0 && !building(t) {
+		if t, err = op.Client.RebuildTemplate(ctx, t.ID, api.RebuildRequest{Cache: true}); err != nil {
 			return err
 		}
 	}
-	return awaitBuild(ctx, op, plan, started)
+	if !mayBuild || t.Version > 0 && !building(t) && sameBuild(t.TemplateSpec, spec) {
+		plan.fill(t)
+		rememberBuild(ctx, op, t)
+		return nil
+	}
+	return awaitBuild(ctx, op, plan, t)
 }
 
 func (remote) Delete(ctx context.Context, op *lifecycle.Operation, id string) error {
 	return op.Client.DeleteTemplate(ctx, id)
 }
 
-// relabel makes the changes that need no build. It sends back the appliance's
-// own spec, so that a set in another order cannot start one.
-func relabel(ctx context.Context, op *lifecycle.Operation, plan *model, current *api.Template) error {
-	plan.fill(current)
-	spec := current.TemplateSpec
-	spec.Name, spec.FromArchive = plan.Name.ValueString(), plan.FromArchive.ValueString()
-	if spec.Name == current.Name && spec.FromArchive == current.FromArchive {
-		return nil
-	}
-	_, err := op.Client.UpdateTemplate(ctx, current.ID, spec)
-	return err
+// latestBuildKey is where private state keeps the state of the latest build.
+const latestBuildKey = "latest_build"
+
+func latestBuild(t *api.Template) api.BuildState {
+	return cmp.Or(t.LatestBuild, &api.Build{State: t.State}).State
 }
 
-// awaitBuild completes the plan however the wait ends, so the ID is never lost.
-func awaitBuild(ctx context.Context, op *lifecycle.Operation, plan *model, started *api.Template) error {
-	built, err := op.Client.WaitTemplate(ctx, started.ID, lifecycle.Progress(ctx))
-	plan.fill(cmp.Or(built, started))
-	return err
+func rememberBuild(ctx context.Context, op *lifecycle.Operation, t *api.Template) {
+	lifecycle.Remember(ctx, op.Private, latestBuildKey, string(latestBuild(t)), op.Diagnostics)
 }
 
-// upload sends the archive, if there is one, and holds it to the planned hash.
+// upload sends the local files, and holds each to its planned hash.
 func upload(ctx context.Context, op *lifecycle.Operation, plan *model) error {
+	for i, step := range plan.Steps {
+		if step.Copy == nil {
+			continue
+		}
+		if err := step.Copy.Upload(ctx, op.Client, fmt.Sprintf("steps[%d].copy", i)); err != nil {
+			return err
+		}
+	}
 	if plan.FromArchive.IsNull() {
 		return nil
 	}

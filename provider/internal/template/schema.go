@@ -1,6 +1,7 @@
 package template
 
 import (
+	"maps"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
@@ -12,8 +13,11 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/provider/internal/check"
+	"github.com/ingle-sh/ingle/provider/internal/file"
 	"github.com/ingle-sh/ingle/provider/internal/lifecycle"
+	"github.com/ingle-sh/ingle/provider/internal/rule"
 	"github.com/ingle-sh/ingle/provider/internal/size"
+	"github.com/ingle-sh/ingle/provider/internal/startup"
 )
 
 func kind() lifecycle.Kind {
@@ -22,7 +26,7 @@ func kind() lifecycle.Kind {
 		Noun:          "template",
 		Description:   "A root image, built and booted once, from which sandboxes start.",
 		Attributes:    attributes(),
-		Aliases:       map[string]string{"archive_sha256": "from_archive"},
+		Aliases:       map[string]string{"archive_sha256": "from_archive", "registry_auth.password": "registry_auth.password_wo"},
 		CreateTimeout: time.Hour,
 		UpdateTimeout: time.Hour,
 	}
@@ -41,7 +45,7 @@ func attributes() map[string]schema.Attribute {
 		"steps": schema.ListNestedAttribute{
 			Optional:            true,
 			MarkdownDescription: "The steps of the build, in order. Each sets exactly one of its attributes.",
-			NestedObject:        schema.NestedAttributeObject{Attributes: stepAttributes(), Validators: []validator.Object{check.ExactlyOne("Give each its own step.", "run", "env", "workdir", "user")}},
+			NestedObject:        schema.NestedAttributeObject{Attributes: stepAttributes(), Validators: []validator.Object{check.ExactlyOne("Give each its own step.", "run", "env", "workdir", "user", "copy")}},
 			Validators:          []validator.List{listvalidator.NoNullValues(), listvalidator.SizeAtMost(api.MaxSteps)},
 		},
 		"egress_policies": schema.SetAttribute{
@@ -49,6 +53,21 @@ func attributes() map[string]schema.Attribute {
 			ElementType:         types.StringType,
 			MarkdownDescription: "The names or IDs of the policies that say what the steps may reach. Sandboxes do not inherit them.",
 			Validators:          check.Strings(setvalidator.SizeAtMost(api.MaxBoundPolicies)),
+		},
+		"egress": rule.Object("The build's own rules, which add to those of `egress_policies`. Sandboxes do not inherit them."),
+		"secrets": schema.MapAttribute{
+			Optional:    true,
+			ElementType: types.StringType,
+			MarkdownDescription: "Maps an environment variable of the steps to the name or ID of a secret. " +
+				"The variable holds a stand-in, which ends with the build. Sandboxes do not inherit them.",
+			Validators: check.Env(mapvalidator.SizeAtMost(api.MaxBoundSecrets), mapvalidator.ValueStringsAre(check.NotEmpty()...)),
+		},
+		"agent_cmd": script("The command that runs the template's agent: by `/bin/sh -c`, with the prompt as `$1`. Unset means the parent template's."),
+		"triggers": schema.MapAttribute{
+			Optional:            true,
+			ElementType:         types.StringType,
+			MarkdownDescription: "Any values. A change of them builds a new version with no cached step.",
+			Validators:          []validator.Map{mapvalidator.NoNullValues(), mapvalidator.SizeAtMost(api.MaxTriggers)},
 		},
 		"persistent_paths": schema.SetAttribute{
 			Optional:    true,
@@ -62,6 +81,8 @@ func attributes() map[string]schema.Attribute {
 			MarkdownDescription: "The newest good build, which new sandboxes get.",
 		},
 	}
+	maps.Copy(all, registryAttributes())
+	maps.Copy(all, startup.Attributes("The template is saved with it running, so sandboxes start with it running. Unset means the parent template's."))
 	for name, attribute := range size.Attributes("Used for the build, and the default of sandboxes. Unset means the parent template's, or the appliance's default.") {
 		all[name] = attribute
 	}
@@ -69,8 +90,20 @@ func attributes() map[string]schema.Attribute {
 }
 
 func stepAttributes() map[string]schema.Attribute {
+	copied := file.Attributes()
+	copied["destination"] = schema.StringAttribute{
+		Required:            true,
+		MarkdownDescription: "The path that the file or directory gets. A relative one starts at the working directory.",
+		Validators:          check.NotEmpty(),
+	}
 	return map[string]schema.Attribute{
-		"run":     text("A command for `/bin/sh -c`, run inside a microVM."),
+		"copy": schema.SingleNestedAttribute{
+			Optional:            true,
+			MarkdownDescription: "A file or a directory to place. Set exactly one of `content`, `content_base64` and `source`.",
+			Attributes:          copied,
+			Validators:          file.Validators(),
+		},
+		"run":     script("A command for `/bin/sh -c`, run inside a microVM."),
 		"workdir": text("The working directory of later steps and of sandboxes. Created if it does not exist."),
 		"user":    text("The user of later steps and of sandboxes. Created if it does not exist."),
 		"env": schema.MapAttribute{
@@ -84,4 +117,8 @@ func stepAttributes() map[string]schema.Attribute {
 
 func text(description string) schema.StringAttribute {
 	return schema.StringAttribute{Optional: true, MarkdownDescription: description, Validators: check.NotEmpty()}
+}
+
+func script(description string) schema.StringAttribute {
+	return schema.StringAttribute{Optional: true, MarkdownDescription: description, Validators: check.Script()}
 }
