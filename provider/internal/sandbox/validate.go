@@ -1,0 +1,29 @@
+package sandbox
+
+import (
+	"context"
+
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
+	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/provider/internal/check"
+	"github.com/ingle-sh/ingle/provider/internal/file"
+)
+
+// validFiles applies the API's rules for paths and for the size of all content.
+// Each entry has validators of its own.
+type validFiles struct{ check.Must }
+
+func (validFiles) ValidateMap(_ context.Context, req validator.MapRequest, resp *validator.MapResponse) {
+	files := map[string]api.File{}
+	for key, value := range req.ConfigValue.Elements() {
+		entry, _ := value.(types.Object)
+		if files[key] = file.Outline(entry); files[key].Check("") != nil {
+			return
+		}
+	}
+	if err := (api.Workspace{Files: files}).Check(); err != nil {
+		resp.Diagnostics.AddAttributeError(req.Path, "Invalid Attribute Value", err.Error())
+	}
+}
