@@ -37,7 +37,9 @@ type Config struct {
 	Endpoint string
 	APIKey   string
 	// CAFile holds PEM certificates to trust in place of the system's.
-	CAFile    string
+	CAFile string
+	// CACert is such certificates as text. It does not go with CAFile.
+	CACert    string
 	UserAgent string
 	// WrapTransport, if set, wraps the transport that sends each attempt.
 	WrapTransport func(http.RoundTripper) http.RoundTripper
@@ -76,10 +78,8 @@ func New(cfg Config) (*Client, error) {
 		// An upload that will be refused is refused before it is sent.
 		ExpectContinueTimeout: time.Minute,
 	}
-	if cfg.CAFile != "" {
-		if transport.TLSClientConfig.RootCAs, err = readRoots(cfg.CAFile); err != nil {
-			return nil, err
-		}
+	if transport.TLSClientConfig.RootCAs, err = cfg.roots(); err != nil {
+		return nil, err
 	}
 	httpClient := &http.Client{
 		Transport:     transport,
@@ -119,14 +119,27 @@ func parseEndpoint(endpoint string) (string, error) {
 	return strings.TrimRight(u.String(), "/"), nil
 }
 
-func readRoots(path string) (*x509.CertPool, error) {
-	pem, err := os.ReadFile(path)
+// roots returns the certificates to trust, or nil for the system's.
+func (cfg Config) roots() (*x509.CertPool, error) {
+	switch {
+	case cfg.CAFile != "" && cfg.CACert != "":
+		return nil, errors.New("the CA is given both as a file and as text; remove one of the two")
+	case cfg.CACert != "":
+		return parseRoots("the CA text", cfg.CACert)
+	case cfg.CAFile == "":
+		return nil, nil
+	}
+	pem, err := os.ReadFile(cfg.CAFile)
 	if err != nil {
 		return nil, fmt.Errorf("read CA file: %w", err)
 	}
+	return parseRoots("CA file "+cfg.CAFile, string(pem))
+}
+
+func parseRoots(source, pem string) (*x509.CertPool, error) {
 	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM([]byte(strings.TrimPrefix(string(pem), "\ufeff"))) {
-		return nil, fmt.Errorf("CA file %s holds no PEM certificate", path)
+	if !roots.AppendCertsFromPEM([]byte(strings.TrimPrefix(pem, "\ufeff"))) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", source)
 	}
 	return roots, nil
 }
