@@ -202,8 +202,8 @@ func TestSecretImportAndBadInput(t *testing.T) {
 			Config:           config("new-value", "null") + importBlock(secretAddress, secret.ID),
 			ConfigPlanChecks: plans(secretAddress, nothing), Check: w.holds(secret.ID, "original-value", 1),
 		},
-		resource.TestStep{Config: config("two\nlines", "1"), ExpectError: says("Cannot update secret.*value_wo: ")},
-		resource.TestStep{ // the refused update did not use up version 1
+		resource.TestStep{Config: config("two\nlines", "1"), ExpectError: says("value_wo has a line break")},
+		resource.TestStep{ // the refused value did not use up version 1
 			Config: config("new-value", "1"), ConfigPlanChecks: plans(secretAddress, update), Check: w.holds(secret.ID, "new-value", 2),
 		},
 		resource.TestStep{Config: config("new-value", "null"), ConfigPlanChecks: plans(secretAddress, update)},

@@ -187,7 +187,7 @@ func TestEveryPresetIsValidAndItsStandInIsFound(t *testing.T) {
 		if err := CheckSpec(api.SecretSpec{Name: "s", Preset: p.Name}); err != nil || len(marks) != 1 || standIn != p.StandInPrefix+marks[0] {
 			t.Errorf("%s: %v, %q, %q", p.Name, err, standIn, marks)
 		}
-		checkInvalid(t, CheckValue(api.SecretValue(standIn)), "value", "stand-in")
+		checkInvalid(t, api.SecretValue(standIn).Check(), "value", "stand-in")
 	}
 }
 

@@ -53,7 +53,7 @@ func (p plan) signs() bool {
 }
 
 func (p plan) checkValue(value api.SecretValue) error {
-	if err := CheckValue(value); err != nil || !p.signs() {
+	if err := value.Check(); err != nil || !p.signs() {
 		return err
 	}
 	_, err := sigv4.ParseKeys(string(value))

@@ -88,7 +88,7 @@ func TestCheckSpecAuth(t *testing.T) {
 
 func TestCheckValueNamesTheCauseButNotTheValue(t *testing.T) {
 	const token = "tok3n"
-	if err := CheckValue(token + " +/=é"); err != nil {
+	if err := api.SecretValue(token + " +/=é").Check(); err != nil {
 		t.Error(err)
 	}
 	for value, want := range map[string]string{
@@ -105,7 +105,7 @@ func TestCheckValueNamesTheCauseButNotTheValue(t *testing.T) {
 		token + "\xff":              "UTF-8",
 		NewStandIn():                "stand-in",
 	} {
-		err := CheckValue(api.SecretValue(value))
+		err := api.SecretValue(value).Check()
 		checkInvalid(t, err, "value", want)
 		if err != nil && strings.Contains(err.Error(), token) {
 			t.Errorf("the error shows the value: %v", err)
@@ -117,7 +117,7 @@ func FuzzCheckValue(f *testing.F) {
 	f.Add("token")
 	f.Add("a\tb\n")
 	f.Fuzz(func(t *testing.T, value string) {
-		if CheckValue(api.SecretValue(value)) == nil && (!httpguts.ValidHeaderFieldValue(value) || strings.TrimSpace(value) != value) {
+		if api.SecretValue(value).Check() == nil && (!httpguts.ValidHeaderFieldValue(value) || strings.TrimSpace(value) != value) {
 			t.Errorf("%q would not survive in a header", value)
 		}
 	})

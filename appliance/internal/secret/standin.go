@@ -7,10 +7,12 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/ingle-sh/ingle/appliance/api"
 )
 
 // StandInPrefix starts the mark that ends every stand-in.
-const StandInPrefix = "ingle_standin_"
+const StandInPrefix = api.StandInMark
 
 var markPattern = regexp.MustCompile(StandInPrefix + `[a-z2-7]{26}`)
 

@@ -54,6 +54,9 @@ func (remote) Read(ctx context.Context, op *lifecycle.Operation, state *model) e
 	}
 	if importing := state.Revision.IsNull(); importing {
 		accept(ctx, op, state, secret)
+	} else if lifecycle.Recall[int64](ctx, op.Private, appliedKey, op.Diagnostics) == 0 {
+		// The private state was lost. The last revision seen is the best record left.
+		lifecycle.Remember(ctx, op.Private, appliedKey, state.Revision.ValueInt64(), op.Diagnostics)
 	}
 	state.fromAPI(secret)
 	return nil

@@ -52,12 +52,12 @@ func kind() lifecycle.Kind {
 				}},
 			},
 			"value_wo": schema.StringAttribute{
-				Required:  true,
+				Optional:  true,
 				Sensitive: true,
 				WriteOnly: true,
 				MarkdownDescription: "The credential. Terraform stores it nowhere and so cannot see it change: " +
-					"change `value_wo_version` with it.",
-				Validators: append(check.NotEmpty(), noLineEnding{"must not end with a line ending"}),
+					"change `value_wo_version` with it. It is needed to create the secret; without it, the value is left as it is.",
+				Validators: []validator.String{usableValue{"must be fit for an HTTP header"}},
 			},
 			"value_wo_version": schema.Int64Attribute{
 				Optional:            true,

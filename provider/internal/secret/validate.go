@@ -2,8 +2,8 @@ package secret
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -104,20 +104,14 @@ func checkAuth(auth check.Parts, diags *diag.Diagnostics) {
 	}
 }
 
-// noLineEnding catches the commonest slip in a value while it is still a plan.
-// Its message holds no part of the value.
-type noLineEnding struct{ check.Must }
+// usableValue applies the appliance's checks on a value while it is still a plan.
+type usableValue struct{ check.Must }
 
-func (noLineEnding) ValidateString(_ context.Context, req validator.StringRequest, resp *validator.StringResponse) {
-	var cause string
-	switch value := req.ConfigValue.ValueString(); {
-	case strings.HasSuffix(value, "\n"):
-		cause = "a newline, as file(), a heredoc and echo leave"
-	case strings.HasSuffix(value, "\r"):
-		cause = "a carriage return, as Windows line endings leave"
-	default:
+func (usableValue) ValidateString(_ context.Context, req validator.StringRequest, resp *validator.StringResponse) {
+	if req.ConfigValue.IsNull() || req.ConfigValue.IsUnknown() {
 		return
 	}
-	resp.Diagnostics.AddAttributeError(req.Path, "Invalid Attribute Value",
-		fmt.Sprintf("%s ends with %s. An HTTP header cannot carry that; remove it with trimspace().", req.Path, cause))
+	if e, ok := errors.AsType[*api.Error](api.SecretValue(req.ConfigValue.ValueString()).Check()); ok {
+		resp.Diagnostics.AddAttributeError(req.Path, "Invalid Attribute Value", fmt.Sprintf("%s %s.", req.Path, e.Message))
+	}
 }
