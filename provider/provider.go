@@ -4,14 +4,17 @@ package provider
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/ingle-sh/ingle/appliance/client"
+	"github.com/ingle-sh/ingle/provider/internal/check"
 	"github.com/ingle-sh/ingle/provider/internal/connection"
 	"github.com/ingle-sh/ingle/provider/internal/egress"
 	"github.com/ingle-sh/ingle/provider/internal/sandbox"
@@ -24,14 +27,20 @@ import (
 // Address is the provider's source address.
 const Address = "terraform.local/ingle/ingle"
 
+const defaultBootTimeout = "10m"
+
 type ingle struct {
 	version string
 }
 
 type arguments struct {
-	Endpoint types.String `tfsdk:"endpoint"`
-	APIKey   types.String `tfsdk:"api_key"`
-	CAFile   types.String `tfsdk:"ca_file"`
+	Endpoint     types.String `tfsdk:"endpoint"`
+	APIKey       types.String `tfsdk:"api_key"`
+	CAFile       types.String `tfsdk:"ca_file"`
+	CACert       types.String `tfsdk:"ca_cert"`
+	Installation types.String `tfsdk:"installation_id"`
+	BootTimeout  types.String `tfsdk:"boot_timeout"`
+	ReadsWait    types.Bool   `tfsdk:"reads_wait_for_boot"`
 }
 
 // New returns a constructor of the provider.
@@ -63,6 +72,25 @@ func (*ingle) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider
 				MarkdownDescription: "The path of a PEM file with the certificates to trust in place of the system's. " +
 					"Defaults to `" + client.EnvCAFile + "`.",
 			},
+			"ca_cert": schema.StringAttribute{
+				Optional:            true,
+				MarkdownDescription: "The same certificates as PEM text, in place of `ca_file` and its default.",
+			},
+			"installation_id": schema.StringAttribute{
+				Optional:            true,
+				MarkdownDescription: "The only installation that may answer, as `ingle_host_capacity` or `/health` gives it. Unset accepts any.",
+				Validators:          check.NotEmpty(),
+			},
+			"boot_timeout": schema.StringAttribute{
+				Optional: true,
+				MarkdownDescription: "How long an apply waits for a host that has not answered yet, such as `90s` or `0s`. " +
+					"It does not count towards any of the `timeouts`. Defaults to `" + defaultBootTimeout + "`.",
+			},
+			"reads_wait_for_boot": schema.BoolAttribute{
+				Optional: true,
+				MarkdownDescription: "Makes data sources and ephemeral resources wait for the host too. " +
+					"They cannot tell an apply from a plan, so set this to `terraform.applying`.",
+			},
 		},
 	}
 }
@@ -73,7 +101,7 @@ func (p *ingle) Configure(ctx context.Context, req provider.ConfigureRequest, re
 		if req.ClientCapabilities.DeferralAllowed {
 			resp.Deferred = &provider.Deferred{Reason: provider.DeferredReasonProviderConfigUnknown}
 		}
-		resp.ResourceData = connection.Unknown()
+		share(connection.Unknown(), resp)
 		return
 	}
 	var args arguments
@@ -81,12 +109,27 @@ func (p *ingle) Configure(ctx context.Context, req provider.ConfigureRequest, re
 		return
 	}
 
+	bootTimeout, err := time.ParseDuration(unlessNull(args.BootTimeout, defaultBootTimeout))
+	if err != nil || bootTimeout < 0 {
+		resp.Diagnostics.AddAttributeError(path.Root("boot_timeout"), "Invalid Ingle provider configuration",
+			fmt.Sprintf(`boot_timeout is %s; give a length of time such as "90s" or "15m".`, args.BootTimeout))
+		return
+	}
 	env := client.ConfigFromEnv()
-	conn, err := connection.New(client.Config{
-		Endpoint:  unlessNull(args.Endpoint, env.Endpoint),
-		APIKey:    unlessNull(args.APIKey, env.APIKey),
-		CAFile:    unlessNull(args.CAFile, env.CAFile),
-		UserAgent: fmt.Sprintf("terraform-provider-ingle/%s Terraform/%s", p.version, req.TerraformVersion),
+	if !args.CACert.IsNull() {
+		env.CAFile = ""
+	}
+	conn, err := connection.New(connection.Config{
+		Config: client.Config{
+			Endpoint:  unlessNull(args.Endpoint, env.Endpoint),
+			APIKey:    unlessNull(args.APIKey, env.APIKey),
+			CAFile:    unlessNull(args.CAFile, env.CAFile),
+			CACert:    args.CACert.ValueString(),
+			UserAgent: fmt.Sprintf("terraform-provider-ingle/%s Terraform/%s", p.version, req.TerraformVersion),
+		},
+		Installation: args.Installation.ValueString(),
+		BootTimeout:  bootTimeout,
+		ReadsWait:    args.ReadsWait.ValueBool(),
 	})
 	if err != nil {
 		resp.Diagnostics.AddError("Invalid Ingle provider configuration", fmt.Sprintf(
@@ -94,7 +137,11 @@ func (p *ingle) Configure(ctx context.Context, req provider.ConfigureRequest, re
 			err, client.EnvEndpoint, client.EnvAPIKey, client.EnvCAFile))
 		return
 	}
-	resp.ResourceData = conn
+	share(conn, resp)
+}
+
+func share(conn *connection.Connection, resp *provider.ConfigureResponse) {
+	resp.ResourceData, resp.DataSourceData, resp.EphemeralResourceData, resp.ActionData, resp.ListResourceData = conn, conn, conn, conn, conn
 }
 
 // unlessNull lets an empty argument stand, so that an expression that went

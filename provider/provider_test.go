@@ -77,7 +77,7 @@ func TestUnknownEndpointDefersWhereAllowed(t *testing.T) {
 
 func TestCAFileMayAppearAfterThePlan(t *testing.T) {
 	d := newDriver(t)
-	resp := d.configure(attrs{"endpoint": untouchable(t), "api_key": "key", "ca_file": filepath.Join(t.TempDir(), "ca.pem")}, nil)
+	resp := d.configure(attrs{"endpoint": untouchable(t), "api_key": "key", "ca_file": filepath.Join(t.TempDir(), "ca.pem"), "boot_timeout": "0s"}, nil)
 	outcome{t: t, diags: resp.Diagnostics}.says()
 	d.create(policyKind, policyConfig).says("read CA file")
 }

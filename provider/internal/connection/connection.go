@@ -1,5 +1,5 @@
-// Package connection holds what the resources of one provider configuration
-// share for the length of a plan or an apply.
+// Package connection holds what everything under one provider configuration
+// shares for the length of a plan or an apply.
 package connection
 
 import (
@@ -7,8 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-log/tflog"
@@ -20,73 +23,104 @@ import (
 // ErrUnknown means that the appliance cannot be asked until apply.
 var ErrUnknown = errors.New("the provider's configuration is not known until apply; apply what it depends on first, with -target")
 
-// Connection leads to one appliance. It is safe for concurrent use.
-type Connection struct {
-	client   *client.Client
-	unusable error // why client is nil
+// Config is the provider's configuration.
+type Config struct {
+	client.Config
+	// Installation, if set, is the only installation that may answer.
+	Installation string
+	// BootTimeout bounds AwaitBoot.
+	BootTimeout time.Duration
+	// ReadsWait makes a Call that changes nothing wait for the host too.
+	ReadsWait bool
+}
 
-	health atomic.Pointer[api.Health]
+// Connection leads to one installation: the first to answer. It is safe for concurrent use.
+type Connection struct {
+	config  Config
+	unknown bool
+
+	reached atomic.Pointer[session]
+	// down is why the host did not answer. It spares each of a plan's
+	// resources the wait to find that out again.
+	down atomic.Pointer[error]
+	// bootDeadline is counted from the first wait, and ends them all.
+	bootDeadline func() time.Time
+	warned       atomic.Bool
 
 	// Templates, Sandboxes and Snapshots are the names that this run gives.
 	Templates, Sandboxes, Snapshots PlannedNames
 }
 
+type session struct {
+	client *client.Client
+	health *api.Health
+}
+
 // New checks cfg and returns a Connection without dialling. A CA file that
-// does not exist is an error only in Open, as the same run may yet write it.
-func New(cfg client.Config) (*Connection, error) {
-	cfg.WrapTransport = logRequests
-	c, err := client.New(cfg)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+// does not exist is no error yet, as the same run may write it.
+func New(cfg Config) (*Connection, error) {
+	c := &Connection{config: cfg, bootDeadline: sync.OnceValue(func() time.Time { return time.Now().Add(cfg.BootTimeout) })}
+	c.config.WrapTransport = func(next http.RoundTripper) http.RoundTripper { return transport{next, c} }
+	if _, err := client.New(c.config.Config); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	return &Connection{client: c, unusable: err}, nil
+	return c, nil
 }
 
-// Unknown returns a Connection whose Open fails with ErrUnknown.
-func Unknown() *Connection { return &Connection{unusable: ErrUnknown} }
+// Unknown returns a Connection whose every use fails with ErrUnknown.
+func Unknown() *Connection { return &Connection{unknown: true} }
 
-// Open returns the client and the ID of the installation that answers it. The
-// first call to reach an appliance that emulates its VMs adds a warning.
+// Known reports whether the provider's configuration is known.
+func (c *Connection) Known() bool { return !c.unknown }
+
+// Endpoint returns the appliance's URL.
+func (c *Connection) Endpoint() string {
+	return strings.TrimRight(strings.TrimSpace(c.config.Endpoint), "/")
+}
+
+// Open returns the client and the ID of the installation that answers it. It
+// does not wait for a host that is down. The first call to reach an appliance
+// that emulates its VMs adds a warning.
 func (c *Connection) Open(ctx context.Context, diags *diag.Diagnostics) (*client.Client, string, error) {
-	if c.unusable != nil {
-		return nil, "", c.unusable
+	if down := c.down.Load(); down != nil && c.reached.Load() == nil {
+		return nil, "", *down
 	}
-	if health := c.health.Load(); health != nil {
-		return c.client, health.InstallationID, nil
-	}
-
-	// Callers race rather than queue, so each is bound only by its own timeout.
-	health, err := c.client.Health(ctx)
+	s, err := c.reach(ctx)
 	if err != nil {
-		return nil, "", fmt.Errorf("reach the appliance: %w", err)
+		if mayBeBooting(err) && ctx.Err() == nil {
+			c.down.Store(&err)
+		}
+		return nil, "", err
 	}
-	if c.health.CompareAndSwap(nil, health) {
-		for _, warning := range health.Warnings {
+	if !c.warned.Swap(true) {
+		for _, warning := range s.health.Warnings {
 			tflog.Warn(ctx, "appliance: "+warning)
 		}
-		if health.VMM.Emulated {
+		if s.health.VMM.Emulated {
 			diags.AddWarning("Sandboxes are emulated", fmt.Sprintf(
 				"This appliance runs its VMs on %s in software emulation, which is not a security boundary. "+
-					"Run untrusted code only on Firecracker; `ingle doctor` says what the host lacks.", health.VMM.Name))
+					"Run untrusted code only on Firecracker; `ingle doctor` says what the host lacks.", s.health.VMM.Name))
 		}
 	}
-	return c.client, health.InstallationID, nil
+	return s.client, s.health.InstallationID, nil
 }
 
-// PlannedNames are the names that a run gives to objects of one kind. Terraform
-// plans an object before the resources that refer to it, so they can tell a
-// rename from a different object while the appliance knows the name as neither.
-type PlannedNames struct {
-	ids sync.Map
-}
-
-// Give records that a name goes to the object with the ID, or to a new object
-// if the ID is empty.
-func (p *PlannedNames) Give(name, id string) { p.ids.Store(name, id) }
-
-// ID returns what Give recorded for a name.
-func (p *PlannedNames) ID(name string) (id string, ok bool) {
-	value, _ := p.ids.Load(name)
-	id, ok = value.(string)
-	return id, ok
+// reach asks the appliance who it is, unless it has said so already. Callers
+// race rather than queue, so each is bound only by its own context.
+func (c *Connection) reach(ctx context.Context) (*session, error) {
+	if c.unknown {
+		return nil, ErrUnknown
+	}
+	if s := c.reached.Load(); s != nil {
+		return s, nil
+	}
+	s, err := probe(ctx, c.config.Config)
+	if err != nil {
+		return nil, fmt.Errorf("reach the appliance: %w", err)
+	}
+	if want, got := c.config.Installation, s.health.InstallationID; want != "" && !strings.EqualFold(want, got) {
+		return nil, fmt.Errorf("a different Ingle installation answered: the provider's installation_id is %s, and the endpoint leads to %s", want, got)
+	}
+	c.reached.CompareAndSwap(nil, s)
+	return c.reached.Load(), nil
 }

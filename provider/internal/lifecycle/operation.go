@@ -31,19 +31,31 @@ type Operation struct {
 	verb       verb
 	object     Common
 	connection *connection.Connection
-	home       string // the resource's installation
+	identity   *tfsdk.ResourceIdentity // may be nil
+	home       string                  // the resource's installation, or empty if that is not recorded
 }
 
 // run calls work within the operation's timeout, once it is clear that the
 // resource's own installation is the one that answers.
 func (op *Operation) run(ctx context.Context, work func(context.Context) error) error {
+	op.home = op.recallHome(ctx)
+	if op.verb == creating || op.verb == updating || op.verb == deleting {
+		if err := op.connection.AwaitBoot(ctx); err != nil {
+			return err
+		}
+	}
 	setting, limit := op.timeout(ctx)
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 
-	err := op.open(ctx)
+	answering, err := op.open(ctx)
 	if err == nil {
 		err = work(ctx)
+	}
+	// IDs are random, so an installation that has the object is its own. A
+	// plan's question may be about other objects, and proves nothing.
+	if err == nil && op.verb != planning {
+		op.settle(ctx, answering)
 	}
 	switch {
 	case err == nil || ctx.Err() == nil:
@@ -73,21 +85,36 @@ func (op *Operation) timeout(ctx context.Context) (verb, time.Duration) {
 	return setting, limit
 }
 
-func (op *Operation) open(ctx context.Context) error {
-	op.home = Recall[string](ctx, op.Private, installationKey, op.Diagnostics)
+// open returns the installation that answers, unless the resource is another's.
+func (op *Operation) open(ctx context.Context) (string, error) {
 	c, answering, err := op.connection.Open(ctx, op.Diagnostics)
 	if err != nil {
-		return err
+		return "", err
 	}
-	if op.verb == creating || op.verb == importing {
-		op.home = answering
-		Remember(ctx, op.Private, installationKey, answering, op.Diagnostics)
+	if op.verb == creating || op.verb == importing && op.home == "" {
+		op.settle(ctx, answering)
 	}
-	if answering != op.home {
-		return strangerError{answering}
+	// Every installation has a singleton, so finding one would prove nothing.
+	if unproven := op.home == "" && op.kind.SingletonID == ""; answering != op.home && !unproven {
+		return "", strangerError{answering}
 	}
 	op.Client = c
-	return nil
+	return answering, nil
+}
+
+// recallHome falls back on the identity, which outlasts a tool that rewrites
+// the state and drops its private part.
+func (op *Operation) recallHome(ctx context.Context) string {
+	if home := Recall[string](ctx, op.Private, installationKey, op.Diagnostics); home != "" {
+		return home
+	}
+	return op.recordedIdentity(ctx).Installation.ValueString()
+}
+
+// settle ties the resource to an installation.
+func (op *Operation) settle(ctx context.Context, installation string) {
+	op.home = installation
+	Remember(ctx, op.Private, installationKey, installation, op.Diagnostics)
 }
 
 // gone reports whether err is the resource's own installation saying that the

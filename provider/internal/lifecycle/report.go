@@ -14,6 +14,7 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/client"
+	"github.com/ingle-sh/ingle/provider/internal/connection"
 )
 
 // strangerError means that an installation other than the resource's answered.
@@ -49,14 +50,12 @@ func (op *Operation) report(ctx context.Context, err error) {
 		op.Diagnostics.AddError(summary, op.explainStranger(stranger.installation))
 	case exists:
 		op.Diagnostics.AddError(summary, err.Error()+op.importHint(op.kind.SingletonID))
-	case !isRefusal:
-		op.Diagnostics.AddError(summary, err.Error())
-	case e.Code == api.CodeNotFound && e.InstallationID != op.home:
+	case !isRefusal, e.Code == api.CodeUnauthorized:
+		op.Diagnostics.AddError(summary, connection.Explain(err))
+	case e.Code == api.CodeNotFound && (op.home == "" || e.InstallationID != op.home):
 		op.Diagnostics.AddError(summary, op.explainStranger(e.InstallationID))
 	case e.Code == api.CodeNameTaken:
 		op.Diagnostics.AddAttributeError(path.Root("name"), summary, e.Message+op.importHint(name))
-	case e.Code == api.CodeUnauthorized:
-		op.Diagnostics.AddError(summary, fmt.Sprintf("%s\n\nCheck the provider's api_key, or %s.", err, client.EnvAPIKey))
 	default:
 		if at := op.kind.locate(ctx, e.Field); len(at.Steps()) > 0 {
 			op.Diagnostics.AddAttributeError(at, summary, fmt.Sprintf("%s: %s", at, e.Message))
@@ -67,11 +66,20 @@ func (op *Operation) report(ctx context.Context, err error) {
 }
 
 func (op *Operation) explainStranger(answering string) string {
-	return fmt.Sprintf("A different Ingle installation answered: the %[1]s belongs to installation %[2]s, "+
-		"and the endpoint leads to %[3]s. That says nothing about whether the %[1]s still exists, so it stays in the state.\n\n"+
-		"Check the provider's endpoint, or %[4]s. If the old installation is gone for good, "+
-		"forget the resource with `terraform state rm`, then import it or create it again.",
-		op.kind.Noun, cmp.Or(op.home, "(not recorded)"), cmp.Or(answering, "one that gave no ID"), client.EnvEndpoint)
+	answering = cmp.Or(answering, "one that gave no ID")
+	endpoint := fmt.Sprintf("\n\nCheck the provider's endpoint, or %s. ", client.EnvEndpoint)
+	const forget = "forget the resource with `terraform state rm`, then import it or create it again."
+	if op.home == "" {
+		return fmt.Sprintf("The state does not say which Ingle installation the %[1]s belongs to, and the one that answered (%[2]s) "+
+			"cannot show that it is that one. So the %[1]s stays in the state.", op.kind.Noun, answering) + endpoint + "If it is right, " + forget
+	}
+	mismatch := fmt.Sprintf("A different Ingle installation answered: the %s belongs to installation %s, and the endpoint leads to %s.",
+		op.kind.Noun, op.home, answering)
+	if op.verb == importing {
+		return mismatch + endpoint + "To import from the installation that answered, remove installation_id from the identity."
+	}
+	return mismatch + " That says nothing about whether the " + op.kind.Noun + " still exists, so it stays in the state." +
+		endpoint + "If the old installation is gone for good, " + forget
 }
 
 func (op *Operation) importHint(name string) string {

@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
@@ -22,6 +21,7 @@ const salvageTimeout = 10 * time.Second
 
 var (
 	_ resource.ResourceWithConfigure   = (*Resource[Common])(nil)
+	_ resource.ResourceWithIdentity    = (*Resource[Common])(nil)
 	_ resource.ResourceWithImportState = (*Resource[Common])(nil)
 )
 
@@ -55,9 +55,10 @@ func (r *Resource[M]) Create(ctx context.Context, req resource.CreateRequest, re
 		return
 	}
 	op := r.operation(creating, plan.common(), resp.Private, &resp.Diagnostics)
-	op.Config = req.Config
+	op.Config, op.identity = req.Config, resp.Identity
 	err := op.run(ctx, func(ctx context.Context) error { return r.Remote.Create(ctx, op, &plan) })
-	if !plan.common().ID.IsUnknown() {
+	if id := plan.common().ID; !id.IsUnknown() {
+		op.identify(ctx, id)
 		resp.Diagnostics.Append(resp.State.Set(ctx, &plan)...)
 	}
 	op.report(ctx, err)
@@ -70,7 +71,10 @@ func (r *Resource[M]) Read(ctx context.Context, req resource.ReadRequest, resp *
 		return
 	}
 	op := r.operation(reading, state.common(), resp.Private, &resp.Diagnostics)
-	switch err := op.run(ctx, func(ctx context.Context) error { return r.Remote.Read(ctx, op, &state) }); {
+	op.identity = resp.Identity
+	err := op.run(ctx, func(ctx context.Context) error { return r.Remote.Read(ctx, op, &state) })
+	op.identify(ctx, state.common().ID)
+	switch {
 	case err == nil:
 		resp.Diagnostics.Append(resp.State.Set(ctx, &state)...)
 	case op.gone(err):
@@ -91,8 +95,9 @@ func (r *Resource[M]) Update(ctx context.Context, req resource.UpdateRequest, re
 		return
 	}
 	op := r.operation(updating, plan.common(), resp.Private, &resp.Diagnostics)
-	op.Config = req.Config
+	op.Config, op.identity = req.Config, resp.Identity
 	err := op.run(ctx, func(ctx context.Context) error { return r.Remote.Update(ctx, op, &state, &plan) })
+	op.identify(ctx, state.common().ID)
 	if err == nil {
 		resp.Diagnostics.Append(resp.State.Set(ctx, &plan)...)
 		return
@@ -122,30 +127,18 @@ func (r *Resource[M]) Delete(ctx context.Context, req resource.DeleteRequest, re
 		return
 	}
 	op := r.operation(deleting, state.common(), resp.Private, &resp.Diagnostics)
+	op.identity = req.Identity
 	err := op.run(ctx, func(ctx context.Context) error { return r.Remote.Delete(ctx, op, state.common().ID.ValueString()) })
 	if !op.gone(err) {
 		op.report(ctx, err)
 	}
 }
 
-// ImportState takes a name or an ID and ties the resource to the installation
-// that answers. The Read that follows fills in the rest.
-func (r *Resource[M]) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
-	op := r.operation(importing, Common{ID: types.StringValue(req.ID)}, resp.Private, &resp.Diagnostics)
-	if id := r.Kind.SingletonID; id != "" && req.ID != id {
-		op.report(ctx, fmt.Errorf("there is only one, and its ID is %q, not %q", id, req.ID))
-		return
-	}
-	op.report(ctx, op.run(ctx, func(ctx context.Context) error {
-		resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("id"), req.ID)...)
-		return nil
-	}))
-}
-
 // Ask lets a plan put a question to the installation that holds an existing
 // resource, within its read timeout. An error becomes a diagnostic.
 func (r *Resource[M]) Ask(ctx context.Context, state M, resp *resource.ModifyPlanResponse, question func(context.Context, *Operation) error) {
 	op := r.operation(planning, state.common(), resp.Private, &resp.Diagnostics)
+	op.identity = resp.Identity
 	op.report(ctx, op.run(ctx, func(ctx context.Context) error { return question(ctx, op) }))
 }
 

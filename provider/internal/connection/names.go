@@ -1,0 +1,21 @@
+package connection
+
+import "sync"
+
+// PlannedNames are the names that a run gives to objects of one kind. Terraform
+// plans an object before the resources that refer to it, so they can tell a
+// rename from a different object while the appliance knows the name as neither.
+type PlannedNames struct {
+	ids sync.Map
+}
+
+// Give records that a name goes to the object with the ID, or to a new object
+// if the ID is empty.
+func (p *PlannedNames) Give(name, id string) { p.ids.Store(name, id) }
+
+// ID returns what Give recorded for a name.
+func (p *PlannedNames) ID(name string) (id string, ok bool) {
+	value, _ := p.ids.Load(name)
+	id, ok = value.(string)
+	return id, ok
+}
