@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/hashicorp/terraform-plugin-framework/action"
 	"github.com/hashicorp/terraform-plugin-framework/datasource"
+	"github.com/hashicorp/terraform-plugin-framework/ephemeral"
+	"github.com/hashicorp/terraform-plugin-framework/list"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/provider"
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
@@ -14,20 +17,30 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/ingle-sh/ingle/appliance/client"
+	"github.com/ingle-sh/ingle/provider/internal/actions"
 	"github.com/ingle-sh/ingle/provider/internal/check"
 	"github.com/ingle-sh/ingle/provider/internal/connection"
 	"github.com/ingle-sh/ingle/provider/internal/egress"
+	"github.com/ingle-sh/ingle/provider/internal/lookup"
+	"github.com/ingle-sh/ingle/provider/internal/query"
 	"github.com/ingle-sh/ingle/provider/internal/sandbox"
 	"github.com/ingle-sh/ingle/provider/internal/secret"
 	"github.com/ingle-sh/ingle/provider/internal/snapshot"
 	"github.com/ingle-sh/ingle/provider/internal/standing"
 	"github.com/ingle-sh/ingle/provider/internal/template"
+	"github.com/ingle-sh/ingle/provider/internal/token"
 )
 
 // Address is the provider's source address.
 const Address = "terraform.local/ingle/ingle"
 
 const defaultBootTimeout = "10m"
+
+var (
+	_ provider.ProviderWithActions            = (*ingle)(nil)
+	_ provider.ProviderWithEphemeralResources = (*ingle)(nil)
+	_ provider.ProviderWithListResources      = (*ingle)(nil)
+)
 
 type ingle struct {
 	version string
@@ -159,4 +172,12 @@ func (*ingle) Resources(context.Context) []func() resource.Resource {
 	}
 }
 
-func (*ingle) DataSources(context.Context) []func() datasource.DataSource { return nil }
+func (*ingle) DataSources(context.Context) []func() datasource.DataSource { return lookup.All() }
+
+func (*ingle) EphemeralResources(context.Context) []func() ephemeral.EphemeralResource {
+	return []func() ephemeral.EphemeralResource{token.New}
+}
+
+func (*ingle) ListResources(context.Context) []func() list.ListResource { return query.All() }
+
+func (*ingle) Actions(context.Context) []func() action.Action { return actions.All() }
