@@ -83,10 +83,10 @@ func installCommand() *cobra.Command {
 }
 
 func exportCommand() *cobra.Command {
-	var mirror string
+	var builtins image.Builtins
 	cmd := &cobra.Command{
 		Use:   "export NAME FILE",
-		Short: "Build a built-in template's root from a Debian mirror, for serve's --builtin-dir",
+		Short: "Build a built-in template's root from package mirrors, for serve's --builtin-dir",
 		Args:  cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			builtin, ok := templates.Lookup(args[0])
@@ -97,10 +97,11 @@ func exportCommand() *cobra.Command {
 				}
 				return fmt.Errorf("%q is not a built-in template; use one of %v", args[0], names)
 			}
-			return image.Export(cmd.Context(), builtin, mirror, args[1], cmd.ErrOrStderr())
+			builtins.Pull.Progress = func(status string) { fmt.Fprintln(cmd.ErrOrStderr(), status) }
+			return builtins.Export(cmd.Context(), builtin, args[1], cmd.ErrOrStderr())
 		},
 	}
-	addMirrorFlag(cmd, &mirror)
+	addMirrorFlags(cmd, &builtins.Mirrors)
 	return cmd
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/broker"
 	"github.com/ingle-sh/ingle/appliance/internal/daemon"
 	"github.com/ingle-sh/ingle/appliance/internal/doctor"
+	"github.com/ingle-sh/ingle/appliance/internal/image"
 	"github.com/ingle-sh/ingle/appliance/internal/vmm/firecracker"
 	"github.com/ingle-sh/ingle/appliance/internal/vmm/qemu"
 )
@@ -50,7 +51,7 @@ func serveCommand() *cobra.Command {
 	flags.IntVar(&opts.Quota.RequestsPerSecond, "max-requests-per-second", broker.DefaultQuota.RequestsPerSecond, "`number` of requests, and of new connections and lookups, that a sandbox may make a second; 0 for no limit")
 	flags.StringVar(&opts.BuiltinDir, "builtin-dir", "", "`directory` with NAME.tar roots for the built-in templates")
 	flags.StringVar(&opts.BuiltinRegistry, "builtin-registry", "", "container `registry` to pull the built-in templates' images from")
-	addMirrorFlag(cmd, &opts.DebianMirror)
+	addMirrorFlags(cmd, &opts.Mirrors)
 	flags.Float64Var(&opts.Admission.MemoryOvercommit, "memory-overcommit", 1.5, "`multiple` of the host's memory that running sandboxes may have; 0 for no limit")
 	flags.Float64Var(&opts.Admission.CPUOvercommit, "cpu-overcommit", 32, "`multiple` of the host's CPUs that running sandboxes may have; 0 for no limit")
 	flags.Float64Var(&opts.Admission.PauseReserve, "pause-reserve", 1, "`multiple` of running sandboxes' memory to keep free on the disk; 0 for none")
@@ -65,8 +66,10 @@ func addDataDirFlag(cmd *cobra.Command, dir *string) {
 	cmd.Flags().StringVar(dir, "data-dir", "/var/lib/ingle", "`directory` for the database, keys, templates and sandboxes")
 }
 
-func addMirrorFlag(cmd *cobra.Command, mirror *string) {
-	cmd.Flags().StringVar(mirror, "debian-mirror", "", "`URL` of the Debian mirror that built-in templates are built from (default: Debian's own)")
+func addMirrorFlags(cmd *cobra.Command, mirrors *image.Mirrors) {
+	cmd.Flags().StringVar(&mirrors.Debian, "debian-mirror", "", "`URL` of the Debian mirror that built-in templates are built from (default: Debian's own)")
+	cmd.Flags().StringVar(&mirrors.Conda, "conda-mirror", "", "`URL` of the conda-forge channel that built-in templates get Node.js and ripgrep from (default: the public one)")
+	cmd.Flags().StringVar(&mirrors.NPM, "npm-mirror", "", "`URL` of the npm registry that built-in templates get their agents from (default: the public one)")
 }
 
 func addSetupFlags(cmd *cobra.Command, setup *doctor.Setup) {

@@ -47,7 +47,8 @@ type Options struct {
 	EgressCeilingFile string
 	Quota             broker.Quota
 
-	BuiltinDir, BuiltinRegistry, DebianMirror string
+	BuiltinDir, BuiltinRegistry string
+	Mirrors                     image.Mirrors
 
 	Admission sandbox.Admission
 	Rates     sandbox.Rates
@@ -145,7 +146,7 @@ func assemble(ctx context.Context, opts Options, db *store.Store, port uint16, l
 	templates := template.New(template.Config{
 		Dir: dir.templates(), Store: db, Host: host, Gate: gate, Policies: gate.Policies, Log: log,
 		Builtins: image.Builtins{
-			Dir: opts.BuiltinDir, Registry: opts.BuiltinRegistry, Mirror: opts.DebianMirror, Pull: image.PullOptions{Transport: upstream.registries},
+			Dir: opts.BuiltinDir, Registry: opts.BuiltinRegistry, Mirrors: opts.Mirrors, Pull: image.PullOptions{Transport: upstream.registries},
 		},
 	})
 	netLog := &netlog.Log{Store: db, Log: log}

@@ -1,6 +1,7 @@
 package image
 
 import (
+	"archive/tar"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -18,28 +20,39 @@ import (
 	"github.com/ingle-sh/ingle/templates"
 )
 
-// Builtins says where the built-in templates' images come from. The zero value
-// uses Debian's own mirror, and failing that the images' own registry.
+const exportAdvice = "run `ingle builtin export` on another machine and put the result in --builtin-dir"
+
+// Builtins says where the built-in templates come from. The zero value uses the
+// public mirrors, and failing Debian's the images' own registry.
 type Builtins struct {
-	// Dir may hold NAME.tar for a template, in any form that Unpack reads.
+	// Dir may hold NAME.tar for a template, in any form that Unpack reads. It has
+	// the template's software too.
 	Dir string
 	// Registry replaces the registry of the templates' images. It is a host with
 	// an optional port and path, such as "registry.example.com/dockerhub".
 	Registry string
-	// Mirror and Keyring are as in BootstrapOptions.
-	Mirror, Keyring string
-	Pull            PullOptions
+	Mirrors  Mirrors
+	// Keyring is as in BootstrapOptions.
+	Keyring string
+	// Pull's Transport carries the downloads of software too.
+	Pull PullOptions
 }
 
-// Fetch gets the image of t into dir: from Dir if it is there, else from
-// Registry if that is set, else from the Debian mirror or, if that fails, from
-// t.Image. Dir and Registry have no fallback, so that a closed
-// network stays closed. Log and progress may be nil.
+// Fetch gets the image of t into dir. That is the file in Dir if there is one.
+// Otherwise it is a system with t's software on top: from Registry if that is
+// set, else from the Debian mirror or, if that fails, from t.Image. Dir and
+// Registry have no fallback. Log and progress may be nil.
 func (b Builtins) Fetch(ctx context.Context, t templates.Builtin, dir string, log io.Writer, progress func(string)) (*Image, error) {
 	if progress != nil {
 		b.Pull.Progress = progress
 	}
-	img, err := b.fetch(ctx, t, dir, log)
+	img, err := inWorkDir(dir, func(work string) (*Image, error) {
+		img, lacks, err := b.system(ctx, t, work, log)
+		if err != nil {
+			return nil, err
+		}
+		return img, b.complete(ctx, img, lacks, t.Files, work)
+	})
 	if err != nil {
 		return nil, fmt.Errorf("built-in template %s: %w", t.Name, err)
 	}
@@ -47,7 +60,8 @@ func (b Builtins) Fetch(ctx context.Context, t templates.Builtin, dir string, lo
 	return img, nil
 }
 
-func (b Builtins) fetch(ctx context.Context, t templates.Builtin, dir string, log io.Writer) (*Image, error) {
+// system returns the image that t starts from, and the software that it lacks.
+func (b Builtins) system(ctx context.Context, t templates.Builtin, dir string, log io.Writer) (*Image, []templates.Software, error) {
 	progress := serialize(b.Pull.Progress)
 	if b.Dir != "" {
 		archive := filepath.Join(b.Dir, t.Name+".tar")
@@ -55,37 +69,55 @@ func (b Builtins) fetch(ctx context.Context, t templates.Builtin, dir string, lo
 			progress("reading " + filepath.Base(archive))
 			img, err := Unpack(ctx, archive, dir)
 			if err != nil {
-				return nil, fmt.Errorf("%s: %w", archive, err)
+				return nil, nil, fmt.Errorf("%s: %w", archive, err)
 			}
-			return img, nil
+			return img, nil, nil
 		}
 	}
+	imageLacks := slices.DeleteFunc(slices.Clone(t.Software), func(s templates.Software) bool { return slices.Contains(t.ImageHas, s.Name) })
 	if b.Registry != "" {
 		ref, err := inRegistry(t.Image, b.Registry)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		return pull(ctx, ref, dir, b.Pull)
+		img, err := pull(ctx, ref, dir, b.Pull)
+		return img, imageLacks, err
 	}
 
 	progress("installing Debian " + t.Debian.Suite)
-	img, mirrorErr := Bootstrap(ctx, t.Debian, dir, BootstrapOptions{Mirror: b.Mirror, Keyring: b.Keyring, Log: log})
+	img, mirrorErr := b.bootstrap(ctx, t, dir, log)
 	if mirrorErr == nil || ctx.Err() != nil {
-		return img, mirrorErr
+		return img, t.Software, mirrorErr
 	}
 	if log != nil {
 		fmt.Fprintf(log, "%v\nPulling %s instead.\n", mirrorErr, t.Image)
 	}
 	img, pullErr := Pull(ctx, t.Image, dir, b.Pull)
 	if pullErr == nil || ctx.Err() != nil {
-		return img, pullErr
+		return img, imageLacks, pullErr
 	}
-	return nil, fmt.Errorf("neither a Debian mirror nor a registry gave its image.\n"+
+	return nil, nil, fmt.Errorf("neither a Debian mirror nor a registry gave its image.\n"+
 		"Debian mirror: %w\nRegistry: %w\n"+
-		"To fix this, do one of these: install mmdebstrap and debian-archive-keyring, and give the appliance a Debian mirror that it can reach; "+
-		"give it a registry that it can reach and that has %s; "+
-		"or run `ingle template export-builtin` on another machine and put the result, as %s.tar, in its directory of built-in images",
-		mirrorErr, pullErr, t.Image, t.Name)
+		"To fix this, do one of these: install mmdebstrap and debian-archive-keyring, and set --debian-mirror to a mirror that has %s; "+
+		"set --builtin-registry to a registry that has %s; or %s as %s.tar",
+		mirrorErr, pullErr, t.Debian.Suite, t.Image, exportAdvice, t.Name)
+}
+
+func (b Builtins) bootstrap(ctx context.Context, t templates.Builtin, dir string, log io.Writer) (*Image, error) {
+	return Bootstrap(ctx, t.Debian, dir, BootstrapOptions{Mirror: b.Mirrors.Debian, Keyring: b.Keyring, Log: log})
+}
+
+// complete adds software and files to a system.
+func (b Builtins) complete(ctx context.Context, img *Image, software []templates.Software, files templates.Files, work string) error {
+	for _, s := range software {
+		if err := img.addLayer(work, func(layer *tar.Writer) error { return b.install(ctx, s, work, layer) }); err != nil {
+			return err
+		}
+	}
+	if len(files) == 0 {
+		return nil
+	}
+	return img.addLayer(work, func(layer *tar.Writer) error { return writeFiles(layer, files) })
 }
 
 // inRegistry returns the reference of image in another registry. It is built
@@ -108,34 +140,49 @@ func inRegistry(image, registry string) (name.Reference, error) {
 	return repo.Tag(ref.Identifier()), nil
 }
 
-// Export installs t from a Debian mirror ("" for the default) and writes its
-// root tarball to dst, atomically, for use in Builtins.Dir. It works in dst's
-// directory, which needs room for the system twice over.
-func Export(ctx context.Context, t templates.Builtin, mirror, dst string, log io.Writer) error {
+// Export installs t from the mirrors and writes its root tarball to dst,
+// atomically, for use in Dir. It works in dst's directory, which needs room for
+// the system twice over.
+func (b Builtins) Export(ctx context.Context, t templates.Builtin, dst string, log io.Writer) (err error) {
 	if info, err := os.Stat(dst); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file: name a file to write, such as %s.tar", dst, t.Name)
 	}
-	dir := filepath.Dir(dst)
-	img, err := Bootstrap(ctx, t.Debian, dir, BootstrapOptions{Mirror: mirror, Log: log})
+	work, err := os.MkdirTemp(filepath.Dir(dst), ".export-")
+	if err != nil {
+		return fmt.Errorf("make a directory beside %s: %w", dst, err)
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(work)) }()
+	img, err := b.bootstrap(ctx, t, work, log)
 	if err != nil {
 		return err
 	}
-	tarball := img.Layers[0]
-	return errors.Join(publish(tarball, dst), os.RemoveAll(filepath.Dir(tarball)))
+	// The files are left to Fetch, so that they are those of the release that uses them.
+	if err := b.complete(ctx, img, t.Software, nil, work); err != nil {
+		return err
+	}
+	return publish(ctx, img.Layers, dst)
 }
 
-func publish(src, dst string) error {
-	in, err := os.Open(src)
-	if err != nil {
-		return err
-	}
-	defer in.Close()
+// publish joins layers that have no whiteouts into one.
+func publish(ctx context.Context, layers []string, dst string) error {
 	out, err := atomicfile.Create(dst, 0o644)
 	if err != nil {
 		return err
 	}
 	defer out.Abort()
-	if _, err := io.Copy(out.File, in); err != nil {
+	err = writeTar(out.File, func(joined *tar.Writer) error {
+		for _, name := range layers {
+			layer, err := os.Open(name)
+			if err != nil {
+				return err
+			}
+			if err := errors.Join(copyEntries(ctx, joined, layer, func(*tar.Header) bool { return true }), layer.Close()); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
 		return fmt.Errorf("write %s: %w", dst, err)
 	}
 	return out.Commit()

@@ -72,7 +72,7 @@ func TestFetchSaysWhatWasTried(t *testing.T) {
 	dir := t.TempDir()
 	var log strings.Builder
 	_, err := b.Fetch(t.Context(), tool, dir, &log, nil)
-	wantFailure(t, dir, err, "built-in template tool", "E: no mirror", "pull "+tool.Image, "no such image", "ingle template export-builtin", "tool.tar")
+	wantFailure(t, dir, err, "built-in template tool", "E: no mirror", "pull "+tool.Image, "no such image", "ingle builtin export", "tool.tar")
 	if !strings.Contains(log.String(), "Pulling "+tool.Image+" instead") {
 		t.Errorf("the log is %q", &log)
 	}
@@ -103,12 +103,12 @@ func TestInRegistry(t *testing.T) {
 func TestFailedExportKeepsTheOldFile(t *testing.T) {
 	fakeMmdebstrap(t, `echo half >"$out"; exit 1`)
 	dst := tempFile(t, []byte("old"))
-	if err := Export(t.Context(), tool, "", dst, nil); err == nil {
+	if err := (Builtins{}).Export(t.Context(), tool, dst, nil); err == nil {
 		t.Error("Export succeeded")
 	}
 	if files, _ := os.ReadDir(filepath.Dir(dst)); len(files) != 1 || string(readFile(t, dst)) != "old" {
 		t.Errorf("the directory holds %v, and the file %q", files, readFile(t, dst))
 	}
 	dir := t.TempDir()
-	wantFailure(t, dir, Export(t.Context(), tool, "", dir, nil), "not a regular file")
+	wantFailure(t, dir, Builtins{}.Export(t.Context(), tool, dir, nil), "not a regular file")
 }

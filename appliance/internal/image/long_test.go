@@ -22,7 +22,7 @@ func TestExportFromTheMirror(t *testing.T) {
 	t.Setenv("no_proxy", os.Getenv("no_proxy")+","+secret)
 	builtin, _ := templates.Lookup("code-interpreter")
 	cache := t.TempDir()
-	check(t, Export(t.Context(), builtin, "", filepath.Join(cache, builtin.Name+".tar"), t.Output()))
+	check(t, Builtins{}.Export(t.Context(), builtin, filepath.Join(cache, builtin.Name+".tar"), t.Output()))
 	if files, _ := os.ReadDir(cache); len(files) != 1 {
 		t.Fatalf("Export left %v", files)
 	}

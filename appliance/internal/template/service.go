@@ -103,7 +103,7 @@ func described(t *store.Template) *store.Build {
 	case t.Latest != nil:
 		return t.Latest
 	}
-	return builtinBuild()
+	return pendingBuild(t.Name)
 }
 
 func (s *Service) view(t *store.Template) api.Template {
@@ -111,7 +111,7 @@ func (s *Service) view(t *store.Template) api.Template {
 		ID: t.ID, TemplateSpec: described(t).Spec, Builtin: t.TeamID == store.BuiltinTeam,
 		State: described(t).State, CreatedAt: t.CreatedAt, UpdatedAt: t.UpdatedAt,
 	}
-	v.Name = t.Name
+	v.Name, v.Description = t.Name, description(t)
 	if t.Current != nil {
 		v.Version, v.Versions = t.Current.Version, numbers(t)
 	}

@@ -36,6 +36,9 @@ func content(spec api.TemplateSpec) api.TemplateSpec {
 
 // plan checks a spec and makes a build of it the template's latest.
 func (s *Service) plan(ctx context.Context, t *store.Template, spec api.TemplateSpec) error {
+	if t.TeamID == store.BuiltinTeam {
+		spec = builtinSpec(t.Name)
+	}
 	b, before := builtinBuild(), described(t)
 	b.ID, b.Version, b.State, b.Spec, b.StartedAt = uuid.NewString(), 1, api.BuildBuilding, unnamed(spec), store.Now()
 	if t.Latest != nil {

@@ -19,6 +19,8 @@ const (
 	GitHub      = "api.github.com"
 	GitHubGit   = "github.com"
 	Bucket      = "bucket.s3.eu-west-1.amazonaws.com"
+	Anthropic   = "api.anthropic.com"
+	OpenAI      = "api.openai.com"
 	Service     = "service.example.com"
 	Other       = "other.example.com"
 	Packages    = "packages.example.com"
@@ -28,7 +30,7 @@ const (
 )
 
 // certified are the names in the upstream's certificate.
-var certified = []string{GitHub, GitHubGit, Bucket, Service, Other, Packages, Unconsented}
+var certified = []string{GitHub, GitHubGit, Bucket, Anthropic, OpenAI, Service, Other, Packages, Unconsented}
 
 var handlers sync.Map // by host name
 

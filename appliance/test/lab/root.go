@@ -32,7 +32,7 @@ func buildRoot(ctx context.Context, dir string, programs []string) (string, erro
 	base := harness.Cached(fmt.Sprintf("lab-%.4x.tar", sha256.Sum256(fmt.Append(nil, system.Debian))))
 	if _, err := os.Stat(base); err != nil {
 		log.Printf("building the lab's system from Debian into %s", base)
-		if err := image.Export(ctx, system, os.Getenv("DEBIAN_MIRROR"), base, io.Discard); err != nil {
+		if err := (image.Builtins{Mirrors: image.Mirrors{Debian: os.Getenv("DEBIAN_MIRROR")}}).Export(ctx, system, base, io.Discard); err != nil {
 			return "", err
 		}
 	}
