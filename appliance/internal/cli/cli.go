@@ -70,7 +70,7 @@ func (a *app) run(ctx context.Context, args []string, extra ...*cobra.Command) i
 	root.SetErr(a.stderr)
 	exec := a.execCommand()
 	root.AddCommand(a.sandboxCommand(), a.snapshotCommand(), exec, a.cpCommand(), a.templateCommand(), a.secretCommand(),
-		a.egressCommand(), a.statusCommand(), a.versionCommand())
+		a.egressCommand(), a.hostCommand(), a.statusCommand(), a.versionCommand())
 	root.AddCommand(a.commandCommands()...)
 	root.AddCommand(extra...)
 

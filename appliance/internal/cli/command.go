@@ -155,18 +155,12 @@ func (a *app) commandDelete() *cobra.Command {
 		Use: "delete SANDBOX ID...", Short: "Forget commands and their output, killing those that run", Args: argCount(2, math.MaxInt),
 	})
 	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		deleted := []string{}
-		var view table
-		var errs []error
-		for _, id := range args[1:] {
+		return a.deleteEach("Deleted command", args[1:], func(id string) error {
 			if err := c.DeleteCommand(ctx, args[0], id); err != nil {
-				errs = append(errs, fmt.Errorf("%s: %w", id, err))
-				continue
+				return fmt.Errorf("%s: %w", id, err)
 			}
-			deleted = append(deleted, id)
-			view.row("Deleted command " + id)
-		}
-		return errors.Join(append(errs, a.print(map[string][]string{"deleted": deleted}, view))...)
+			return nil
+		})
 	})
 }
 

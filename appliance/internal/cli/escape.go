@@ -51,11 +51,17 @@ func escapeKeepingTabs(line string) string {
 }
 
 // copyEscaped copies a log, keeping its tabs and escaping the rest. A carriage
-// return, with which progress bars redraw themselves, ends a line.
+// return, with which progress bars redraw themselves, ends a line. All that has
+// arrived is written before it waits for more, but for a part of a character.
 func copyEscaped(dst io.Writer, src io.Reader) error {
 	in, out := bufio.NewReader(src), bufio.NewWriter(dst)
 	for previous := rune(0); ; {
-		ahead, err := in.Peek(utf8.UTFMax)
+		ahead, err := in.Peek(min(in.Buffered(), utf8.UTFMax))
+		for err == nil && !utf8.FullRune(ahead) {
+			if err = out.Flush(); err == nil {
+				ahead, err = in.Peek(len(ahead) + 1)
+			}
+		}
 		if len(ahead) == 0 && errors.Is(err, io.EOF) {
 			return out.Flush()
 		} else if err != nil && !errors.Is(err, io.EOF) {

@@ -62,6 +62,14 @@ func choiceFlag(choice *string, choices ...string) flagFunc {
 	}
 }
 
+// addFieldsFlag adds --unset, which takes the API's names for fields.
+func addFieldsFlag(cmd *cobra.Command, unset *[]string, fields ...string) {
+	cmd.Flags().Var(flagFunc(func(value string) error {
+		*unset = append(*unset, value)
+		return choiceFlag(new(string), fields...)(value)
+	}), "unset", "remove `FIELD`: "+strings.Join(fields, ", ")+" (repeatable)")
+}
+
 // pairFlag puts each KEY=VALUE in a map. The first '=' ends the key, and the
 // last value of a key wins.
 func pairFlag(m *map[string]string) flagFunc {

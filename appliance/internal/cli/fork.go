@@ -22,12 +22,13 @@ func (a *app) forkCommand() *cobra.Command {
 	cmd := a.withJSON(&cobra.Command{
 		Use:   "fork SANDBOX [NAME...]",
 		Short: "Copy a sandbox, with its running processes",
-		Long: "Make a fork for each NAME, all from one instant, and wait until they run. With\n" +
+		Long: "Make a fork for each NAME, all from one instant, and wait until they are prepared. With\n" +
 			"--count, NAME gets -1, -2 and so on. Without NAME, names are made up. With\n" +
 			"--snapshot, leave out SANDBOX.\n\n" +
 			"A fork has its source's size. It inherits the source's variables, secrets, egress\n" +
 			"policies and own rules, each unless a flag gives others. Either of --allow and --deny\n" +
-			"replaces the source's own rules of both kinds.",
+			"replaces the source's own rules of both kinds. It has its source's files and\n" +
+			"processes, but is prepared only as its own flags say.",
 		Example: "  ingle sandbox fork agent try-a try-b\n  ingle sandbox fork --snapshot prepared worker --count 10",
 		Args:    argCount(0, math.MaxInt),
 	})
@@ -36,8 +37,9 @@ func (a *app) forkCommand() *cobra.Command {
 	cmd.Flags().StringVar(&spec.FromSnapshot, "snapshot", "", "fork the snapshot `NAME` in place of a sandbox")
 	cmd.Flags().Var(countFlag(&count), "count", "make `N` forks")
 	var egress ruleEdit
-	addSandboxFlags(cmd, &spec, &egress)
-	noWait := cmd.Flags().Bool("no-wait", false, "return while the forks are still starting")
+	var workspace workspaceFlags
+	addSandboxFlags(cmd, &spec, &egress, &workspace)
+	noWait := cmd.Flags().Bool("no-wait", false, "return while the forks are still starting or being prepared")
 	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		if !cmd.Flags().Changed("snapshot") && len(args) > 0 {
 			spec.FromSandbox, args = args[0], args[1:]
@@ -49,7 +51,10 @@ func (a *app) forkCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		spec.Egress = egress.declared()
+		if err := a.loadWorkspace(ctx, &workspace); err != nil {
+			return err
+		}
+		spec.Egress, spec.Workspace = egress.declared(), workspace.set
 		forks, err := a.createForks(ctx, c, spec, names)
 		if len(forks) == 0 {
 			return err

@@ -53,17 +53,22 @@ func listCommand[T any](a *app, short, hint string,
 func (a *app) deleteCommand(kind, short string, call func(*client.Client, context.Context, string) error) *cobra.Command {
 	cmd := a.withJSON(&cobra.Command{Use: "delete NAME...", Short: short, Args: argCount(1, math.MaxInt)})
 	return a.withClient(cmd, func(ctx context.Context, c *client.Client, refs []string) error {
-		deleted := []string{}
-		var view table
-		var errs []error
-		for _, ref := range refs {
-			if err := call(c, ctx, ref); err != nil {
-				errs = append(errs, err)
-				continue
-			}
-			deleted = append(deleted, ref)
-			view.row("Deleted " + kind + " " + ref)
-		}
-		return errors.Join(append(errs, a.print(map[string][]string{"deleted": deleted}, view))...)
+		return a.deleteEach("Deleted "+kind, refs, func(ref string) error { return call(c, ctx, ref) })
 	})
+}
+
+// deleteEach calls remove for each of refs, and prints those for which it succeeded after done.
+func (a *app) deleteEach(done string, refs []string, remove func(string) error) error {
+	deleted := []string{}
+	var view table
+	var errs []error
+	for _, ref := range refs {
+		if err := remove(ref); err != nil {
+			errs = append(errs, err)
+			continue
+		}
+		deleted = append(deleted, ref)
+		view.row(done + " " + ref)
+	}
+	return errors.Join(append(errs, a.print(map[string][]string{"deleted": deleted}, view))...)
 }

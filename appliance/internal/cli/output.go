@@ -113,6 +113,11 @@ func formatPairs(m map[string]string) []string {
 	return lines
 }
 
+// splitLines splits a message that may end with a command's output.
+func splitLines(message string) []string {
+	return strings.Split(strings.ReplaceAll(message, "\r\n", "\n"), "\n")
+}
+
 func formatTime(t time.Time) string { return t.Local().Format(time.RFC3339) }
 
 func formatAge(age time.Duration) string {

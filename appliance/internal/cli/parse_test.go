@@ -58,7 +58,7 @@ func TestReadSecretValue(t *testing.T) {
 		"v": "v", " v \n": " v ", "v\r\n": "v", "v\n\n": "v\n", longest + "\r\n": longest,
 		"": "", "\n": "", "\xff\xfev": "", longest + "x": "", longest + "\r\nx": "",
 	} {
-		got, err := readSecretValue(strings.NewReader(input))
+		got, err := secretInput.read(strings.NewReader(input))
 		if string(got) != want || (err != nil) != (want == "") {
 			t.Errorf("%.20q gave %.20q, %v; want %.20q", input, string(got), err, want)
 		}

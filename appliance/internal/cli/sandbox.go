@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,6 +23,9 @@ func (a *app) sandboxCommand() *cobra.Command {
 		objectCommand(a, "pause", "Save a sandbox's memory and stop running it", (*client.Client).PauseSandbox, sandboxRow),
 		objectCommand(a, "resume", "Continue a paused sandbox, or boot a stopped one", (*client.Client).ResumeSandbox, sandboxRow),
 		objectCommand(a, "restart", "End a sandbox's processes and boot it from its disk", (*client.Client).RestartSandbox, sandboxRow),
+		a.prepareCommand(),
+		a.tokenCommand(),
+		a.revokeTokenCommand(),
 		a.forkCommand(),
 		a.rollbackCommand(),
 		a.deleteCommand("sandbox", "Delete sandboxes and their disks", (*client.Client).DeleteSandbox),
@@ -33,7 +35,7 @@ func (a *app) sandboxCommand() *cobra.Command {
 }
 
 // addSandboxFlags adds the flags that create, fork and update share.
-func addSandboxFlags(cmd *cobra.Command, spec *api.SandboxSpec, egress *ruleEdit) {
+func addSandboxFlags(cmd *cobra.Command, spec *api.SandboxSpec, egress *ruleEdit, workspace *workspaceFlags) {
 	flags := cmd.Flags()
 	flags.Var(listFlag(&spec.EgressPolicies), "egress-policy", "apply the egress policy `NAME` (repeatable)")
 	addRuleFlags(cmd, &egress.add)
@@ -42,15 +44,18 @@ func addSandboxFlags(cmd *cobra.Command, spec *api.SandboxSpec, egress *ruleEdit
 	flags.Var(pairFlag(&spec.Env), "env", "set a variable, as `VAR=VALUE` (repeatable)")
 	flags.Var(pairFlag(&spec.Metadata), "metadata", "set a label, as `KEY=VALUE` (repeatable)")
 	addControlFlags(cmd, &spec.Controls)
+	workspace.add(cmd)
 }
 
 func (a *app) sandboxCreateCommand() *cobra.Command {
 	cmd := a.withJSON(&cobra.Command{
 		Use:   "create [NAME]",
 		Short: "Create a sandbox",
-		Long:  "Create a sandbox and wait until it runs. Without NAME, one is made up. The size\ndefaults to the template's, and a fork has its source's.\n\n" + ruleHelp,
+		Long: "Create a sandbox and wait until it is prepared. Without NAME, one is made up. The\nsize defaults to the template's, and a fork has its source's.\n\n" +
+			workspaceHelp + "\n\n" + ruleHelp,
 		Example: "  ingle sandbox create agent --template code-interpreter --memory-mib 2048 \\\n" +
-			"    --egress-policy github-read --secret GITHUB_TOKEN=github",
+			"    --egress-policy github-read --secret GITHUB_TOKEN=github \\\n" +
+			"    --file /workspace/app=./app --setup-script-file setup.sh --desired-state paused",
 		Args: argCount(0, 1),
 	})
 	var spec api.SandboxSpec
@@ -58,15 +63,24 @@ func (a *app) sandboxCreateCommand() *cobra.Command {
 	cmd.Flags().Var(refFlag(&spec.FromSnapshot), "from-snapshot", "fork the snapshot `NAME`")
 	cmd.Flags().Var(refFlag(&spec.FromSandbox), "from-sandbox", "fork the sandbox `NAME`")
 	cmd.MarkFlagsMutuallyExclusive("template", "from-snapshot", "from-sandbox")
+	cmd.Flags().Var(versionFlag(&spec.TemplateVersion), "template-version", "start from `VERSION` of the template, a number or latest (default latest)")
+	cmd.MarkFlagsMutuallyExclusive("template-version", "from-snapshot", "from-sandbox")
 	var egress ruleEdit
-	addSandboxFlags(cmd, &spec, &egress)
+	var workspace workspaceFlags
+	addSandboxFlags(cmd, &spec, &egress, &workspace)
 	addSizeFlags(cmd, &spec.Size)
-	noWait := cmd.Flags().Bool("no-wait", false, "return while the sandbox is still being created")
+	noWait := cmd.Flags().Bool("no-wait", false, "return while the sandbox is still being created or prepared")
 	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		if len(args) == 1 {
 			spec.Name = args[0]
 		}
-		spec.Egress = egress.declared()
+		if spec.TemplateVersion == latestVersion {
+			spec.TemplateVersion = 0
+		}
+		if err := a.loadWorkspace(ctx, &workspace); err != nil {
+			return err
+		}
+		spec.Egress, spec.Workspace = egress.declared(), workspace.set
 		sb, err := c.CreateSandbox(ctx, spec)
 		if err == nil && !*noWait {
 			sb, err = a.awaitSandbox(ctx, c, sb)
@@ -82,6 +96,8 @@ func (a *app) awaitSandbox(ctx context.Context, c *client.Client, created *api.S
 	a.notef("Creating sandbox %s", created.Name)
 	sb, err := c.WaitSandbox(ctx, created.ID, a.stages())
 	switch {
+	case err != nil && preparationFailed(sb):
+		err = preparationError(sb)
 	case err != nil && sb != nil:
 		err = fmt.Errorf("%w\nRemove it with: ingle sandbox delete %s", err, sb.Name)
 	case err != nil && ctx.Err() != nil:
@@ -112,10 +128,10 @@ func (a *app) sandboxListCommand() *cobra.Command {
 }
 
 func sandboxTable(sandboxes ...api.Sandbox) table {
-	t := table{{"NAME", "STATE", "TEMPLATE", "VCPU", "MEMORY", "DISK", "AGE"}}
+	t := table{{"NAME", "STATE", "PREPARATION", "TEMPLATE", "VERSION", "VCPU", "MEMORY", "DISK", "AGE"}}
 	for _, sb := range sandboxes {
-		t.row(sb.Name, string(sb.State), cmp.Or(sb.Template, "(fork)"), formatCount(sb.VCPU), formatMiB(sb.MemoryMiB), formatMiB(sb.DiskMiB),
-			formatAge(time.Since(sb.CreatedAt)))
+		t.row(sb.Name, string(sb.State), cmp.Or(formatPreparation(sb.Preparation), "-"), cmp.Or(sb.Template, "(fork)"),
+			cmp.Or(formatTemplateVersion(sb), "-"), formatCount(sb.VCPU), formatMiB(sb.MemoryMiB), formatMiB(sb.DiskMiB), formatAge(time.Since(sb.CreatedAt)))
 	}
 	return t
 }
@@ -148,7 +164,8 @@ func sandboxDetails(sb api.Sandbox) table {
 	t.field("Name", sb.Name)
 	t.field("ID", sb.ID)
 	t.field("State", string(sb.State))
-	t.field("Status", strings.Split(sb.StatusMessage, "\n")...)
+	t.field("Status", splitLines(sb.StatusMessage)...)
+	t.preparation(sb)
 	if sb.DeleteAt != nil {
 		t.field("Will be deleted", formatTime(*sb.DeleteAt))
 	}
@@ -158,7 +175,9 @@ func sandboxDetails(sb api.Sandbox) table {
 	t.field("From snapshot", cmp.Or(sb.FromSnapshot, sb.SnapshotID))
 	t.field("From sandbox", sb.FromSandbox)
 	t.field("Template", cmp.Or(sb.Template, sb.TemplateID))
-	t.field("Template version", formatCount(sb.TemplateVersion))
+	t.templateVersion(sb)
+	t.field("Persistent paths", sb.PersistentPaths...)
+	t.field("Agent command", sb.AgentCmd)
 	t.size(sb.Size)
 	if hasDefaultEgress(sb) {
 		policies = []string{"none, so the team's default applies; see ingle egress default"}
@@ -170,6 +189,7 @@ func sandboxDetails(sb api.Sandbox) table {
 	t.field("Secrets", formatPairs(secrets)...)
 	t.field("Env", formatPairs(sb.Env)...)
 	t.field("Metadata", formatPairs(sb.Metadata)...)
+	t.workspace(sb)
 	t.controls(sb.Controls)
 	t.usage(sb.Usage)
 	t.field("Created", formatTime(sb.CreatedAt))

@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -55,7 +57,7 @@ func (a *app) secretCreateCommand() *cobra.Command {
 		case spec.Auth == nil && spec.PerHost == nil:
 			spec.Auth = &api.SecretAuth{Type: api.AuthBearer}
 		}
-		value, err := a.secretValue(ctx, *file)
+		value, err := a.readHidden(ctx, secretInput, *file)
 		if err != nil {
 			return err
 		}
@@ -83,7 +85,7 @@ func (a *app) secretUpdateCommand() *cobra.Command {
 	var unset []string
 	given.add(cmd)
 	cmd.Flags().Var(refFlag(&name), "name", "rename the secret to `NAME`")
-	cmd.Flags().Var(unsetFlag(&unset), "unset", "remove `FIELD`: preset, hosts, auth, per_host, scope, or a part such as scope.methods (repeatable)")
+	addFieldsFlag(cmd, &unset, slices.Sorted(maps.Keys(unsetters))...)
 	cmd.Flags().Var(refFlag(&file), "value-file", "in the same step, read a new value from `FILE`; - is standard input")
 	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		set, err := given.spec()
@@ -95,7 +97,7 @@ func (a *app) secretUpdateCommand() *cobra.Command {
 		}
 		var value api.SecretValue
 		if file != "" {
-			if value, err = a.secretValue(ctx, file); err != nil {
+			if value, err = a.readHidden(ctx, secretInput, file); err != nil {
 				return err
 			}
 		}
@@ -121,7 +123,7 @@ func (a *app) secretRotateCommand() *cobra.Command {
 	})
 	file := addValueFlag(cmd)
 	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		value, err := a.secretValue(ctx, *file)
+		value, err := a.readHidden(ctx, secretInput, *file)
 		if err != nil {
 			return err
 		}

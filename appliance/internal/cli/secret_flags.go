@@ -2,8 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"errors"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -112,16 +110,6 @@ var unsetters = map[string]func(*api.SecretUpdate){
 	"scope.access":        func(u *api.SecretUpdate) { u.Scope.Access = "" },
 	"scope.regions":       func(u *api.SecretUpdate) { u.Scope.Regions = nil },
 	"scope.services":      func(u *api.SecretUpdate) { u.Scope.Services = nil },
-}
-
-func unsetFlag(fields *[]string) flagFunc {
-	return func(field string) error {
-		if unsetters[field] == nil {
-			return errors.New("use one of " + strings.Join(slices.Sorted(maps.Keys(unsetters)), ", "))
-		}
-		*fields = append(*fields, field)
-		return nil
-	}
 }
 
 // secretUpdate returns the update that unsets fields of current and then sets

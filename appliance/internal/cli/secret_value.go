@@ -21,27 +21,34 @@ func addValueFlag(cmd *cobra.Command) *string {
 	return cmd.Flags().String("value-file", "-", "read the value from `FILE`; - is standard input")
 }
 
-func (a *app) secretValue(ctx context.Context, file string) (api.SecretValue, error) {
+// hiddenInput is something that no flag may hold: what messages call it, and
+// the flag that names its file.
+type hiddenInput struct{ noun, flag string }
+
+var secretInput = hiddenInput{"value", "--value-file"}
+
+// readHidden reads from a file, or for "-" from standard input or a prompt.
+func (a *app) readHidden(ctx context.Context, input hiddenInput, file string) (api.SecretValue, error) {
 	if file != "-" {
 		f, err := os.Open(file)
 		if err != nil {
 			return "", err
 		}
 		defer f.Close()
-		return readSecretValue(interruptible(ctx, f))
+		return input.read(interruptible(ctx, f))
 	}
 	if fd, ok := terminal(a.stdin); ok {
-		return a.promptSecretValue(ctx, fd)
+		return a.promptHidden(ctx, input, fd)
 	}
-	return readSecretValue(interruptible(ctx, a.stdin))
+	return input.read(interruptible(ctx, a.stdin))
 }
 
-func (a *app) promptSecretValue(ctx context.Context, fd int) (api.SecretValue, error) {
+func (a *app) promptHidden(ctx context.Context, input hiddenInput, fd int) (api.SecretValue, error) {
 	state, err := term.GetState(fd)
 	if err != nil {
 		return "", err
 	}
-	fmt.Fprint(a.stderr, "Value (not shown): ")
+	fmt.Fprint(a.stderr, strings.ToUpper(input.noun[:1]), input.noun[1:], " (not shown): ")
 	defer fmt.Fprintln(a.stderr)
 	var typed []byte
 	read := make(chan error, 1)
@@ -56,17 +63,17 @@ func (a *app) promptSecretValue(ctx context.Context, fd int) (api.SecretValue, e
 		return "", errors.Join(ctx.Err(), term.Restore(fd, state))
 	case err := <-read:
 		if err != nil {
-			return "", fmt.Errorf("read the value: %w", err)
+			return "", fmt.Errorf("read the %s: %w", input.noun, err)
 		}
-		return readSecretValue(strings.NewReader(string(typed)))
+		return input.read(strings.NewReader(string(typed)))
 	}
 }
 
-// readSecretValue reads a value, less the newline that echo and editors add.
-func readSecretValue(r io.Reader) (api.SecretValue, error) {
+// read reads a value, less the newline that echo and editors add.
+func (input hiddenInput) read(r io.Reader) (api.SecretValue, error) {
 	raw, err := io.ReadAll(io.LimitReader(r, int64(api.MaxSecretBytes+len("\r\n")+1)))
 	if err != nil {
-		return "", fmt.Errorf("read the value: %w", err)
+		return "", fmt.Errorf("read the %s: %w", input.noun, err)
 	}
 	value, cut := strings.CutSuffix(string(raw), "\n")
 	if cut {
@@ -74,11 +81,11 @@ func readSecretValue(r io.Reader) (api.SecretValue, error) {
 	}
 	switch {
 	case value == "":
-		return "", errors.New("the value is empty; pipe it in, or give --value-file")
+		return "", fmt.Errorf("the %s is empty; pipe it in, or give %s", input.noun, input.flag)
 	case len(value) > api.MaxSecretBytes:
-		return "", fmt.Errorf("the value is too long; use at most %d bytes", api.MaxSecretBytes)
+		return "", fmt.Errorf("the %s is too long; use at most %d bytes", input.noun, api.MaxSecretBytes)
 	case !utf8.ValidString(value):
-		return "", errors.New("the value is not valid UTF-8; check the encoding of its source")
+		return "", fmt.Errorf("the %s is not valid UTF-8; check the encoding of its source", input.noun)
 	}
 	return api.SecretValue(value), nil
 }

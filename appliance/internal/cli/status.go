@@ -27,16 +27,12 @@ func (a *app) statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		vmm := health.VMM.Name + " " + health.VMM.Version
-		if health.VMM.Emulated {
-			vmm += " (emulated)"
-		}
 		var t table
 		t.field("Endpoint", cfg.Endpoint)
 		t.field("Status", health.Status)
 		t.field("Version", health.Version)
 		t.field("Installation", health.InstallationID)
-		t.field("VMM", vmm)
+		t.field("VMM", formatVMM(health.VMM))
 		t.field("Warnings", health.Warnings...)
 		return a.print(health, t)
 	}

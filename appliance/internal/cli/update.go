@@ -20,49 +20,93 @@ type sandboxEdit struct {
 	set                                                  api.SandboxSpec
 	unsetPolicies, unsetSecrets, unsetEnv, unsetMetadata []string
 	egress                                               ruleEdit
+	workspace                                            workspaceFlags
 }
 
 func (a *app) sandboxUpdateCommand() *cobra.Command {
 	cmd := a.withJSON(&cobra.Command{
 		Use:   "update NAME",
 		Short: "Change a sandbox",
-		Long: "Change a sandbox. Entries that no flag names stay as they are. A new size restarts\n" +
-			"a running sandbox and stops a paused one; both keep the disk, which can only grow.",
-		Example: "  ingle sandbox update agent --env TEAM=payments --unset-secret GITHUB_TOKEN",
-		Args:    argCount(1, 1),
+		Long: "Change a sandbox, and wait for any preparation that this starts. Entries that no flag\n" +
+			"names stay as they are. A new size restarts a running sandbox and stops a paused one;\n" +
+			"both keep the disk, which can only grow.\n\n" +
+			"A new --template-version ends its processes too, and discards every file outside its\n" +
+			"persistent paths. A setup script that has succeeded runs again only with a new\n" +
+			"--setup-version.",
+		Example: "  ingle sandbox update agent --env TEAM=payments --unset-secret GITHUB_TOKEN\n" +
+			"  ingle sandbox update agent --setup-script-file setup.sh --setup-version 2",
+		Args: argCount(1, 1),
 	})
 	var edit sandboxEdit
 	flags := cmd.Flags()
 	flags.StringVar(&edit.set.Name, "name", "", "rename the sandbox to `NAME`")
-	addSandboxFlags(cmd, &edit.set, &edit.egress)
+	flags.Var(versionFlag(&edit.set.TemplateVersion), "template-version",
+		"move it to `VERSION` of its template, a number or latest, discarding every file outside its persistent paths")
+	addSandboxFlags(cmd, &edit.set, &edit.egress, &edit.workspace)
 	edit.egress.addUnsetFlags(cmd)
+	edit.workspace.addUnsetFlags(cmd)
 	addSizeFlags(cmd, &edit.set.Size)
 	flags.Var(listFlag(&edit.unsetPolicies), "unset-egress-policy", "remove the egress policy `NAME` (repeatable)")
 	flags.Var(listFlag(&edit.unsetSecrets), "unset-secret", "remove the secret in the variable `VAR` (repeatable)")
 	flags.Var(listFlag(&edit.unsetEnv), "unset-env", "remove the variable `VAR` (repeatable)")
 	flags.Var(listFlag(&edit.unsetMetadata), "unset-metadata", "remove the label `KEY` (repeatable)")
+	noWait := flags.Bool("no-wait", false, "return while the sandbox is still being prepared")
 	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		sb, err := c.GetSandbox(ctx, args[0])
+		sb, prepares, err := a.updateSandbox(ctx, c, cmd, args[0], &edit)
+		if err == nil && prepares && !*noWait {
+			sb, err = a.awaitPreparation(ctx, c, sb)
+		}
 		if err != nil {
-			return err
-		}
-		names, err := edit.policyNames(ctx, c)
-		if err != nil {
-			return err
-		}
-		update, err := edit.apply(sb, names)
-		if err != nil {
-			return err
-		}
-		addControlChanges(&update, cmd, edit.set.Controls)
-		if update == (api.SandboxUpdate{}) {
-			return usagef("nothing to change; give at least one flag, such as --env or --memory-mib")
-		}
-		if sb, err = c.UpdateSandbox(ctx, sb.ID, update); err != nil {
 			return err
 		}
 		return a.print(sb, sandboxDetails(*sb))
 	})
+}
+
+// updateSandbox makes an edit, and reports whether the sandbox's preparation is
+// part of it. One that was running or had failed before an unrelated edit is not.
+func (a *app) updateSandbox(ctx context.Context, c *client.Client, cmd *cobra.Command, ref string, edit *sandboxEdit) (_ *api.Sandbox, prepares bool, _ error) {
+	// Uploads come first, so that the sandbox is written back soon after it is read.
+	if err := a.loadWorkspace(ctx, &edit.workspace); err != nil {
+		return nil, false, err
+	}
+	before, err := c.GetSandbox(ctx, ref)
+	if err != nil {
+		return nil, false, err
+	}
+	names, err := edit.policyNames(ctx, c)
+	if err != nil {
+		return nil, false, err
+	}
+	update, err := edit.apply(before, names)
+	if err != nil {
+		return nil, false, err
+	}
+	addControlChanges(&update, cmd, edit.set.Controls)
+	if prepares, err = edit.workspace.addChanges(&update, cmd, before.Workspace); err != nil {
+		return nil, false, err
+	}
+	switch {
+	case update.TemplateVersion != nil:
+		prepares = true
+		a.notef("Moving sandbox %s from template version %d to %d, which %s",
+			before.Name, before.TemplateVersion, *update.TemplateVersion, moveCost(before))
+	case update != api.SandboxUpdate{}:
+	case edit.set.TemplateVersion != 0:
+		a.notef("Sandbox %s has template version %d already.", before.Name, before.TemplateVersion)
+		return before, false, nil
+	default:
+		return nil, false, usagef("nothing to change; give at least one flag, such as --env or --memory-mib")
+	}
+	sb, err := c.UpdateSandbox(ctx, before.ID, update)
+	if err != nil {
+		return nil, false, err
+	}
+	if edit.workspace.scriptFile != "" && setupIsDone(before) && sb.SetupVersion == before.SetupVersion {
+		a.notef("The setup has succeeded before, so the script is stored but not run. Run it with: ingle sandbox update %s --setup-version %d",
+			sb.Name, sb.SetupVersion+1)
+	}
+	return sb, prepares || sb.Preparing() && !before.Preparing(), nil
 }
 
 func (e *sandboxEdit) editsPolicies() bool { return len(e.set.EgressPolicies)+len(e.unsetPolicies) > 0 }
@@ -85,10 +129,13 @@ func (e *sandboxEdit) policyNames(ctx context.Context, c *client.Client) (map[st
 func (e *sandboxEdit) apply(sb *api.Sandbox, names map[string]string) (update api.SandboxUpdate, err error) {
 	update.Name = ifSet(e.set.Name)
 	update.VCPU, update.MemoryMiB, update.DiskMiB = ifSet(e.set.VCPU), ifSet(e.set.MemoryMiB), ifSet(e.set.DiskMiB)
-	if update.Env, err = editMap("variable", sb.Env, e.set.Env, e.unsetEnv); err != nil {
+	if update.TemplateVersion, err = moveTo(sb, e.set.TemplateVersion); err != nil {
 		return update, err
 	}
-	if update.Metadata, err = editMap("label", sb.Metadata, e.set.Metadata, e.unsetMetadata); err != nil {
+	if update.Env, err = editMap("sandbox has no variable", sb.Env, e.set.Env, e.unsetEnv); err != nil {
+		return update, err
+	}
+	if update.Metadata, err = editMap("sandbox has no label", sb.Metadata, e.set.Metadata, e.unsetMetadata); err != nil {
 		return update, err
 	}
 	if update.Secrets, err = e.secrets(sb); err != nil {
@@ -102,7 +149,7 @@ func (e *sandboxEdit) apply(sb *api.Sandbox, names map[string]string) (update ap
 }
 
 func (e *sandboxEdit) secrets(sb *api.Sandbox) (*map[string]string, error) {
-	secrets, err := editMap("secret in the variable", sb.Secrets, e.set.Secrets, e.unsetSecrets)
+	secrets, err := editMap("sandbox has no secret in the variable", sb.Secrets, e.set.Secrets, e.unsetSecrets)
 	if secrets == nil {
 		return nil, err
 	}
@@ -143,15 +190,16 @@ func (e *sandboxEdit) policies(sb *api.Sandbox, names map[string]string) (*[]str
 
 // editMap returns current with the changes made, or nil if there are none.
 // Unsetting a missing key is an error, so that a typo cannot leave access in place.
-func editMap(what string, current, set map[string]string, unset []string) (*map[string]string, error) {
+// lacks words that error, as in "sandbox has no label".
+func editMap[V any](lacks string, current, set map[string]V, unset []string) (*map[string]V, error) {
 	if len(set)+len(unset) == 0 {
 		return nil, nil
 	}
-	edited := map[string]string{}
+	edited := map[string]V{}
 	maps.Copy(edited, current)
 	for _, key := range unset {
 		if _, ok := current[key]; !ok {
-			return nil, fmt.Errorf("the sandbox has no %s %q", what, key)
+			return nil, fmt.Errorf("the %s %q", lacks, key)
 		}
 		delete(edited, key)
 	}
