@@ -2,12 +2,9 @@ package e2e
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -104,13 +101,8 @@ func cliApply(t *testing.T, d cliDriver, resource string) {
   }
 }
 `), 0o644))
-	config := tempFile(t, fmt.Appendf(nil, `provider_installation {
-		dev_overrides { "terraform.local/ingle/ingle" = %q }
-	}`, harness.Bin("")))
 	for _, args := range [][]string{{"fmt", "-check"}, {"apply", "-auto-approve", "-input=false"}} {
-		cmd := exec.Command(harness.Terraform(t), args...)
-		cmd.Dir, cmd.Env = dir, slices.Concat(os.Environ(), d.Env(), []string{"TF_CLI_CONFIG_FILE=" + config})
-		if out, err := cmd.CombinedOutput(); err != nil {
+		if out, err := terraformCommand(t, d.Appliance, dir, args...).CombinedOutput(); err != nil {
 			t.Fatalf("terraform %v: %v\n%s\n%s", args, err, out, resource)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -22,6 +23,17 @@ import (
 
 //go:embed testdata/workspace.tf
 var workspaceConfig []byte
+
+// terraformCommand returns a run of Terraform in dir, with the provider as built and pointed at a.
+func terraformCommand(t *testing.T, a *harness.Appliance, dir string, args ...string) *exec.Cmd {
+	t.Helper()
+	config := tempFile(t, fmt.Appendf(nil, `provider_installation {
+		dev_overrides { "terraform.local/ingle/ingle" = %q }
+	}`, harness.Bin("")))
+	cmd := exec.Command(harness.Terraform(t), args...)
+	cmd.Dir, cmd.Env = dir, slices.Concat(os.Environ(), a.Env(), []string{"TF_CLI_CONFIG_FILE=" + config})
+	return cmd
+}
 
 // filesWith returns the files at or below paths that hold text, as it is or in
 // base64. It looks inside saved plans, which are zip files.
@@ -73,15 +85,11 @@ func TestAWorkspaceFromTerraformNeverHoldsItsSecret(t *testing.T) {
 		w.Header().Set("X-Echo", r.Header.Get("Authorization"))
 		fmt.Fprint(w, r.Header.Get("Authorization"))
 	})
-	cliConfig := tempFile(t, fmt.Appendf(nil, `provider_installation {
-		dev_overrides { "terraform.local/ingle/ingle" = %q }
-	}`, harness.Bin("")))
 	check(t, os.WriteFile(filepath.Join(dir, "main.tf"), workspaceConfig, 0o644))
 	terraform := func(args ...string) {
 		t.Helper()
-		cmd := exec.Command(harness.Terraform(t), args...)
-		cmd.Dir, cmd.Env = dir, append(append(os.Environ(), a.Env()...),
-			"TF_CLI_CONFIG_FILE="+cliConfig, "TF_VAR_github_token="+canary, "TF_LOG=trace", "TF_LOG_PATH="+filepath.Join(dir, "trace.log"), "TF_INPUT=0")
+		cmd := terraformCommand(t, a, dir, args...)
+		cmd.Env = append(cmd.Env, "TF_VAR_github_token="+canary, "TF_LOG=trace", "TF_LOG_PATH="+filepath.Join(dir, "trace.log"), "TF_INPUT=0")
 		out, err := cmd.CombinedOutput()
 		if err != nil {
 			t.Fatalf("terraform %v: %v\n%s", args, err, out)
