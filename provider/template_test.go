@@ -51,7 +51,6 @@ func TestTemplateWithNoVersionIsBuiltAgain(t *testing.T) {
 }
 
 func TestArchiveIsHeldToThePlan(t *testing.T) {
-	const sumOfA = "ca978112ca1bbdcafac231b39a23dc4da786eff8147c4e72b9807785afee48bb"
 	d := connect(t, fakeAppliance(t, routes{"GET /v1/archives/{sum}": http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		reply(t, w, api.Archive{SHA256: r.PathValue("sum")})
 	})}))

@@ -101,9 +101,8 @@ func (remote) Update(ctx context.Context, op *lifecycle.Operation, state, plan *
 			return err
 		}
 	}
-	if !mayBuild || t.Version > 0 && !building(t) && sameBuild(t.TemplateSpec, spec) {
+	if !mayBuild {
 		plan.fill(t)
-		rememberBuild(ctx, op, t)
 		return nil
 	}
 	return awaitBuild(ctx, op, plan, t)

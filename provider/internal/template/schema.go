@@ -103,7 +103,7 @@ func stepAttributes() map[string]schema.Attribute {
 			Attributes:          copied,
 			Validators:          file.Validators(),
 		},
-		"run":     script("A command for `/bin/sh -c`, run inside a microVM."),
+		"run":     script("A script, run inside a microVM by its `#!` line or else by `/bin/sh -c`."),
 		"workdir": text("The working directory of later steps and of sandboxes. Created if it does not exist."),
 		"user":    text("The user of later steps and of sandboxes. Created if it does not exist."),
 		"env": schema.MapAttribute{
