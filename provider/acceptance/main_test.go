@@ -198,3 +198,14 @@ var (
 	all     = resource.ComposeAggregateTestCheckFunc
 	hasAttr = resource.TestCheckResourceAttr
 )
+
+// must returns a value, or fails the test with the error that came with it.
+func must[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
+	}
+}
