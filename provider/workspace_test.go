@@ -268,6 +268,8 @@ func TestRunningPreparationIsWaitedFor(t *testing.T) {
 	d, _ := scripted(t, preparing, nil)
 	state := d.create(sandboxKind, merged(f.config, attrs{"timeouts": attrs{"create": "1s"}})).says("terraform untaint")
 
+	d.plan(state, merged(f.config, attrs{"setup_version": 1})).says("A running setup script will be ended")
+
 	d, requests := scripted(t, preparing, f.ready(api.SandboxPaused))
 	d.apply(state, d.plan(state, f.config).says("A preparation is still running"), f.config).says().has("state", "paused")
 	requests.got(t, "GET", "GET")

@@ -128,15 +128,9 @@ func (c *change) planStatus(ctx context.Context) {
 		c.planned["agent_cmd"] = types.StringUnknown()
 	}
 
-	prepares := c.changes(ctx, slices.Collect(maps.Keys(workspaceAttributes()))...)
-	switch c.state.progress().State {
-	case "":
-	case api.PreparationReady:
-		prepares = max(prepares, moves, c.changes(ctx, sizeArguments...))
-	default:
-		prepares = will
-	}
-	if prepares != never {
+	// A boot starts the template's and the sandbox's commands again, which is a preparation too.
+	prepares := max(moves, c.changes(ctx, sizeArguments...), c.changes(ctx, slices.Collect(maps.Keys(workspaceAttributes()))...))
+	if state := c.state.progress().State; prepares != never || state == api.PreparationRunning || state == api.PreparationFailed {
 		c.planned["preparation"] = types.ObjectUnknown(preparationTypes)
 	}
 	if !maps.EqualFunc(c.prior, c.planned, attr.Value.Equal) {

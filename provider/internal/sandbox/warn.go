@@ -36,7 +36,7 @@ func (c *change) warn(ctx context.Context, diags *diag.Diagnostics) {
 			"Sandbox %s has been set up, so the new script is stored and nothing changes in the guest. "+
 				"To run it, change setup_version too.", c.state.Name))
 	}
-	c.warnOfPreparation(diags)
+	c.warnOfPreparation(max(moves, resizes, c.changes(ctx, "setup_script", "setup_version")), diags)
 	c.warnOfWake(ctx, diags)
 }
 
@@ -58,14 +58,18 @@ func (c *change) warnOfMove(moves odds, diags *diag.Diagnostics) {
 }
 
 // warnOfPreparation explains an update that may show no argument changing.
-func (c *change) warnOfPreparation(diags *diag.Diagnostics) {
+func (c *change) warnOfPreparation(endsSetup odds, diags *diag.Diagnostics) {
 	switch p := c.state.progress(); p.State {
 	case api.PreparationFailed:
 		diags.AddWarning("A failed preparation will be retried", fmt.Sprintf(
 			"The preparation of sandbox %s failed at %s. This plan takes it up again in place, on the same disk.", c.state.Name, p.Step))
 	case api.PreparationRunning:
-		diags.AddWarning("A preparation is still running", fmt.Sprintf(
-			"Sandbox %s is still being prepared. The apply waits for that, and does not start it again.", c.state.Name))
+		if p.Step == api.StepSetupScript && endsSetup != never {
+			diags.AddWarning(fmt.Sprintf("A running setup script %s be ended", endsSetup), fmt.Sprintf(
+				"The setup script of sandbox %s is still running. A restart, or a change of setup_script or setup_version, ends it part way.", c.state.Name))
+			return
+		}
+		diags.AddWarning("A preparation is still running", fmt.Sprintf("Sandbox %s is still being prepared, and the apply waits for that.", c.state.Name))
 	}
 }
 
