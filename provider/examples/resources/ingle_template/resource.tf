@@ -10,7 +10,8 @@ resource "ingle_template" "python" {
   memory_mib      = 2048
 
   steps = [
-    { run = "python3 -m venv /opt/venv && /opt/venv/bin/pip install pytest" },
+    { copy = { source = "${path.module}/requirements.txt", destination = "/opt/requirements.txt" } },
+    { run = "python3 -m venv /opt/venv && /opt/venv/bin/pip install -r /opt/requirements.txt" },
     { env = { PYTHONUNBUFFERED = "1" } },
     { workdir = "/workspace" },
   ]
