@@ -34,7 +34,7 @@ func (b *Broker) Check(g Grants, target, method string) (api.EgressVerdict, erro
 			v = p.Verdict
 		}
 	case v.Inspect:
-		r = onlyHTTP(c.Destination)
+		r = refusalOf(g.Access.Tunnel(c.Destination))
 	}
 	if addr, fixed := b.fixedAddress(c.Destination); fixed && r == nil {
 		r, out.AddressChecked = b.checkAddress(g, c.Host, netip.AddrPortFrom(addr, c.Port)), true
@@ -95,6 +95,6 @@ func parseCheck(target, method string) (c call, isHTTP bool, _ error) {
 	case method != "" && !isHTTP:
 		return c, false, api.Invalid("method", "goes only with an http or https URL")
 	}
-	c.Path, c.Query = u.EscapedPath(), u.RawQuery
+	c.Path, c.Query = pathOf(u), u.RawQuery
 	return c, isHTTP, nil
 }

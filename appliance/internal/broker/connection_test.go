@@ -111,8 +111,13 @@ func TestOtherProtocolsPassBesideASecretButNotUnderAnHTTPRule(t *testing.T) {
 	r = newRig(t, allow(readOnly))
 	conn = r.connect("api.test", 443)
 	fmt.Fprint(conn, banner)
+	expect(t, conn, "SSH-2.0-ingle")
+	r.event(api.NetworkConnection, api.VerdictDenied, `allow only HTTP; for another protocol, add { host = "api.test", ports = [443] }`)
+	r.session.Update(denying(allow(anyUse), api.EgressRule{Host: "api.test", Methods: []string{"PUT"}}))
+	conn = r.connect("api.test", 22)
+	fmt.Fprint(conn, "anything else")
 	checkBroken(t, conn)
-	r.event(api.NetworkConnection, api.VerdictDenied, "allow only HTTP")
+	r.event(api.NetworkConnection, api.VerdictDenied, "give the deny rules for it in egress policy main the ports")
 	r.checkNothingLeft()
 }
 

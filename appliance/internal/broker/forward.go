@@ -15,6 +15,7 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/redact"
+	"github.com/ingle-sh/ingle/appliance/internal/secret"
 )
 
 // proxy checks one request, forwards it, and streams the response back.
@@ -44,10 +45,7 @@ func (x *exchange) proxy() *refusal {
 	if x.body != nil {
 		defer x.body.Close()
 	}
-	redactor, r := x.prepare(out, p)
-	if r == nil {
-		r = x.forward(out, redactor)
-	}
+	r = x.send(out, p)
 	if r != nil && wanted.Err() != nil {
 		// The guest left or the session closed; the upstream is not at fault.
 		x.aborted, r = true, nil
@@ -96,20 +94,39 @@ func (x *exchange) authorize(cancel context.CancelCauseFunc) (_ permit, release 
 	return *first, release, nil
 }
 
+// send forwards a permitted request, once there is room for what signing it holds.
+func (x *exchange) send(out *http.Request, p permit) *refusal {
+	for _, grant := range p.used {
+		if held := min(grant.Holds(x.call.Call, out.ContentLength), maxHeldBytes); held > 0 {
+			room := x.conn.session.held
+			if room.Acquire(out.Context(), held) != nil {
+				return refuse(api.CauseLimit, "the request ended while it waited for others to be signed")
+			}
+			defer room.Release(held)
+			break
+		}
+	}
+	redactor, r := x.prepare(out, p)
+	if r != nil {
+		return r
+	}
+	return x.forward(out, redactor)
+}
+
 // prepare puts the secrets into out. It returns the redactor for the response,
 // or nil if the host has no secret. Every response of such a host is redacted,
 // since one request can fetch what another left there.
 func (x *exchange) prepare(out *http.Request, p permit) (*redact.Redactor, *refusal) {
 	if p.Inspect || len(p.used) > 0 {
-		for _, name := range pathHeaders {
-			out.Header.Del(name)
-		}
-	}
-	if len(p.bound) == 0 {
-		return nil, nil
+		maps.DeleteFunc(out.Header, func(name string, _ []string) bool { return slices.Contains(pathHeaders, secret.FoldHeader(name)) })
 	}
 	var echoes []redact.Echo
-	opts := redact.Options{SpareObjects: true}
+	if login := x.conn.session.broker.cfg.Proxy.login(x.call); login != "" {
+		echoes = append(echoes, redact.Echo{Text: login, StandIn: "redacted"})
+	} else if len(p.bound) == 0 {
+		return nil, nil
+	}
+	opts := redact.Options{SpareObjects: len(echoes) == 0}
 	for _, grant := range slices.Concat(p.used, p.bound) {
 		echoes = append(echoes, grant.Echoes(x.call.Call)...)
 		opts.SpareObjects = opts.SpareObjects && grant.Signs(x.call.Destination)
@@ -142,8 +159,15 @@ func (x *exchange) forward(out *http.Request, redactor *redact.Redactor) *refusa
 		}
 	}}))
 	lowerMetadata(out.Header)
+	body := &watchedBody{ReadCloser: out.Body}
+	if out.Body != nil && out.Body != http.NoBody {
+		out.Body = body
+	}
 	asked := time.Now()
 	res, err := x.roundTrip(out)
+	if failure := body.failure.Load(); err != nil && failure != nil && !errors.Is(*failure, http.ErrBodyReadAfterClose) {
+		return refuse(api.CauseProtocol, "the request could not be passed on: %v", *failure)
+	}
 	if err != nil {
 		if !connected.Load() {
 			x.entry.set(func(e *api.NetworkEvent) { e.SecretIDs = nil }) // nothing was sent
@@ -203,9 +227,10 @@ func (x *exchange) relay(res *http.Response) *refusal {
 func (x *exchange) stream(body io.Reader) *refusal {
 	control := http.NewResponseController(x.w)
 	buf := make([]byte, 32<<10)
-	for {
-		if control.Flush() != nil {
-			x.aborted = true
+	// The last part is flushed too, so that a guest that does not read it still
+	// has the request counted against it.
+	for ended := false; ; {
+		if x.aborted = control.Flush() != nil; x.aborted || ended {
 			break
 		}
 		n, err := body.Read(buf)
@@ -216,10 +241,7 @@ func (x *exchange) stream(body io.Reader) *refusal {
 			}
 			x.entry.received.Add(int64(n))
 		}
-		if err == io.EOF {
-			break
-		}
-		if err != nil {
+		if ended = err == io.EOF; err != nil && !ended {
 			return x.upstreamFailure(err)
 		}
 	}

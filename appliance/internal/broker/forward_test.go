@@ -25,6 +25,9 @@ func TestRefusedRequestsReachNothing(t *testing.T) {
 			{"POST", "https://api.test/allowed", bearer, api.CauseRule, `methods = ["POST"], path_prefixes = ["/allowed"]`},
 			{"GET", "https://api.test/allowedx?key=1", bearer, api.CauseRule, `path_prefixes = ["/allowedx"]`},
 			{"GET", "https://api.test/allowed/../other", bearer, api.CauseRule, `["/other"]`},
+			{"GET", "https://api.test/allowed?%5Fmethod=PATCH" + strings.Repeat("&", 20000), bearer, api.CauseRule, `["PATCH"]`},
+			{"GET", "https://api.test/allowed", "X_HTTP_Method_Override: lock", api.CauseRule, `["LOCK"]`},
+			{"GET", "https://api.test/allowed/" + strings.Repeat("%41", 6000), bearer, api.CauseProtocol, "16 KiB"},
 			{"GET", "https://api.test/allowed?_method=put", bearer, api.CauseRule, `["PUT"]`},
 			{"GET", "https://api.test/allowed/%2e%2e%2fother", bearer, api.CauseRule, "'..'"},
 			{"GET", "https://api.test/allowed/..;/other", bearer, api.CauseRule, "'..'"},
@@ -82,11 +85,12 @@ func TestAGuestThatEndsItsSideIsAnsweredForAWhile(t *testing.T) {
 func TestDotSegmentsAreResolvedOnlyWhereARuleReadsPaths(t *testing.T) {
 	r := newRig(t, allow(readOnly, api.EgressRule{Host: "s3.test"}))
 	r.serveWeb(func(w http.ResponseWriter, req *http.Request) {
-		fmt.Fprint(w, req.RequestURI, req.Header["X-Original-Url"])
+		fmt.Fprint(w, req.RequestURI, req.Header["X_original_url"])
 	})
 	client := r.client("h2")
-	get(t, client, "https://api.test/other/%2e%2e/allowed/./x", "X-Original-URL: /other").check(t, "/allowed/x[]")
+	get(t, client, "https://api.test/other/%2e%2e/allowed/./x", "X_Original_URL: /other").check(t, "/allowed/x[]")
 	get(t, client, "http://s3.test/bucket/../key").check(t, "/bucket/../key[]")
+	rawRequest(t, r.connect("s3.test", 80), "GET /g%2Fp/a|b\xff HTTP/1.1\r\nHost: s3.test\r\n\r\n").check(t, "/g%2Fp/a%7Cb%FF[]")
 }
 
 func TestRequestsAndResponsesPassUnchanged(t *testing.T) {
@@ -167,6 +171,13 @@ func TestLargeUploadsAndEarlyAnswers(t *testing.T) {
 	})
 }
 
+func TestABrokenBodyIsNotBlamedOnTheUpstream(t *testing.T) {
+	r := newRig(t, allow(anyUse))
+	r.serveWeb(func(_ http.ResponseWriter, req *http.Request) { _, _ = io.Copy(io.Discard, req.Body) })
+	rawRequest(t, r.connect("api.test", 80), "POST / HTTP/1.1\r\nHost: api.test\r\nTransfer-Encoding: chunked\r\n\r\nxyz\r\n").
+		checkRefused(t, http.StatusForbidden, api.CauseProtocol, "chunk")
+}
+
 func TestUpstreamFailures(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, protocol string) {
 		r := newRig(t, withSecret(allow(anyUse), realValue), func(b *Broker, _ *Guest) { b.cfg.Roots = poolOf(b.cfg.CA) })
@@ -203,7 +214,7 @@ func TestABrokenResponseDoesNotLookComplete(t *testing.T) {
 func TestLoggedTextIsBounded(t *testing.T) {
 	r := newRig(t, allow(readOnly))
 	conn := tls.Client(r.connect("api.test", 443), r.guestTLS("api.test"))
-	rawRequest(t, conn, strings.Repeat("M", 1000)+" /"+strings.Repeat("\xff", 9000)+"?token=hush HTTP/1.1\r\nHost: api.test\r\n\r\n")
+	rawRequest(t, conn, strings.Repeat("M", 1000)+" /"+strings.Repeat("\xff", 3000)+"?token=hush HTTP/1.1\r\nHost: api.test\r\n\r\n")
 	e := r.event(api.NetworkRequest, api.VerdictDenied, "")
 	if len(e.Method) != maxMethodBytes || len(e.Path) != maxPathBytes || len(e.Reason) > maxReasonBytes || strings.Contains(fmt.Sprint(e), "hush") {
 		t.Errorf("logged %+v", e)

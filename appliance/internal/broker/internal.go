@@ -3,6 +3,7 @@ package broker
 import (
 	"net"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,6 +33,9 @@ func (g Grants) route(c call) (call, *refusal) {
 		return c, refuse(api.CauseSecret, "the path does not start with a secret of this sandbox; ask for http://%s/SECRET/PATH, where SECRET is the name of a bound secret or of its variable", InternalHost)
 	}
 	grant := g.Secrets[i]
+	if fromWebPage(c.Header) && !slices.ContainsFunc(c.Marks(), func(mark string) bool { return strings.HasSuffix(grant.StandIn, mark) }) {
+		return c, refuse(api.CauseSecret, "the request comes from a web page, which can use secret %s only by sending its stand-in", grant.Name).about(grant.ID)
+	}
 	d, ok := grant.Home()
 	if hasHost {
 		t, err := egress.ParseTarget("", host)
@@ -47,6 +51,14 @@ func (g Grants) route(c call) (call, *refusal) {
 	}
 	c.Destination, c.Path, c.secure, c.named = d, "/"+rest, true, grant.ID
 	return c, nil
+}
+
+// fromWebPage reports whether a browser has marked a request as another site's.
+func fromWebPage(header http.Header) bool {
+	return slices.ContainsFunc(slices.Concat(header["Origin"], header["Referer"]), func(from string) bool {
+		u, err := url.Parse(from)
+		return err != nil || u.Hostname() != InternalHost
+	})
 }
 
 // authority returns the Host of a request to d over TLS.

@@ -109,12 +109,22 @@ func (g Grants) judge(c call) (permit, *refusal) {
 // methodsOf returns the call's method, and then any that a server might take instead.
 func methodsOf(c secret.Call) []string {
 	var overrides []string
-	for _, name := range methodHeaders {
-		overrides = append(overrides, c.Header[name]...)
+	for name, values := range c.Header {
+		if slices.Contains(methodHeaders, secret.FoldHeader(name)) {
+			overrides = append(overrides, values...)
+		}
 	}
-	query, _ := url.ParseQuery(strings.ReplaceAll(c.Query, ";", "&")) // what does not parse is left out
+	// url.ParseQuery gives nothing at all for a query with many parameters.
+	for pair := range strings.FieldsFuncSeq(c.Query, func(r rune) bool { return r == '&' || r == ';' }) {
+		name, value, _ := strings.Cut(pair, "=")
+		// PHP reads a dot or a space in a name as an underscore.
+		if name, _ = url.QueryUnescape(name); len(name) == len("_method") && strings.Trim(name[:1], "_. ") == "" && name[1:] == "method" {
+			decoded, _ := url.QueryUnescape(value)
+			overrides = append(overrides, cmp.Or(decoded, value))
+		}
+	}
 	methods := []string{c.Method}
-	for _, method := range append(overrides, query["_method"]...) {
+	for _, method := range overrides {
 		if method = strings.ToUpper(method); !slices.Contains(methods, method) && len(methods) <= maxMethods {
 			methods = append(methods, method)
 		}

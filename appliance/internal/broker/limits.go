@@ -30,6 +30,9 @@ func (q Quota) within(outer Quota) Quota {
 	return Quota{lower(q.Connections, outer.Connections), lower(q.RequestsPerSecond, outer.RequestsPerSecond)}
 }
 
+// maxHeldBytes is how much of a guest's request bodies may wait to be signed.
+const maxHeldBytes = 128 << 20
+
 // limits are those that nobody sets.
 type limits struct {
 	names int // with a synthetic address

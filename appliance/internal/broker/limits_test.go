@@ -1,12 +1,18 @@
 package broker
 
 import (
+	"bytes"
+	"fmt"
 	"net/http"
 	"net/netip"
 	"testing"
 	"time"
 
+	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
+
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/secret"
 )
 
 func operatorQuota(q Quota) option { return func(b *Broker, _ *Guest) { b.cfg.Quota = q } }
@@ -41,6 +47,51 @@ func TestRequestAndUpstreamLimits(t *testing.T) {
 		client := r.client("h2")
 		openStream(t, client, "https://api.test/allowed")
 		get(t, client, "https://api.test/allowed").checkRefused(t, http.StatusTooManyRequests, api.CauseLimit, text)
+	}
+}
+
+func TestRefusalsThatAreNotReadCountAsInProgress(t *testing.T) {
+	r := newRig(t, Grants{}, operatorQuota(Quota{Connections: 4}))
+	conn := r.connect(InternalHost, 80)
+	fmt.Fprint(conn, http2.ClientPreface)
+	framer := http2.NewFramer(conn, conn)
+	var block bytes.Buffer
+	for encoder, field := hpack.NewEncoder(&block), 0; field < 4; field++ {
+		_ = encoder.WriteField(hpack.HeaderField{Name: []string{":method", ":scheme", ":authority", ":path"}[field], Value: []string{"GET", "http", InternalHost, "/"}[field], Sensitive: true})
+	}
+	_ = framer.WriteSettings(http2.Setting{ID: http2.SettingInitialWindowSize, Val: 0})
+	for stream := range uint32(20) {
+		_ = framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 2*stream + 1, BlockFragment: block.Bytes(), EndHeaders: true, EndStream: true})
+	}
+	for ended := 0; ended < 16; {
+		if headers, ok := must(framer.ReadFrame()).(*http2.HeadersFrame); ok && headers.StreamEnded() {
+			ended++
+		}
+	}
+	if held := r.session.requests.count.Load(); held < 4 {
+		t.Errorf("%d are counted", held)
+	}
+}
+
+func TestBodiesWaitForRoomToBeSigned(t *testing.T) {
+	spec := api.SecretSpec{Hosts: []string{"api.test"}, Auth: &api.SecretAuth{Type: api.AuthAWSSigV4}, Scope: &api.SecretScope{Regions: []string{"us-east-1"}, Services: []string{"lambda"}}}
+	g := allow(anyUse)
+	g.Secrets = append(g.Secrets, must(secret.NewGrant(secret.Holder{ID: "id", Variable: "AWS", StandIn: standIn}, spec, "AKIDEXAMPLE000000000:secret0000000000000000000000000000000000")))
+	r := newRig(t, g)
+	r.serveWeb(sayOK)
+	client := r.client("http/1.1")
+	post := func(size int) *http.Request {
+		return request("POST", "http://broker.internal/AWS/", bytes.NewReader(make([]byte, size)))
+	}
+	fetch(t, client, post(1<<20)).check(t, "ok")
+	if err := r.session.held.Acquire(t.Context(), maxHeldBytes); err != nil {
+		t.Fatal(err)
+	}
+	fetch(t, client, post(100)).check(t, "ok")
+	client.Timeout = 300 * time.Millisecond
+	if res, err := client.Do(post(1 << 20)); err == nil {
+		hangUp(res.Body)
+		t.Error("a long body was taken with no room for it")
 	}
 }
 

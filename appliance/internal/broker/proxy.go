@@ -81,6 +81,24 @@ func (p *Proxy) Carries(host string, addr netip.Addr) bool {
 	return p != nil && !slices.ContainsFunc(p.direct, func(t egress.Target) bool { return t.Host.Matches(host) || t.Network.Contains(addr) })
 }
 
+// basic returns the proxy's user and password as a header has them, or "".
+func (p *Proxy) basic() string {
+	if p.url.User == nil {
+		return ""
+	}
+	password, _ := p.url.User.Password()
+	return base64.StdEncoding.EncodeToString([]byte(p.url.User.Username() + ":" + password))
+}
+
+// login returns basic if it may be sent within the call itself, where a
+// response can quote it.
+func (p *Proxy) login(c call) string {
+	if p == nil || !p.byName || c.secure {
+		return ""
+	}
+	return p.basic()
+}
+
 // hint ends a message about a failure that telling the proxy the name could mend.
 func (p *Proxy) hint() string {
 	if p == nil || p.byName {
@@ -149,9 +167,8 @@ func (b *Broker) throughProxy(ctx context.Context, host string, port uint16) (_ 
 
 	target := net.JoinHostPort(host, strconv.Itoa(int(port)))
 	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: target}, Host: target, Header: http.Header{"User-Agent": {"ingle"}}}
-	if user := p.url.User; user != nil {
-		password, _ := user.Password()
-		req.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+	if login := p.basic(); login != "" {
+		req.Header.Set("Proxy-Authorization", "Basic "+login)
 	}
 	if err := req.Write(conn); err != nil {
 		return nil, fmt.Errorf("ask the upstream proxy: %w", err)

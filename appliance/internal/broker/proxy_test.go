@@ -29,6 +29,7 @@ func viaProxy(t *testing.T, scheme, password string, opts ProxyOptions, more ...
 			return
 		}
 		if req.Method != http.MethodConnect {
+			w.Header().Set("X-Quoted", req.Header.Get("Proxy-Authorization"))
 			sayOK(w, req)
 			return
 		}
@@ -109,6 +110,10 @@ func TestAProxyThatResolvesIsToldNames(t *testing.T) {
 		get(t, client, url).checkRefused(t, http.StatusForbidden, api.CauseAddress, "")
 	}
 	checkAsked(t, asked, "CONNECT api.test:443", "GET http://other.test/x")
+	if quoted := get(t, client, "http://other.test").Header.Get("X-Quoted"); quoted != "Basic redacted" {
+		t.Errorf("the proxy's login came back as %q", quoted)
+	}
+	fetch(t, client, request("TRACE", "http://other.test", nil)).checkRefused(t, http.StatusForbidden, api.CauseProtocol, "TRACE")
 }
 
 func TestAProxysRefusalsAreExplained(t *testing.T) {

@@ -15,6 +15,9 @@ import (
 // of the api.Cause values. It is removed from upstream responses.
 const HeaderRefusal = "Ingle-Refusal"
 
+// HeaderReason has the text of a refusal that comes without a body.
+const HeaderReason = "Ingle-Reason"
+
 // refusal is why the broker did not do what a guest asked. Its reason is shown
 // to the guest and logged.
 type refusal struct {
@@ -81,6 +84,11 @@ func (r *refusal) write(w http.ResponseWriter, req *http.Request) {
 		return
 	}
 	body := r.text() + "\n"
+	if r.Cause == api.CauseLimit && req.ProtoMajor == 2 {
+		// Such a request is not counted, so it must not wait for flow control.
+		h.Set(HeaderReason, r.text())
+		body = ""
+	}
 	h.Set("Content-Type", "text/plain; charset=utf-8")
 	h.Set("Content-Length", strconv.Itoa(len(body)))
 	h.Set("Cache-Control", "no-store")
@@ -88,5 +96,9 @@ func (r *refusal) write(w http.ResponseWriter, req *http.Request) {
 		h.Set("Retry-After", "1")
 	}
 	w.WriteHeader(r.status())
-	fmt.Fprint(w, body)
+	if body != "" {
+		// A guest that does not take the body keeps the request in progress.
+		fmt.Fprint(w, body)
+		_ = http.NewResponseController(w).Flush() // fails only if the guest has left
+	}
 }

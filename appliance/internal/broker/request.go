@@ -3,14 +3,13 @@ package broker
 import (
 	"cmp"
 	"context"
-	"io"
+	"fmt"
 	"net"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -24,6 +23,9 @@ var hopHeaders = []string{
 	"Te", "Trailer", "Transfer-Encoding", "Upgrade",
 }
 
+// maxPathLength is well above what servers take, and bounds the work of matching.
+const maxPathLength = 16 << 10
+
 // pathHeaders make some servers act on a path other than the request's.
 var pathHeaders = []string{"X-Original-Url", "X-Rewrite-Url"}
 
@@ -34,10 +36,27 @@ var metadataPrefixes = []string{"X-Amz-Meta-", "X-Goog-Meta-", "X-Ms-Meta-"}
 // the connection, never on the request.
 func (x *exchange) received() call {
 	return call{secure: x.conn.protocol == protocolTLS, Call: secret.Call{
-		Destination: x.conn.dest, Method: x.r.Method, Path: cmp.Or(x.r.URL.EscapedPath(), "/"), Header: endToEnd(x.r.Header),
+		Destination: x.conn.dest, Method: x.r.Method, Path: pathOf(x.r.URL), Header: endToEnd(x.r.Header),
 		// HTTP/2 lets a space through, which would split an HTTP/1 request line.
 		Query: strings.ReplaceAll(x.r.URL.RawQuery, " ", "%20"),
 	}}
+}
+
+// pathOf returns a path as it was sent, with only the bytes escaped that must be.
+// EscapedPath would undo the escapes that were there, and so change its segments.
+func pathOf(u *url.URL) string {
+	if u.RawPath == "" {
+		return cmp.Or(u.EscapedPath(), "/")
+	}
+	var path strings.Builder
+	for _, b := range []byte(u.RawPath) {
+		if b <= ' ' || b > '~' || strings.IndexByte("\"#<>?\\^`{|}", b) >= 0 {
+			fmt.Fprintf(&path, "%%%02X", b)
+		} else {
+			path.WriteByte(b)
+		}
+	}
+	return path.String()
 }
 
 // checkForm refuses a request that is not for a path on the connection's own host.
@@ -49,6 +68,10 @@ func (x *exchange) checkForm() *refusal {
 		return refuse(api.CauseProtocol, "CONNECT is not forwarded; unset the proxy and connect to the host itself")
 	case in.Method == "PRI", in.URL.Opaque != "", x.call.Path[0] != '/' && in.Method != http.MethodOptions:
 		return refuse(api.CauseProtocol, "the request's target is not a path; send one that starts with '/'")
+	case len(x.call.Path) > maxPathLength:
+		return refuse(api.CauseProtocol, "the path is over the limit of %d KiB", maxPathLength>>10)
+	case in.Method == http.MethodTrace && x.conn.session.broker.cfg.Proxy.login(x.call) != "":
+		return refuse(api.CauseProtocol, "TRACE is not sent through the upstream proxy")
 	case !d.Is(host), hasPort && port != strconv.Itoa(int(d.Port)):
 		return refuse(api.CauseHost, "the connection is to port %d of %s, but the request's Host is %.100q; connect to the host that you ask for", d.Port, d.Host, in.Host)
 	}
@@ -62,7 +85,7 @@ func (x *exchange) outbound(ctx context.Context) *http.Request {
 		Scheme: "http", Host: net.JoinHostPort(c.Host, strconv.Itoa(int(c.Port))),
 		RawPath: c.Path, RawQuery: c.Query, ForceQuery: in.URL.ForceQuery,
 	}
-	target.Path, _ = url.PathUnescape(c.Path) // it came from EscapedPath
+	target.Path, _ = url.PathUnescape(c.Path) // it came from pathOf
 	if c.secure {
 		target.Scheme = "https"
 	}
@@ -126,34 +149,4 @@ func lowerMetadata(header http.Header) {
 func isWebSocket(header http.Header) bool {
 	return httpguts.HeaderValuesContainsToken(header["Connection"], "upgrade") &&
 		strings.EqualFold(header.Get("Upgrade"), "websocket")
-}
-
-// requestBody lends a guest's request body to the transport, which can hold it
-// for longer than the exchange lasts.
-type requestBody struct {
-	from     io.Reader
-	entry    *entry
-	finished atomic.Bool // all of it was read
-	closed   atomic.Bool
-}
-
-func (b *requestBody) Read(p []byte) (int, error) {
-	if b.finished.Load() {
-		return 0, io.EOF
-	}
-	if b.closed.Load() {
-		return 0, http.ErrBodyReadAfterClose
-	}
-	n, err := b.from.Read(p)
-	b.entry.sent.Add(int64(n))
-	if err == io.EOF {
-		b.finished.Store(true)
-	}
-	return n, err
-}
-
-// Close leaves the guest's body open: closing that waits for the guest to send the rest.
-func (b *requestBody) Close() error {
-	b.closed.Store(true)
-	return nil
 }

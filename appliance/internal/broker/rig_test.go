@@ -372,7 +372,7 @@ func (p reply) check(t *testing.T, body string) {
 
 func (p reply) checkRefused(t *testing.T, status int, cause, text string) {
 	t.Helper()
-	if got := p.Header.Get(HeaderRefusal); p.StatusCode != status || got != cause || !strings.Contains(p.body, text) {
+	if got := p.Header.Get(HeaderRefusal); p.StatusCode != status || got != cause || !strings.Contains(p.body+p.Header.Get(HeaderReason), text) {
 		t.Errorf("got %d (%s) %q, want %d (%s) with %q", p.StatusCode, got, p.body, status, cause, text)
 	}
 }

@@ -79,6 +79,9 @@ func TestTheInternalHostMakesTheSameCall(t *testing.T) {
 	} {
 		fetch(t, client, request(tc.method, "http://"+InternalHost+tc.path, nil)).checkRefused(t, http.StatusForbidden, tc.cause, tc.text)
 	}
+	for _, header := range []string{"Origin: http://page.test", "Origin: null", "Referer: http://page.test/"} {
+		get(t, client, "http://broker.internal/token/x", header).checkRefused(t, http.StatusForbidden, api.CauseSecret, "web page")
+	}
 	r.checkNothingLeft()
 
 	r.serveWeb(func(w http.ResponseWriter, req *http.Request) {
@@ -89,7 +92,7 @@ func TestTheInternalHostMakesTheSameCall(t *testing.T) {
 		w.Header().Set("Link", `<https://api.test/?page=2>; rel="next"`)
 		fmt.Fprint(w, req.Host, req.RequestURI, " ", realValue)
 	})
-	get(t, client, "http://broker.internal/TOKEN", bearer).check(t, "api.test/ "+standIn)
+	get(t, client, "http://broker.internal/TOKEN", bearer, "Origin: http://page.test").check(t, "api.test/ "+standIn)
 	get(t, client, "https://broker.internal/token@A.files.test:8443/x").check(t, "a.files.test:8443/x "+standIn)
 	got := get(t, client, "http://broker.internal/token/a%2Fb?q=1", "Authorization: Bearer anything")
 	got.check(t, "api.test/a%2Fb?q=1 "+standIn)

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -60,6 +61,7 @@ type Session struct {
 	connections, requests, upstreams gauge
 	arrivals                         *rate.Limiter                // of connections and lookups
 	turns                            atomic.Pointer[rate.Limiter] // of requests
+	held                             *semaphore.Weighted          // of maxHeldBytes
 	limitEntries                     *rate.Limiter
 
 	ctx    context.Context
@@ -86,6 +88,7 @@ func (b *Broker) Attach(g Guest) *Session {
 		refusedNames: newNameTable(deadEnds, maxRecentNames, nil, nil),
 		arrivals:     newPacer(b.cfg.Quota.RequestsPerSecond),
 		limitEntries: newPacer(10),
+		held:         semaphore.NewWeighted(maxHeldBytes),
 		grants:       g.Grants,
 		leases:       map[*lease]struct{}{},
 	}

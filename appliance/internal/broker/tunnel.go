@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
-	"github.com/ingle-sh/ingle/appliance/internal/egress"
 )
 
 // checkTunnel returns nil if the grants let the connection's bytes pass unread.
@@ -17,17 +16,12 @@ func (c *connection) checkTunnel(g Grants) *refusal {
 	case !v.Allowed():
 		return refusalOf(v)
 	case v.Inspect:
-		return onlyHTTP(c.dest)
+		return refusalOf(g.Access.Tunnel(c.dest))
 	case c.protocol == protocolTLS && len(g.secretsFor(c.dest)) > 0:
 		// Only HTTP carries stand-ins, so SSH to the same host needs no reading.
 		return refuse(api.CauseProtocol, "a secret is now bound for %s, so the broker must read its requests; connect again", c.dest.Host)
 	}
 	return nil
-}
-
-func onlyHTTP(d egress.Destination) *refusal {
-	return refuse(api.CauseProtocol, "rules with methods or path_prefixes hold for port %d of %s, and so allow only HTTP requests that the broker reads; for another protocol add %s, and give those rules other ports",
-		d.Port, d.Host, api.EgressRule{Host: d.Host, Ports: []int{int(d.Port)}})
 }
 
 // dial connects to the connection's destination, and notes that in its entry.
@@ -54,7 +48,7 @@ func (c *connection) tunnel(ctx context.Context, up *upstream) {
 		c.reset()
 	})
 	if r != nil {
-		c.drop(r)
+		c.explain(ctx, r)
 		return
 	}
 	defer release()

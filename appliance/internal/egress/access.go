@@ -118,10 +118,11 @@ func (a Access) Request(d Destination, method, path string) Verdict {
 	if v := a.Connection(d); !v.Allowed() || !v.Inspect {
 		return v
 	}
-	by := func(match func(Filter, string, string) (Filter, bool)) matcher {
+	sent := read(path)
+	by := func(match func(Filter, string, reading) (Filter, bool)) matcher {
 		return func(r rule) (_ rule, ok bool) {
 			if r.reaches(d) {
-				r.filter, ok = match(r.filter, method, path)
+				r.filter, ok = match(r.filter, method, sent)
 			}
 			return r, ok
 		}
@@ -130,15 +131,34 @@ func (a Access) Request(d Destination, method, path string) Verdict {
 	if method, err := parseMethod("", method); err == nil {
 		suggestion.Methods = []string{method}
 	}
-	what := "this method and path on " + d.Host
-	if MayClimb(path) {
-		what = fmt.Sprintf("a path on %s with a '.' or '..' segment, or an encoding that could hide one", d.Host)
-	} else if prefix := suggestPrefix(path); prefix != "" {
+	if prefix := suggestPrefix(path); prefix != "" {
 		suggestion.PathPrefixes = []string{prefix}
 	}
-	v := a.decide(what, by(Filter.possibly), by(Filter.surely), suggestion)
+	v := a.decide("this method and path on "+d.Host, by(Filter.possibly), by(Filter.surely), suggestion)
+	if !v.Allowed() && sent.climbs {
+		// Only a rule for the whole host would allow it, which is no advice to give.
+		v.Suggestion, v.Reason = nil, fmt.Sprintf("no egress rule for %s can vouch for a path with a '.' or '..' segment, or an encoding that could hide one; send the path that it stands for", d.Host)
+	}
 	v.Inspect = true
 	return v
+}
+
+// Tunnel judges a connection whose bytes are not read as HTTP.
+func (a Access) Tunnel(d Destination) Verdict {
+	v := a.Connection(d)
+	if !v.Allowed() || !v.Inspect {
+		return v
+	}
+	open := ruleFor(d)
+	open.Ports = []int{int(d.Port)}
+	fix := fmt.Sprintf("add %s to an egress policy of this sandbox", open)
+	if r, ok := where(func(r rule) bool { return r.reaches(d) }).first(a.Ceiling.deny, a.Rules.deny); ok {
+		fix = fmt.Sprintf("give the deny rules for it in %s the ports on which it serves HTTP", r.origin)
+	} else if !a.underCeiling(where(func(r rule) bool { return r.reaches(d) && !r.filter.Selects() })) {
+		fix = fmt.Sprintf("ask the operator to add %s to the egress ceiling", open)
+	}
+	return Verdict{Decision: api.Decision{Verdict: api.VerdictDenied, Cause: api.CauseProtocol, Reason: fmt.Sprintf(
+		"rules with methods or path_prefixes hold for port %d of %s, and so allow only HTTP; for another protocol, %s", d.Port, d.Host, fix)}}
 }
 
 // Address judges the address that host has resolved to. Only rules that deny have a say.

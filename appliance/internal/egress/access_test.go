@@ -92,7 +92,7 @@ func TestDenyBeatsAllowAcrossPolicies(t *testing.T) {
 		"api.test:443 GET /repos/acme/x":        "read narrow",
 		"api.test:443 POST /repos/acme":         `add { host = "api.test", methods = ["POST"], path_prefixes = ["/repos/acme"] }`,
 		"api.test:443 GET /":                    `add { host = "api.test", methods = ["GET"] }`,
-		"api.test:443 GET /repos/acme/..;/x":    `add { host = "api.test", methods = ["GET"] }`,
+		"api.test:443 GET /repos/acme/..;/x":    "rule",
 		"a.cdn.test:443 PUT /@scope%2fname/../": "pass wide",
 		"admin.cdn.test:443 GET /admin":         "read wide",
 		"admin.cdn.test:443 delete //Admin/1":   "deny narrow",

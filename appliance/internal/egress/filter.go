@@ -18,7 +18,7 @@ const (
 var methodPattern = regexp.MustCompile(`^[A-Za-z][A-Za-z_-]{0,31}$`)
 
 // Filter selects HTTP requests by method and path. The zero Filter selects all.
-// Its methods take a path with no query, escaped exactly as the upstream gets it.
+// Admits takes a path with no query, escaped exactly as the upstream gets it.
 type Filter struct {
 	methods  []string
 	prefixes []pathPrefix
@@ -63,12 +63,15 @@ func (f Filter) Selects() bool { return len(f.methods) > 0 || len(f.prefixes) > 
 
 // Admits reports whether a request matches however the upstream reads it.
 func (f Filter) Admits(method, path string) bool {
-	_, ok := f.surely(method, path)
+	if !f.Selects() {
+		return true
+	}
+	_, ok := f.surely(method, read(path))
 	return ok
 }
 
 // surely is Admits, and also returns the filter cut down to the prefix that matched.
-func (f Filter) surely(method, path string) (Filter, bool) {
+func (f Filter) surely(method string, path reading) (Filter, bool) {
 	if len(f.methods) > 0 && !slices.Contains(f.methods, method) {
 		return f, false
 	}
@@ -76,7 +79,7 @@ func (f Filter) surely(method, path string) (Filter, bool) {
 }
 
 // possibly is surely for a request that matches as some upstream could read it.
-func (f Filter) possibly(method, path string) (Filter, bool) {
+func (f Filter) possibly(method string, path reading) (Filter, bool) {
 	if len(f.methods) > 0 && !slices.Contains(f.methods, strings.ToUpper(method)) {
 		return f, false
 	}

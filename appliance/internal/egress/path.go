@@ -2,7 +2,6 @@ package egress
 
 import (
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,15 +18,11 @@ const (
 	maxDecodings = 4
 )
 
-var (
-	escapePattern = regexp.MustCompile(`%[0-9a-fA-F]{2}|%[uU][0-9a-fA-F]{4}`)
-
-	// lookalikes are what some servers take for a slash or a dot, directly or
-	// after Unicode normalisation.
-	lookalikes = strings.NewReplacer(
-		`\`, "/", "\uff0f", "/", "\uff3c", "/", "\ufe68", "/", "\u2215", "/", "\u2216", "/",
-		"\uff0e", ".", "\ufe52", ".", "\u2024", ".", "\u2025", "..", "\ufe30", "..",
-	)
+// lookalikes are what some servers take for a slash or a dot, directly or
+// after Unicode normalisation.
+var lookalikes = strings.NewReplacer(
+	`\`, "/", "\uff0f", "/", "\uff3c", "/", "\ufe68", "/", "\u2215", "/", "\u2216", "/",
+	"\uff0e", ".", "\ufe52", ".", "\u2024", ".", "\u2025", "..", "\ufe30", "..",
 )
 
 // pathPrefix is the decoded segments that a path must start with. With none,
@@ -71,48 +66,62 @@ func parsePrefix(field, text string) (pathPrefix, error) {
 	return prefix, nil
 }
 
-// covers reports whether a path, escaped as it is sent, lies under the prefix
-// however the upstream reads it.
+// reading is an escaped path, and what servers can make of it.
+type reading struct {
+	sent string
+	// valid is true if it starts with a slash and all its escapes are whole.
+	valid bool
+	// climbs is true if any server could find a dot segment in it.
+	climbs bool
+	// names are its segments to a server that ignores doubled slashes and
+	// parameters, and decodes again and again.
+	names []string
+}
+
+func read(path string) reading {
+	_, err := url.PathUnescape(path)
+	r := reading{sent: path, valid: err == nil && strings.HasPrefix(path, "/")}
+	segments, ok := looseSegments(path)
+	r.climbs = !ok
+	for _, segment := range segments {
+		if name := strings.TrimFunc(segment, isFiller); name != "" {
+			r.names = append(r.names, name)
+		} else if strings.Contains(segment, ".") {
+			r.climbs = true
+		}
+	}
+	return r
+}
+
+// covers reports whether a path lies under the prefix however the upstream reads it.
 //
 // Servers disagree on whether an encoded slash or a backslash divides segments.
 // Only a plain slash divides them here, so the leading segments are the
 // prefix's own in either reading, and what follows can leave only by climbing.
-func (p pathPrefix) covers(path string) bool {
+func (p pathPrefix) covers(path reading) bool {
 	if len(p) == 0 {
 		return true
 	}
-	rest, ok := strings.CutPrefix(path, "/")
-	if _, err := url.PathUnescape(path); !ok || err != nil {
+	if !path.valid || path.climbs {
 		return false
 	}
+	rest := path.sent[1:]
 	for _, want := range p {
 		var segment string
-		segment, rest, _ = strings.Cut(rest, "/")
+		if segment, rest, _ = strings.Cut(rest, "/"); len(segment) > len("%00")*len(want) {
+			return false
+		}
 		if got, err := url.PathUnescape(segment); err != nil || got != want {
 			return false
 		}
 	}
-	return !MayClimb(path)
+	return true
 }
 
-// mayCover reports whether any server could read a path as lying under the
-// prefix: one that ignores case, doubled slashes or parameters, or decodes twice.
-func (p pathPrefix) mayCover(path string) bool {
-	want, _ := looseSegments(p.String())
-	got, ok := looseSegments(path)
-	if !ok || MayClimb(path) {
-		return true
-	}
-	names := func(segments []string) (kept []string) {
-		for _, segment := range segments {
-			if name := strings.TrimFunc(segment, isFiller); name != "" {
-				kept = append(kept, name)
-			}
-		}
-		return kept
-	}
-	want, got = names(want), names(got)
-	return len(got) >= len(want) && slices.EqualFunc(got[:len(want)], want, strings.EqualFold)
+// mayCover reports whether any server could read a path as lying under the prefix.
+func (p pathPrefix) mayCover(path reading) bool {
+	want := read(p.String()).names
+	return path.climbs || len(path.names) >= len(want) && slices.EqualFunc(path.names[:len(want)], want, strings.EqualFold)
 }
 
 // String returns the prefix escaped, as parsePrefix reads it.
@@ -127,11 +136,11 @@ func (p pathPrefix) String() string {
 // looseSegments splits a path as the most forgiving server would. It returns
 // false if the path's encoding could hide anything.
 func looseSegments(path string) ([]string, bool) {
-	for i := 0; escapePattern.MatchString(path); i++ {
+	for i, decoded := 0, decodeLayer(path); decoded != path; i++ {
 		if i == maxDecodings {
 			return nil, false
 		}
-		path = escapePattern.ReplaceAllStringFunc(path, decodeEscape)
+		path, decoded = decoded, decodeLayer(decoded)
 	}
 	// Overlong UTF-8 can spell a dot or a slash.
 	if !utf8.ValidString(path) {
@@ -150,12 +159,7 @@ func looseSegments(path string) ([]string, bool) {
 func isFiller(r rune) bool { return r == '.' || unicode.IsSpace(r) || unicode.IsControl(r) }
 
 // MayClimb reports whether any server could find a dot segment in an escaped path.
-func MayClimb(path string) bool {
-	segments, ok := looseSegments(path)
-	return !ok || slices.ContainsFunc(segments, func(segment string) bool {
-		return strings.Contains(segment, ".") && strings.TrimFunc(segment, isFiller) == ""
-	})
-}
+func MayClimb(path string) bool { return read(path).climbs }
 
 // CleanPath resolves the dot segments of an escaped path as RFC 3986 does. It
 // leaves those on which servers disagree, such as "..;" and "..%2f".
@@ -196,12 +200,30 @@ func suggestPrefix(path string) string {
 	return path
 }
 
-// decodeEscape decodes one match of escapePattern.
-func decodeEscape(escape string) string {
-	digits := strings.TrimLeft(escape, "%uU")
-	code, _ := strconv.ParseUint(digits, 16, 16) // the pattern admits only hex digits
-	if len(digits) == 2 {
-		return string([]byte{byte(code)})
+// decodeLayer decodes each %XX and %uXXXX, and leaves any other '%'.
+func decodeLayer(path string) string {
+	if !strings.Contains(path, "%") {
+		return path
 	}
-	return string(rune(code))
+	out := make([]byte, 0, len(path))
+	for i := 0; i < len(path); i++ {
+		rest := path[i+1:]
+		switch {
+		case path[i] != '%':
+			out = append(out, path[i])
+		case len(rest) >= 2 && isHex(rest[:2]):
+			code, _ := strconv.ParseUint(rest[:2], 16, 8)
+			out, i = append(out, byte(code)), i+2
+		case len(rest) >= 5 && (rest[0] == 'u' || rest[0] == 'U') && isHex(rest[1:5]):
+			code, _ := strconv.ParseUint(rest[1:5], 16, 16)
+			out, i = utf8.AppendRune(out, rune(code)), i+5
+		default:
+			out = append(out, '%')
+		}
+	}
+	return string(out)
+}
+
+func isHex(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return (r < '0' || r > '9') && (r|0x20 < 'a' || r|0x20 > 'f') })
 }

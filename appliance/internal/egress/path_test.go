@@ -59,7 +59,7 @@ var pathCases = []struct {
 func TestPrefixCovers(t *testing.T) {
 	for _, tc := range pathCases {
 		prefix, err := parsePrefix("prefix", tc.prefix)
-		if err != nil || prefix.covers(tc.path) != tc.want {
+		if err != nil || prefix.covers(read(tc.path)) != tc.want {
 			t.Errorf("%q covers %q: want %v (error %v)", tc.prefix, tc.path, tc.want, err)
 		}
 	}
@@ -87,7 +87,7 @@ func FuzzPrefixCovers(f *testing.F) {
 		},
 	}
 	f.Fuzz(func(t *testing.T, sent string) {
-		if !(pathPrefix{"a"}).covers(sent) {
+		if !(pathPrefix{"a"}).covers(read(sent)) {
 			return
 		}
 		for _, server := range [][]int{{0}, {0, 0}, {0, 1}, {2, 0}, {0, 2}, {0, 0, 1, 2}} {
@@ -123,7 +123,7 @@ func TestAPrefixThatDeniesCoversEveryReading(t *testing.T) {
 		false: {"/admin", "/admin/keysets", "/x/admin/keys", "/"},
 	} {
 		for _, path := range paths {
-			if prefix.mayCover(path) != want {
+			if prefix.mayCover(read(path)) != want {
 				t.Errorf("%q: want %v", path, want)
 			}
 		}
@@ -144,7 +144,7 @@ func FuzzCleanPath(f *testing.F) {
 		if plain && path.Clean(clean) != path.Clean(sent) {
 			t.Errorf("%q gives %q, want %q", sent, clean, path.Clean(sent))
 		}
-		if a := (pathPrefix{"a"}); a.covers(sent) && !a.mayCover(sent) {
+		if a := (pathPrefix{"a"}); a.covers(read(sent)) && !a.mayCover(read(sent)) {
 			t.Errorf("%q is surely under /a, but not possibly", sent)
 		}
 	})
@@ -160,7 +160,7 @@ func FuzzSuggestPrefix(f *testing.F) {
 			return
 		}
 		if text := suggestPrefix(u.EscapedPath()); text != "" {
-			if prefix, err := parsePrefix("prefix", text); err != nil || !prefix.covers(u.EscapedPath()) {
+			if prefix, err := parsePrefix("prefix", text); err != nil || !prefix.covers(read(u.EscapedPath())) {
 				t.Errorf("the suggestion %q does not cover %q (error %v)", text, u.EscapedPath(), err)
 			}
 		}

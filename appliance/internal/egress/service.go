@@ -75,14 +75,15 @@ func (s *Service) Update(ctx context.Context, team, ref string, update api.Egres
 	return view(p), nil
 }
 
-// Delete deletes a policy, even one in use: what it allowed is then denied.
+// Delete deletes a policy, even one in use: what it allowed is then denied,
+// and what it denied stays so for as long as it is bound.
 func (s *Service) Delete(ctx context.Context, team, ref string) error {
 	p, err := s.Store.Policies.Get(ctx, team, ref)
 	if err != nil {
 		return err
 	}
 	defer s.Changed(p.ID)
-	return s.Store.Policies.Delete(context.WithoutCancel(ctx), p.ID)
+	return s.Store.DeletePolicy(context.WithoutCancel(ctx), p)
 }
 
 // Access returns what a guest with these policies and rules of its own may
@@ -100,10 +101,14 @@ func (s *Service) Access(ctx context.Context, team string, policies []store.Poli
 	}
 	for _, binding := range policies {
 		p, err := s.Store.Policies.Get(ctx, team, binding.ID)
+		if api.HasCode(err, api.CodeNotFound) {
+			p, err = s.Store.DeletedPolicy(ctx, binding.ID)
+			p.Name += " (deleted, but still bound)"
+		}
 		if err == nil {
 			err = add(p.EgressRules, Origin{From: api.RuleFromPolicy, PolicyID: p.ID, PolicyName: p.Name})
 		}
-		if err != nil && !api.HasCode(err, api.CodeNotFound) {
+		if err != nil {
 			return Access{}, err
 		}
 	}

@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,7 +11,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
-func TestWhoGetsTheDefault(t *testing.T) {
+func TestWhoseRulesHold(t *testing.T) {
 	ctx := t.Context()
 	db, err := store.Open(ctx, filepath.Join(t.TempDir(), "db"))
 	if err != nil {
@@ -39,6 +40,15 @@ func TestWhoGetsTheDefault(t *testing.T) {
 		if err != nil || a.Name("a.test").Allowed() != tc.want {
 			t.Errorf("%s: got %+v, %v", name, a.Name("a.test"), err)
 		}
+	}
+
+	id, err := s.Create(ctx, store.Principal{TeamID: store.DefaultTeam}, api.EgressPolicySpec{Name: "p", Allow: rules{{Host: "b.example"}}, Deny: rules{{Host: "a.test"}}}, store.Claim{})
+	if err = errors.Join(err, s.Delete(ctx, store.DefaultTeam, id)); err != nil {
+		t.Fatal(err)
+	}
+	a, err := s.Access(ctx, store.DefaultTeam, []store.PolicyBinding{{ID: id}}, &api.EgressRules{Allow: rules{{Host: "*.test"}}})
+	if err != nil || !strings.Contains(a.Name("a.test").Reason, "p (deleted, but still bound)") || a.Name("b.example").Allowed() {
+		t.Errorf("bound to a deleted policy: %+v, %v", a.Name("a.test"), err)
 	}
 
 	_, err = s.SetCeiling(ctx, api.EgressRules{Deny: rules{{Host: "a.test"}}})

@@ -131,6 +131,9 @@ func (g Grant) Permits(c Call) error {
 	if !s.filter.Admits(c.Method, c.Path) {
 		return g.refusal(fmt.Errorf("its scope allows only %s", s.filterText))
 	}
+	if err := g.checkOtherPaths(c); err != nil {
+		return g.refusal(err)
+	}
 	if g.Signs(c.Destination) {
 		return g.refusal(s.aws.Permits(c.forAWS()))
 	}
@@ -156,6 +159,15 @@ func (g Grant) Echoes(c Call) []redact.Echo {
 		return echoes
 	}
 	return append(echoes, redact.Echo{Text: value, StandIn: g.StandIn})
+}
+
+// Holds returns how many bytes of a body Apply may keep until the request is
+// sent. length is negative if it is not known.
+func (g Grant) Holds(c Call, length int64) int64 {
+	if !g.Signs(c.Destination) {
+		return 0
+	}
+	return sigv4.Spooled(c.Header, length)
 }
 
 // Apply puts the credential into out, the request that is sent for a permitted

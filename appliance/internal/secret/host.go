@@ -1,6 +1,7 @@
 package secret
 
 import (
+	"cmp"
 	"fmt"
 
 	"golang.org/x/net/publicsuffix"
@@ -97,7 +98,8 @@ func (r route) matches(d egress.Destination) bool {
 	case d.Addr.IsValid(), !r.Matches(d.Host), r.port != 0 && r.port != d.Port:
 		return false
 	case r.endpointsOnly:
-		return sigv4.IsEndpoint(d.Host)
+		// AWS serves mail and MQTT under the same names.
+		return sigv4.IsEndpoint(d.Host) && d.Port == cmp.Or(r.port, 443)
 	}
 	return !r.Wildcard || !crossesSuffix(r.Name, d.Host)
 }

@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 )
@@ -28,4 +30,33 @@ func (s *Store) EgressCeiling(ctx context.Context) (rules api.EgressRules, err e
 func (s *Store) SetEgressCeiling(ctx context.Context, rules api.EgressRules) error {
 	_, err := s.writer.ExecContext(ctx, `UPDATE installation SET egress_ceiling = $1`, body{&rules})
 	return err
+}
+
+// DeletePolicy deletes a policy and keeps its deny rules for DeletedPolicy.
+// They go at a later delete, once no record has the policy's ID in it.
+func (s *Store) DeletePolicy(ctx context.Context, p *Policy) error {
+	return s.write(ctx, func(tx *sql.Tx) error {
+		unbound := "DELETE FROM deleted_policies WHERE TRUE"
+		for _, table := range []string{"sandboxes", "snapshots", "templates"} {
+			unbound += " AND NOT EXISTS (SELECT 1 FROM " + table + " WHERE body LIKE '%' || deleted_policies.id || '%')"
+		}
+		_, err := tx.ExecContext(ctx, unbound)
+		if err == nil && len(p.Deny) > 0 {
+			_, err = tx.ExecContext(ctx, `INSERT INTO deleted_policies (id, name, deny) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, p.ID, p.Name, body{&p.Deny})
+		}
+		if err == nil {
+			_, err = tx.ExecContext(ctx, `DELETE FROM egress_policies WHERE id = $1`, p.ID)
+		}
+		return err
+	})
+}
+
+// DeletedPolicy returns what is left of a deleted policy: its deny rules, if it had any.
+func (s *Store) DeletedPolicy(ctx context.Context, id string) (*Policy, error) {
+	p := &Policy{Object: Object{ID: id}}
+	err := s.reader.QueryRowContext(ctx, `SELECT name, deny FROM deleted_policies WHERE id = $1`, id).Scan(&p.Name, body{&p.Deny})
+	if errors.Is(err, sql.ErrNoRows) {
+		err = nil
+	}
+	return p, err
 }

@@ -52,6 +52,18 @@ func checkPayloadMode(header http.Header) error {
 	return nil
 }
 
+// Spooled returns the most of a body that signing can put on disk. length is
+// negative if it is not known.
+func Spooled(header http.Header, length int64) int64 {
+	switch {
+	case header.Get(payloadHeader) != "", length >= 0 && length < maxMemoryBytes:
+		return 0
+	case length < 0:
+		return maxHashedBytes
+	}
+	return min(length, maxHashedBytes)
+}
+
 // hashBody returns the SHA-256 of out's body, which it replaces by a copy.
 func hashBody(out *http.Request) (string, error) {
 	hash := sha256.New()

@@ -9,3 +9,10 @@ CREATE TABLE secret_events (
     body      TEXT NOT NULL,
     PRIMARY KEY (secret_id, id)
 );
+
+-- The deny rules of deleted policies, which hold for what is still bound to them.
+CREATE TABLE deleted_policies (
+    id   TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    deny TEXT NOT NULL
+);
