@@ -98,7 +98,10 @@ func checkBodiesStream(t *testing.T, protocol string, size int64) {
 	req := request("PUT", "https://api.test", io.LimitReader(zeros{}, size), bearer)
 	req.ContentLength = size
 	runtime.GC()
-	res := must(r.client(protocol).Transport.RoundTrip(req))
+	res, err := r.client(protocol).Transport.RoundTrip(req)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer res.Body.Close()
 	got := must(io.Copy(&down, res.Body))
 	peak := fmt.Sprintf("%d MiB", max(up.peak, down.peak)>>20)

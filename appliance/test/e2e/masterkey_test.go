@@ -30,7 +30,8 @@ func TestMasterKeyRotatesInAFileAndAsACredential(t *testing.T) {
 		body := `{"name": "kept", "hosts": ["a.test"], "auth": {"type": "bearer"}, "value": "the value"}`
 		request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, a.Endpoint+"/v1/secrets", strings.NewReader(body)))(t)
 		request.Header = http.Header{"Authorization": {"Bearer " + a.APIKey}, "Content-Type": {"application/json"}, api.HeaderIdempotencyKey: {"once"}}
-		response := must((&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Do(request))(t)
+		response, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Do(request)
+		check(t, err)
 		defer response.Body.Close()
 		equal(t, "the status of a create", response.StatusCode, http.StatusCreated)
 		return string(must(io.ReadAll(response.Body))(t))

@@ -41,7 +41,8 @@ func TestATokenIsLimitedToItsSandbox(t *testing.T) {
 			for _, ref := range refs {
 				req := must(http.NewRequest(method, a.Endpoint+regexp.MustCompile(`\{\w+\}`).ReplaceAllString(path, ref), strings.NewReader("{}")))(t)
 				req.Header.Set("Authorization", "Bearer "+string(token.Token))
-				res := must(http.DefaultClient.Do(req))(t)
+				res, err := http.DefaultClient.Do(req)
+				check(t, err)
 				body := must(io.ReadAll(res.Body))(t)
 				check(t, res.Body.Close())
 				if public := operation.Security != nil; !public && res.StatusCode != http.StatusForbidden {
