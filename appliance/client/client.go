@@ -2,7 +2,8 @@
 //
 // A ref is a name or an ID. An error that the appliance reported is an
 // *api.Error; any other error, such as a proxy's 404, is not. Requests are
-// repeated after a lost connection only where that is safe.
+// repeated after a lost connection only where that is safe. A call that the
+// host has no room for waits, until its context ends, if the refusal is Temporary.
 package client
 
 import (

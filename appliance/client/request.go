@@ -50,7 +50,9 @@ func shouldRetry(ctx context.Context, resp *http.Response, err error) (bool, err
 	}
 	fromAppliance := resp.Header.Get(api.HeaderInstallation) != ""
 	switch resp.StatusCode {
-	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+	case http.StatusTooManyRequests:
+		return repeatable && !fromAppliance, nil // send decides about the appliance's own
+	case http.StatusServiceUnavailable:
 		return repeatable || fromAppliance, nil
 	case http.StatusBadGateway, http.StatusGatewayTimeout:
 		return repeatable && !fromAppliance, nil
@@ -80,6 +82,10 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 		req.Header.Set(api.HeaderIdempotencyKey, rand.Text())
 	}
 
+	return waitOutRefusals(req, func(req *http.Request) (*http.Response, error) { return c.attempt(req, r) })
+}
+
+func (c *Client) attempt(req *http.Request, r request) (*http.Response, error) {
 	resp, err := c.transmit(req, r)
 	if err != nil {
 		if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {

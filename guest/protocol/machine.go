@@ -27,13 +27,16 @@ type Boot struct {
 	// can be exported.
 	Build           bool     `json:"build,omitempty"`
 	PersistentPaths []string `json:"persistent_paths,omitempty"`
+	// Moves counts the times that the disk has been given another root image. Its
+	// upper layer is discarded if it was made at another count.
+	Moves int `json:"moves,omitempty"`
 }
 
 const bootParameter = "ingle.boot="
 
 // KernelArg encodes b for the kernel's command line.
 func (b Boot) KernelArg() string {
-	encoded, _ := json.Marshal(b) // a struct of strings and a bool always encodes
+	encoded, _ := json.Marshal(b) // a struct of plain values always encodes
 	return bootParameter + base64.RawURLEncoding.EncodeToString(encoded)
 }
 

@@ -46,8 +46,13 @@ type Command struct {
 func (c Command) path() string { return "/commands/" + url.PathEscape(c.ID) }
 
 func (c Command) retry(ctx context.Context, call func(*Client) error) error {
+	return c.Source.Retry(ctx, call)
+}
+
+// Retry makes a call that can be repeated, across lost connections and pauses.
+func (s Source) Retry(ctx context.Context, call func(*Client) error) error {
 	for failures := 0; ; {
-		client, err := c.Source(ctx)
+		client, err := s(ctx)
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"io/fs"
 	"runtime"
 	"sync"
@@ -29,9 +30,20 @@ type capacity struct {
 	reflinks bool
 
 	mu     sync.Mutex
-	claims map[string]api.Size
+	claims map[string]claim
 	// copying is the size of the copies under way.
 	copying int64
+}
+
+// claim is what one sandbox has of the host.
+type claim struct {
+	api.Size
+	// passing says that it is going to be released without anyone asking.
+	passing bool
+}
+
+func claimOf(r *store.Sandbox) claim {
+	return claim{r.Size, pausesItself(r) || r.State == api.SandboxPausing}
 }
 
 // load is the sum of some claims.
@@ -45,28 +57,52 @@ func (l load) plus(size api.Size) load {
 
 // others adds up the claims but one. The caller holds c.mu.
 func (c *capacity) others(except string) (total load) {
-	for id, size := range c.claims {
+	for id, held := range c.claims {
 		if id != except {
-			total = total.plus(size)
+			total = total.plus(held.Size)
 		}
 	}
 	return total
 }
 
-// admit gives a sandbox a claim of a size, in place of any that it has, if that fits.
-func (c *capacity) admit(id string, size api.Size) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if held, ok := c.claims[id]; !ok || size.VCPU > held.VCPU || size.MemoryMiB > held.MemoryMiB {
-		if err := c.fits(c.others(id).plus(size)); err != nil {
-			return err
+// lasting is others for the claims that are not passing.
+func (c *capacity) lasting(except string) (total load) {
+	for id, held := range c.claims {
+		if id != except && !held.passing {
+			total = total.plus(held.Size)
 		}
 	}
-	c.claims[id] = size
+	return total
+}
+
+// markTemporary tells the caller of a refusal that it has only to wait, if the
+// same check passes without the work that ends by itself.
+func markTemporary(refusal, later error) error {
+	if e, ok := errors.AsType[*api.Error](refusal); ok && later == nil {
+		e.Temporary = true
+	}
+	return refusal
+}
+
+func temporary(err error) bool {
+	e, ok := errors.AsType[*api.Error](err)
+	return ok && e.Temporary
+}
+
+// admit gives a sandbox a claim, in place of any that it has, if that fits.
+func (c *capacity) admit(id string, asked claim) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if held, ok := c.claims[id]; !ok || asked.VCPU > held.VCPU || asked.MemoryMiB > held.MemoryMiB {
+		if err := c.fits(c.others(id).plus(asked.Size), c.copying); err != nil {
+			return markTemporary(err, c.fits(c.lasting(id).plus(asked.Size), 0))
+		}
+	}
+	c.claims[id] = asked
 	return nil
 }
 
-func (c *capacity) fits(l load) error {
+func (c *capacity) fits(l load, copying int64) error {
 	var host unix.Sysinfo_t
 	if err := unix.Sysinfo(&host); err != nil {
 		return err
@@ -80,7 +116,7 @@ func (c *capacity) fits(l load) error {
 		return api.Errorf(api.CodeNoCapacity, "the running sandboxes would have %d vCPUs, and this host allows %d (--cpu-overcommit %g); pause some, or use fewer vCPUs",
 			l.vcpu, limit, c.CPUOvercommit)
 	}
-	return c.room(l, c.copying)
+	return c.room(l, copying)
 }
 
 // room checks that extra bytes can be stored and the load still be paused. A
@@ -117,7 +153,7 @@ func (c *capacity) admitCopy(src snapshot.Home) (done func(), err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err := c.room(c.others(""), c.copying+bytes); err != nil {
-		return nil, err
+		return nil, markTemporary(err, c.room(c.lasting(""), bytes))
 	}
 	c.copying += bytes
 	return func() {
@@ -135,7 +171,7 @@ func (c *capacity) follow(r *store.Sandbox) {
 	case api.SandboxPaused, api.SandboxStopped, api.SandboxFailed, api.SandboxDeleting:
 		delete(c.claims, r.ID)
 	default:
-		c.claims[r.ID] = r.Size
+		c.claims[r.ID] = claimOf(r)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/snapshot"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
 func TestCopiesUnderWayClaimTheirRoomUnlessTheyShareBlocks(t *testing.T) {
@@ -42,15 +43,22 @@ func TestMemoryIsAdmittedUpToTheOvercommit(t *testing.T) {
 	if err := unix.Sysinfo(&host); err != nil {
 		t.Fatal(err)
 	}
-	all := api.Size{MemoryMiB: int(host.Totalram * uint64(host.Unit) >> 20)}
-	c := &capacity{Admission: Admission{MemoryOvercommit: 2}, claims: map[string]api.Size{}}
+	all := claim{Size: api.Size{MemoryMiB: int(host.Totalram * uint64(host.Unit) >> 20)}}
+	c := &capacity{Admission: Admission{MemoryOvercommit: 2}, claims: map[string]claim{}}
 	for _, id := range []string{"a", "b", "b"} {
 		if err := c.admit(id, all); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if err := c.admit("c", api.Size{MemoryMiB: 1}); !api.HasCode(err, api.CodeNoCapacity) {
-		t.Errorf("one more MiB gave %v", err)
+	if err := c.admit("c", claim{Size: api.Size{MemoryMiB: 1}}); !api.HasCode(err, api.CodeNoCapacity) || temporary(err) {
+		t.Errorf("one more MiB gave %#v", err)
+	}
+	c.follow(&store.Sandbox{Object: store.Object{ID: "a"}, State: api.SandboxPausing, Size: all.Size})
+	if err := c.admit("c", all); !temporary(err) {
+		t.Errorf("what fits after a pause gave %#v", err)
+	}
+	if err := c.admit("c", claim{Size: api.Size{MemoryMiB: all.MemoryMiB + 1}}); err == nil || temporary(err) {
+		t.Errorf("what will not fit even then gave %#v", err)
 	}
 	c.release("a")
 	if err := c.admit("c", all); err != nil {

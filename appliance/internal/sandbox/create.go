@@ -17,18 +17,23 @@ func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.S
 		Object: store.NewObject(caller.TeamID, spec.Name), OwnerID: caller.ID, HostID: s.HostID, State: api.SandboxCreating,
 		Template: spec.Template, FromSnapshot: spec.FromSnapshot, FromSandbox: spec.FromSandbox,
 		Egress: ownRules(spec.Egress), Env: spec.Env, Metadata: spec.Metadata, Controls: spec.Controls,
+		Origin: store.Origin{Version: spec.TemplateVersion},
 	}
+	declare(r, spec.Workspace)
 	r.Name = cmp.Or(r.Name, "sandbox-"+r.ID[:8])
 	defer func() {
 		if err != nil {
 			s.capacity.release(r.ID)
-			err = errors.Join(err, s.home(r.ID).Next().Remove())
+			err = errors.Join(err, s.home(r.ID).Next().Remove(), s.uploads(r.ID).prune(nil))
 		}
 	}()
 	if err := s.plan(ctx, r, spec); err != nil {
 		return "", err
 	}
-	if err := s.capacity.admit(r.ID, r.Size); err != nil {
+	if err := s.keepUploads(r); err != nil {
+		return "", err
+	}
+	if err := s.capacity.admit(r.ID, claimOf(r)); err != nil {
 		return "", err
 	}
 
@@ -57,7 +62,9 @@ func (s *Service) plan(ctx context.Context, r *store.Sandbox, spec api.SandboxSp
 	case spec.FromSnapshot == "" && spec.FromSandbox == "":
 		r.Template = cmp.Or(r.Template, defaultTemplate)
 		r.TemplateID, r.Size, err = s.Templates.Resolve(ctx, r.TeamID, r.Template)
-		r.Size = spec.Or(r.Size)
+		if r.Size = spec.Or(r.Size); err == nil {
+			err = s.Templates.CheckVersion(ctx, r.TeamID, r.TemplateID, spec.TemplateVersion)
+		}
 	case spec.Template != "":
 		return api.Invalid("template", "a fork has its source's template; leave it out")
 	default:
@@ -134,5 +141,5 @@ func (o *owner) create(ctx context.Context) error {
 
 // fail gives up on a create. The sandbox never held work, so nothing is kept.
 func (o *owner) fail(ctx context.Context, cause error) error {
-	return errors.Join(o.detach(), o.home.Remove(), o.setState(ctx, api.SandboxFailed, cause.Error()))
+	return errors.Join(o.detach(), o.home.Remove(), o.uploads(o.record.ID).prune(nil), o.setState(ctx, api.SandboxFailed, cause.Error()))
 }

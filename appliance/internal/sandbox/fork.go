@@ -22,7 +22,7 @@ func (s *Service) planFork(ctx context.Context, r *store.Sandbox, spec api.Sandb
 			return err
 		}
 		r.SnapshotID, source = from.ID, from.Source
-		if err = checkForkSize(spec.Size, source.Size); err == nil {
+		if err = s.admitFork(r, spec, source.Size, source.Origin); err == nil {
 			_, err = s.copySnapshot(ctx, from, "from_snapshot", next)
 		}
 	} else {
@@ -31,7 +31,7 @@ func (s *Service) planFork(ctx context.Context, r *store.Sandbox, spec api.Sandb
 			return err
 		}
 		_, err = s.own(ctx, r.TeamID, from.ID, func(ctx context.Context, o *owner) (err error) {
-			if err = checkForkSize(spec.Size, o.record.Size); err == nil {
+			if err = s.admitFork(r, spec, o.record.Size, o.record.Origin); err == nil {
 				source, err = o.copyTo(ctx, next)
 			}
 			return err
@@ -39,6 +39,8 @@ func (s *Service) planFork(ctx context.Context, r *store.Sandbox, spec api.Sandb
 	}
 	r.TemplateID, r.Origin, r.Size, r.Incoming, r.Names = source.TemplateID, source.Origin, source.Size, true, source.Names
 	r.Policies, r.Secrets, r.WakeAt = source.Policies, source.Secrets, store.Now()
+	source.Applied.Files = nil // its own are placed whatever its source had
+	inherit(r, source.Applied)
 	if spec.Env == nil {
 		r.Env = source.Env
 	}
@@ -46,6 +48,17 @@ func (s *Service) planFork(ctx context.Context, r *store.Sandbox, spec api.Sandb
 		r.Egress = source.Egress
 	}
 	return err
+}
+
+// admitFork refuses what it can before a copy is made.
+func (s *Service) admitFork(r *store.Sandbox, spec api.SandboxSpec, size api.Size, origin store.Origin) error {
+	if spec.TemplateVersion != 0 && spec.TemplateVersion != origin.Version {
+		return api.Invalid("template_version", "a fork has its source's version, %d; leave it out, and move the fork afterwards", origin.Version)
+	}
+	if err := checkForkSize(spec.Size, size); err != nil {
+		return err
+	}
+	return s.capacity.admit(r.ID, claim{size, pausesItself(r)})
 }
 
 func checkForkSize(asked, source api.Size) error {
@@ -73,7 +86,7 @@ func (s *Service) RollBack(ctx context.Context, team, ref string, req api.Rollba
 		}
 		run := o.record.State == api.SandboxRunning
 		if run {
-			if err := s.capacity.admit(o.record.ID, to.Size); err != nil {
+			if err := s.capacity.admit(o.record.ID, claim{to.Size, pausesItself(o.record)}); err != nil {
 				return err
 			}
 		}
@@ -83,6 +96,8 @@ func (s *Service) RollBack(ctx context.Context, team, ref string, req api.Rollba
 				r.State, r.Message = api.SandboxRollingBack, "rolled back to snapshot "+to.Name
 				r.Incoming, r.MemorySaved, r.Origin, r.Size = true, hasMemory, to.Origin, to.Size
 				r.WakeAt = when(run, store.Now())
+				loseProcesses(r, "was rolled back")
+				inherit(r, to.Applied)
 			})
 		}
 		if err != nil {

@@ -28,8 +28,11 @@ func (o *owner) pauseUntil(ctx context.Context, reason string, wakeAt time.Time)
 		return err
 	}
 	o.setReady(false)
-	caveat := o.flush(ctx)
-	err := o.guest().machine.Stage(ctx)
+	var caveat string
+	err := o.turns.run(ctx, func() error {
+		caveat = o.flush(ctx)
+		return o.guest().machine.Stage(ctx)
+	})
 	if err == nil {
 		return o.publish(ctx, strings.Trim(reason+"; "+caveat, "; "))
 	}
@@ -90,7 +93,7 @@ func (o *owner) begin(ctx context.Context, state api.SandboxState, message strin
 	if over := o.Rates.overBudget(o.record, store.Now()); over != nil {
 		return over
 	}
-	if err := o.capacity.admit(o.record.ID, o.record.Size); err != nil {
+	if err := o.capacity.admit(o.record.ID, claimOf(o.record)); err != nil {
 		return err
 	}
 	err := o.setState(ctx, state, message)
@@ -127,27 +130,39 @@ func (o *owner) silent(err error) error {
 
 // restore continues the saved guest or, if its memory is of no use, boots its disk.
 func (o *owner) restore(ctx context.Context) error {
-	m, err := o.Host.Restore(ctx, o.machineSpec())
-	if errors.Is(err, snapshot.ErrBadMemory) {
-		if err := o.save(ctx, func(r *store.Sandbox) { r.MemorySaved = false }); err != nil {
+	failure := o.turns.run(ctx, func() error {
+		m, err := o.Host.Restore(ctx, o.machineSpec())
+		if err != nil {
 			return err
 		}
-		return o.boot(ctx, "booted from its disk, without its processes: "+err.Error())
+		return o.run(ctx, m, answerTimeout, "")
+	})
+	if !errors.Is(failure, snapshot.ErrBadMemory) {
+		return failure
 	}
+	err := o.save(ctx, func(r *store.Sandbox) {
+		r.MemorySaved = false
+		loseProcesses(r, "could not be restored")
+	})
 	if err != nil {
 		return err
 	}
-	return o.run(ctx, m, answerTimeout, "")
+	return o.boot(ctx, "booted from its disk, without its processes: "+failure.Error())
 }
 
 // boot starts the sandbox from its disk. The record must claim no saved memory.
 func (o *owner) boot(ctx context.Context, message string) error {
 	o.forgetProcesses("booted again")
-	m, err := o.Host.Boot(ctx, o.machineSpec())
-	if err != nil {
+	if err := o.home.TakeRoot(o.record.Origin.Moves); err != nil {
 		return err
 	}
-	return o.run(ctx, m, machine.BootTimeout, message)
+	return o.turns.run(ctx, func() error {
+		m, err := o.Host.Boot(ctx, o.machineSpec())
+		if err != nil {
+			return err
+		}
+		return o.run(ctx, m, machine.BootTimeout, message)
+	})
 }
 
 // run takes a machine whose vCPUs have not run to a running sandbox.
@@ -214,7 +229,7 @@ func (o *owner) delete(ctx context.Context) error {
 	if err := o.detach(); err != nil {
 		return err
 	}
-	if err := errors.Join(o.home.Remove(), o.home.Next().Remove(), atomicfile.SyncDir(o.Dir), o.pruneCheckpoints(ctx, 0)); err != nil {
+	if err := errors.Join(o.home.Remove(), o.home.Next().Remove(), o.uploads(o.record.ID).prune(nil), atomicfile.SyncDir(o.Dir), o.pruneCheckpoints(ctx, 0)); err != nil {
 		return err
 	}
 	if err := o.Store.Sandboxes.Delete(ctx, o.record.ID); err != nil {

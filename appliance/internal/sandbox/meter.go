@@ -123,8 +123,9 @@ func (r Rates) deadlines(record *store.Sandbox, now time.Time) []time.Time {
 	return []time.Time{now.Add(retryAfter)}
 }
 
+// pauseAt waits for a preparation, which has timeouts of its own.
 func pauseAt(r *store.Sandbox) time.Time {
-	return after(r.ActiveSince, float64(r.Controls.PauseAfterSeconds))
+	return when(!r.Preparation.Running, after(r.ActiveSince, float64(r.Controls.PauseAfterSeconds)))
 }
 
 // checkpointAt counts running time, so that short runs add up to a checkpoint.

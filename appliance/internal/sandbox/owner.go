@@ -60,6 +60,7 @@ func (o *owner) save(ctx context.Context, change func(*store.Sandbox)) error {
 	saved, err := o.Store.Sandboxes.Update(ctx, o.record.TeamID, o.record.ID, func(r *store.Sandbox) error {
 		before := *r
 		change(r)
+		followState(before.State, r)
 		o.Rates.stamp(&before, r, store.Now())
 		return nil
 	})
@@ -69,8 +70,10 @@ func (o *owner) save(ctx context.Context, change func(*store.Sandbox)) error {
 	if saved.State != o.record.State && saved.State.Settled() {
 		o.Log.Info("sandbox "+string(saved.State), "sandbox", saved.Name, "id", saved.ID, "message", saved.Message)
 	}
+	before := o.record
 	o.record = saved
 	o.capacity.follow(saved)
+	o.steerPreparer(before)
 	o.edit(o.slot, func(*slot) {})
 	return nil
 }
@@ -92,7 +95,8 @@ func (o *owner) setState(ctx context.Context, state api.SandboxState, message st
 func (o *owner) machineSpec() machine.Spec {
 	r := o.record
 	return machine.Spec{
-		ID: r.ID, Home: o.home, Size: r.Size, RootSHA256: r.Origin.RootSHA256, Boot: protocol.Boot{PersistentPaths: r.Origin.PersistentPaths},
+		ID: r.ID, Home: o.home, Size: r.Size, RootSHA256: r.Origin.RootSHA256,
+		Boot: protocol.Boot{PersistentPaths: r.Origin.PersistentPaths, Moves: r.Origin.Moves},
 	}
 }
 

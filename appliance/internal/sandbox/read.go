@@ -18,14 +18,14 @@ func (s *Service) Get(ctx context.Context, team, ref string) (api.Sandbox, error
 	return s.view(ctx, r)
 }
 
-// Wait returns once a sandbox is settled or gone, or ctx has ended.
+// Wait returns once a sandbox is settled and not being prepared, or is gone, or ctx has ended.
 func (s *Service) Wait(ctx context.Context, team, id string) {
 	slot, drop := s.hold(id)
 	defer drop()
 	for {
 		seen := s.peek(slot)
 		r, err := s.Store.Sandboxes.Get(ctx, team, id)
-		if err != nil || r.State.Settled() || s.awaitChange(ctx, seen) != nil {
+		if err != nil || r.State.Settled() && !r.Preparation.Running || s.awaitChange(ctx, seen) != nil {
 			return
 		}
 	}
@@ -86,15 +86,22 @@ func (s *Service) viewer(ctx context.Context, team string, records ...*store.San
 	if err != nil {
 		return nil, err
 	}
+	latest, err := s.latestVersions(ctx, team, records)
+	if err != nil {
+		return nil, err
+	}
+	guestID := s.Host.Guest.ID()
 	return func(r *store.Sandbox) api.Sandbox {
 		v := api.Sandbox{
 			ID: r.ID, State: r.State, StatusMessage: s.status(r), TemplateID: r.TemplateID,
 			SandboxSpec: api.SandboxSpec{
 				Name: r.Name, Template: r.Template, TemplateVersion: r.Origin.Version, FromSnapshot: r.FromSnapshot, FromSandbox: r.FromSandbox,
-				Egress: r.Egress, Metadata: r.Metadata, Size: r.Size, Controls: r.Controls,
+				Egress: r.Egress, Metadata: r.Metadata, Size: r.Size, Controls: r.Controls, Workspace: r.Workspace,
 			},
-			SnapshotID: r.SnapshotID, Usage: s.Rates.usage(r, store.Now()), CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt,
-			StaleGuest: r.GuestID != "" && r.GuestID != s.Host.Guest.ID() && r.State != api.SandboxStopped,
+			LatestTemplateVersion: latest[r.TemplateID], PersistentPaths: r.Origin.PersistentPaths, AgentCmd: r.Origin.AgentCmd,
+			Preparation: viewPreparation(r),
+			SnapshotID:  r.SnapshotID, Usage: s.Rates.usage(r, store.Now()), CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt,
+			StaleGuest: r.GuestID != "" && r.GuestID != guestID && r.State != api.SandboxStopped,
 		}
 		v.Usage.StoredBytes = s.home(r.ID).StoredBytes()
 		if at := deleteAt(r); !at.IsZero() {
@@ -116,6 +123,24 @@ func (s *Service) viewer(ctx context.Context, team string, records ...*store.San
 		}
 		return v
 	}, nil
+}
+
+// latestVersions returns the newest version of each of the records' templates, by its ID.
+func (s *Service) latestVersions(ctx context.Context, team string, records []*store.Sandbox) (map[string]int, error) {
+	latest := map[string]int{}
+	for _, r := range records {
+		if _, asked := latest[r.TemplateID]; asked {
+			continue
+		}
+		latest[r.TemplateID] = 0
+		switch t, err := s.Store.Templates.Get(ctx, team, r.TemplateID); {
+		case err == nil && t.Current != nil:
+			latest[r.TemplateID] = t.Current.Version
+		case err != nil && !api.HasCode(err, api.CodeNotFound):
+			return nil, err
+		}
+	}
+	return latest, nil
 }
 
 func (s *Service) status(r *store.Sandbox) string {

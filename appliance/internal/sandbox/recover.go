@@ -23,7 +23,7 @@ func (s *Service) Adopt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.sweep(ctx, active); err != nil {
+	if err := errors.Join(s.sweep(ctx, active), s.sweepUploads(ctx)); err != nil {
 		return err
 	}
 	ids, err := s.Host.Driver.List()

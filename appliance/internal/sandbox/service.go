@@ -51,6 +51,7 @@ type Service struct {
 	// owners has a lock for each sandbox and snapshot. A sandbox's comes first.
 	owners   keylock.Set
 	capacity *capacity
+	turns    turns
 	draining atomic.Bool
 
 	life context.Context
@@ -66,8 +67,8 @@ var errClosing = api.Errorf(api.CodeUnavailable, "the appliance is shutting down
 
 // New returns a Service. Call Adopt, then Recover, before anything else.
 func New(config Config) *Service {
-	s := &Service{Config: config, slots: map[string]*slot{}}
-	s.capacity = &capacity{Admission: config.Admission, dir: config.Dir, reflinks: sparse.HasReflinks(config.Dir), claims: map[string]api.Size{}}
+	s := &Service{Config: config, slots: map[string]*slot{}, turns: newTurns()}
+	s.capacity = &capacity{Admission: config.Admission, dir: config.Dir, reflinks: sparse.HasReflinks(config.Dir), claims: map[string]claim{}}
 	s.life, s.stop = context.WithCancel(context.Background())
 	return s
 }
@@ -178,6 +179,9 @@ func (s *Service) transition(ctx context.Context, team, ref string, change func(
 // crashed stays down.
 func (s *Service) Pause(ctx context.Context, team, ref string) (api.Sandbox, error) {
 	return s.transition(ctx, team, ref, func(ctx context.Context, o *owner) error {
+		if err := o.desire(ctx, api.SandboxPaused); err != nil {
+			return err
+		}
 		if err := o.pause(ctx, ""); err != nil || o.record.WakeAt.IsZero() {
 			return err
 		}
@@ -187,7 +191,12 @@ func (s *Service) Pause(ctx context.Context, team, ref string) (api.Sandbox, err
 
 // Resume makes a sandbox run.
 func (s *Service) Resume(ctx context.Context, team, ref string) (api.Sandbox, error) {
-	return s.transition(ctx, team, ref, func(ctx context.Context, o *owner) error { return o.wake(ctx) })
+	return s.transition(ctx, team, ref, func(ctx context.Context, o *owner) error {
+		if err := o.wake(ctx); err != nil {
+			return err
+		}
+		return o.desire(ctx, api.SandboxRunning)
+	})
 }
 
 // Restart ends a sandbox's processes and boots it from its disk.

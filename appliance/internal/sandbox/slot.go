@@ -30,6 +30,10 @@ type slot struct {
 
 	progress    string
 	abortCreate context.CancelFunc
+
+	// Only the sandbox's owner changes these.
+	hasPreparer bool
+	abortTask   context.CancelFunc
 }
 
 // guest is a sandbox's machine and its link to the broker.

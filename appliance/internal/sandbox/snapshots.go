@@ -57,7 +57,10 @@ func (o *owner) snapshot(ctx context.Context, r *store.Snapshot, claim store.Cla
 // copyTo makes home a copy of the sandbox at one instant, and leaves the sandbox as it is.
 func (o *owner) copyTo(ctx context.Context, home snapshot.Home) (store.Source, error) {
 	r := o.record
-	source := store.Source{TemplateID: r.TemplateID, Origin: r.Origin, Size: r.Size, Policies: r.Policies, Egress: r.Egress, Secrets: r.Secrets, Env: r.Env}
+	source := store.Source{
+		TemplateID: r.TemplateID, Origin: r.Origin, Size: r.Size, Policies: r.Policies, Egress: r.Egress, Secrets: r.Secrets, Env: r.Env,
+		Applied: r.Preparation.Applied,
+	}
 	if err := o.usable(); err != nil {
 		return source, err
 	}
@@ -68,16 +71,20 @@ func (o *owner) copyTo(ctx context.Context, home snapshot.Home) (store.Source, e
 	defer copied()
 	switch r.State {
 	case api.SandboxRunning:
-		if caveat := o.flush(ctx); caveat != "" {
-			o.Log.Warn(caveat, "sandbox", r.Name)
-		}
-		source.HasMemory, err = true, o.guest().machine.Capture(ctx, home)
+		source.HasMemory, err = true, o.turns.run(ctx, func() error {
+			if caveat := o.flush(ctx); caveat != "" {
+				o.Log.Warn(caveat, "sandbox", r.Name)
+			}
+			return o.guest().machine.Capture(ctx, home)
+		})
 		// It was frozen for a moment, and its clock with it.
 		err = errors.Join(err, o.settle(ctx))
 	case api.SandboxPaused:
 		source.HasMemory, err = home.Copy(ctx, o.home, o.Host.Driver.Info())
 	default:
-		err = home.CopyDisk(ctx, o.home)
+		if err = o.home.TakeRoot(r.Origin.Moves); err == nil {
+			err = home.CopyDisk(ctx, o.home)
+		}
 	}
 	if errors.Is(err, snapshot.ErrBadDisk) {
 		return source, o.badDisk(ctx, err)

@@ -20,6 +20,8 @@ const (
 	tickEvery = 500 * time.Millisecond
 	// retryAfter is how long a timer whose action failed waits.
 	retryAfter = 30 * time.Second
+	// askAgainAfter is how long a wake waits that has been refused for the moment.
+	askAgainAfter = time.Second
 	// A guest under idleCPU of one core counts as idle.
 	idleCPU = 0.1
 	// idleBytes between two looks are the late acknowledgements of the last one.
@@ -77,11 +79,20 @@ func (o *owner) tend(ctx context.Context) error {
 		return o.delete(ctx)
 	}
 	failure := o.act(ctx, store.Now())
+	if temporary(failure) {
+		return o.save(ctx, func(r *store.Sandbox) {
+			r.RetryAt, r.Preparation.Progress.Message = store.Now().Add(askAgainAfter), "waiting for room on the host"
+		})
+	}
 	if failure != nil {
 		o.Log.Warn("a timer will try again", "sandbox", o.record.Name, "cause", failure)
 	}
 	return o.save(ctx, func(r *store.Sandbox) {
 		r.RetryAt = when(failure != nil, store.Now().Add(retryAfter))
+		// A boot that fails counts as a crash, of which a preparation waits out a few.
+		if failure != nil && r.Preparation.Running && down(r) && !errors.Is(failure, errClosing) && !api.HasCode(failure, api.CodeGuestFailed) {
+			interrupt(r, "the sandbox could not be woken: "+failure.Error())
+		}
 		// What does not fit now, or is over its budget, says so while it waits.
 		if refusal, ok := errors.AsType[*api.Error](failure); ok && refusal.Code != api.CodeGuestFailed {
 			r.Message = refusal.Error()
@@ -105,7 +116,7 @@ func (o *owner) act(ctx context.Context, now time.Time) error {
 		return o.pause(ctx, over.Error())
 	case reached(pauseAt(r), now):
 		return o.pause(ctx, fmt.Sprintf("paused after running for %d seconds (pause_after_seconds)", r.Controls.PauseAfterSeconds))
-	case r.Controls.PauseWhenIdleSeconds > 0 && o.idleFor(ctx).Seconds() >= float64(r.Controls.PauseWhenIdleSeconds):
+	case r.Controls.PauseWhenIdleSeconds > 0 && !r.Preparation.Running && o.idleFor(ctx).Seconds() >= float64(r.Controls.PauseWhenIdleSeconds):
 		return o.pause(ctx, fmt.Sprintf("paused after idling for %d seconds (pause_when_idle_seconds)", r.Controls.PauseWhenIdleSeconds))
 	case reached(checkpointAt(r), now):
 		defer o.guest().discountActivity()

@@ -1,8 +1,12 @@
 package sandbox
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -16,7 +20,10 @@ import (
 
 // checkDeclared checks the parts of a record that come from its spec alone.
 func (s *Service) checkDeclared(r *store.Sandbox) error {
-	return cmp.Or(api.CheckName(r.Name), api.CheckEnv("env", r.Env), api.CheckMetadata(r.Metadata), egress.CheckRules("egress.", r.Egress), r.Controls.Check(), s.checkCost(r.Controls.MaxCost))
+	return cmp.Or(
+		api.CheckName(r.Name), api.CheckEnv("env", r.Env), api.CheckMetadata(r.Metadata), egress.CheckRules("egress.", r.Egress),
+		r.Controls.Check(), s.checkCost(r.Controls.MaxCost), r.Workspace.Check(),
+	)
 }
 
 func (s *Service) checkCost(limit float64) error {
@@ -38,60 +45,101 @@ func (s *Service) check(r *store.Sandbox) error {
 	return nil
 }
 
-// Update changes a sandbox in place. It never wakes one.
+// Update changes a sandbox in place. Only a change of its workspace can wake it.
 func (s *Service) Update(ctx context.Context, team, ref string, update api.SandboxUpdate) (api.Sandbox, error) {
-	return s.update(ctx, team, ref, func(ctx context.Context, r *store.Sandbox) error { return s.apply(ctx, r, update) })
+	return s.update(ctx, team, ref, func(ctx context.Context, r *store.Sandbox) error {
+		before := *r
+		if err := s.apply(ctx, r, update); err != nil {
+			return err
+		}
+		if err := s.check(r); err != nil {
+			return err
+		}
+		if !sameWorkspace(r.Workspace, before.Workspace) {
+			if err := s.keepUploads(r); err != nil {
+				return err
+			}
+			redeclare(&before, r)
+		}
+		// A move comes last, since what it leaves to do wakes nothing.
+		if version := update.TemplateVersion; version != nil && *version != r.Origin.Version {
+			return s.move(ctx, r, *version)
+		}
+		return nil
+	})
+}
+
+// sameWorkspace compares workspaces as they are stored, where an empty list is no list.
+func sameWorkspace(a, b api.Workspace) bool {
+	first, _ := json.Marshal(a) // strings, numbers and booleans always encode
+	second, _ := json.Marshal(b)
+	return bytes.Equal(first, second)
 }
 
 // update makes a change to a copy of the record, checks it and puts it in
 // force. The change replaces maps and never edits them.
 func (s *Service) update(ctx context.Context, team, ref string, change func(context.Context, *store.Sandbox) error) (api.Sandbox, error) {
 	return s.transition(ctx, team, ref, func(ctx context.Context, o *owner) error {
-		before, next := o.record, *o.record
+		defer func() {
+			if err := s.uploads(o.record.ID).prune(o.record.Workspace.Files); err != nil {
+				s.Log.Warn("remove the uploads that a sandbox no longer names", "sandbox", o.record.Name, "cause", err)
+			}
+		}()
+		next := *o.record
 		if err := change(ctx, &next); err != nil {
 			return err
 		}
 		if err := s.check(&next); err != nil {
 			return err
 		}
-		// A new size and the restart that it needs are recorded together.
-		resized := next.Size != before.Size
-		if resized && before.State == api.SandboxRunning {
-			if err := o.capacity.admit(next.ID, next.Size); err != nil {
-				return err
-			}
-			next.State, next.Message = api.SandboxRestarting, ""
-		} else if resized {
-			next.State, next.Message, next.MemorySaved = api.SandboxStopped, "its size was changed", false
-		}
-		next.RetryAt = time.Time{}
-		if err := o.save(ctx, func(r *store.Sandbox) { *r = next }); err != nil {
-			o.capacity.follow(before)
+		return o.replace(ctx, next)
+	})
+}
+
+// replace records a changed record, and puts it in force.
+func (o *owner) replace(ctx context.Context, next store.Sandbox) error {
+	// A new size or root and the restart that it needs are recorded together.
+	before, cause := o.record, ""
+	if next.Origin.Moves != before.Origin.Moves {
+		cause = fmt.Sprintf("was moved to version %d of its template", next.Origin.Version)
+	} else if next.Size != before.Size {
+		cause = "was resized"
+	}
+	if cause != "" && before.State == api.SandboxRunning {
+		if err := o.capacity.admit(next.ID, claimOf(&next)); err != nil {
 			return err
 		}
-		if g := o.guest(); g != nil {
-			g.name.Store(new(next.Name))
-			g.link.Rebind(bindingsOf(o.record))
-			if next.Controls.PauseWhenIdleSeconds != before.Controls.PauseWhenIdleSeconds {
-				g.idle = idleness{}
-			}
+		next.State, next.Message = api.SandboxRestarting, ""
+	} else if cause != "" {
+		next.State, next.Message, next.MemorySaved = api.SandboxStopped, "it "+cause, false
+	}
+	next.RetryAt = time.Time{}
+	if err := o.save(ctx, func(r *store.Sandbox) { *r = next }); err != nil {
+		o.capacity.follow(before)
+		return err
+	}
+	if g := o.guest(); g != nil {
+		g.name.Store(new(next.Name))
+		g.link.Rebind(bindingsOf(o.record))
+		if next.Controls.PauseWhenIdleSeconds != before.Controls.PauseWhenIdleSeconds {
+			g.idle = idleness{}
 		}
+	}
 
-		switch {
-		case next.State == api.SandboxRestarting:
-			return o.finishRestart(ctx)
-		case resized:
-			o.forgetProcesses("was resized")
-			return o.home.DropMemory()
-		case next.State == api.SandboxRunning && (!reflect.DeepEqual(identityOf(before), identityOf(&next)) || next.Controls != before.Controls):
-			// No command starts before the guest has taken it, so a guest that
-			// does not answer now need not fail the update.
-			if err := o.identify(ctx, answerTimeout); err != nil {
-				o.Log.Warn("a guest has not taken its update yet", "sandbox", next.Name, "cause", err)
-			}
+	switch {
+	case next.State == api.SandboxRestarting:
+		return o.finishRestart(ctx)
+	case cause != "":
+		o.forgetProcesses(cause)
+		return errors.Join(o.home.DropMemory(), o.home.TakeRoot(next.Origin.Moves))
+	case next.State == api.SandboxRunning && (!reflect.DeepEqual(identityOf(before), identityOf(&next)) || next.Controls != before.Controls):
+		// No command starts before the guest has taken it, so a guest that
+		// does not answer now need not fail the update.
+		if err := o.identify(ctx, answerTimeout); err != nil {
+			o.Log.Warn("a guest has not taken its update yet", "sandbox", next.Name, "cause", err)
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
 func (s *Service) apply(ctx context.Context, r *store.Sandbox, update api.SandboxUpdate) (err error) {
@@ -137,6 +185,7 @@ func (s *Service) apply(ctx context.Context, r *store.Sandbox, update api.Sandbo
 	store.Set(&r.Size.MemoryMiB, update.MemoryMiB)
 	store.Set(&r.Size.DiskMiB, update.DiskMiB)
 	applyControls(&r.Controls, update)
+	applyWorkspace(&r.Workspace, update)
 	store.Set(&r.FromSnapshot, update.FromSnapshot)
 	return nil
 }
@@ -154,4 +203,15 @@ func applyControls(c *api.Controls, update api.SandboxUpdate) {
 	store.Set(&c.MaxConnections, update.MaxConnections)
 	store.Set(&c.MaxRequestsPerSecond, update.MaxRequestsPerSecond)
 	store.Set(&c.DeletionProtection, update.DeletionProtection)
+}
+
+func applyWorkspace(w *api.Workspace, update api.SandboxUpdate) {
+	store.Set(&w.Files, update.Files)
+	store.Set(&w.SetupScript, update.SetupScript)
+	store.Set(&w.SetupVersion, update.SetupVersion)
+	store.Set(&w.SetupTimeoutSeconds, update.SetupTimeoutSeconds)
+	store.Set(&w.StartCmd, update.StartCmd)
+	store.Set(&w.ReadyCmd, update.ReadyCmd)
+	store.Set(&w.ReadyTimeoutSeconds, update.ReadyTimeoutSeconds)
+	store.Set(&w.DesiredState, update.DesiredState)
 }

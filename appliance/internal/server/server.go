@@ -69,6 +69,7 @@ func (s *server) routes() []route {
 		{http.MethodPost, sandbox + "/pause", act(s.Sandboxes.Pause), nil},
 		{http.MethodPost, sandbox + "/resume", act(s.Sandboxes.Resume), nil},
 		{http.MethodPost, sandbox + "/restart", act(s.Sandboxes.Restart), nil},
+		{http.MethodPost, sandbox + "/prepare", act(s.Sandboxes.Prepare), nil},
 		{http.MethodPost, sandbox + "/rollback", update(s.Sandboxes.RollBack), nil},
 
 		{http.MethodGet, sandbox + "/files", s.readFile, path},

@@ -20,6 +20,7 @@ import (
 // as a read-only hard link, so it lasts exactly as long as its last user.
 //
 //	root.img    the template's root image (shared)
+//	root.img.N  the one that it gets with its Nth move to another version
 //	guest/      kernel, initrd and modules (shared)
 //	disk.img    the guest's own disk
 //	saved/      device state, memory, and the manifest that covers them and the disk

@@ -110,7 +110,11 @@ type Sandbox struct {
 	Metadata     map[string]string        `json:"metadata,omitempty"`
 	Size         api.Size                 `json:"size"`
 
-	// Origin is set once the sandbox has its files.
+	Workspace   api.Workspace `json:"workspace,omitzero"`
+	Preparation Preparation   `json:"preparation,omitzero"`
+
+	// Origin is set once the sandbox has its files. Until then it has only the
+	// Version that was asked for.
 	Origin Origin `json:"origin"`
 	// MemorySaved says that the saved memory and the disk are of one instant. It
 	// is cleared before a vCPU runs.
@@ -162,6 +166,7 @@ type Source struct {
 	Secrets    map[string]SecretBinding `json:"secrets,omitempty"`
 	Env        map[string]string        `json:"env,omitempty"`
 	Names      map[string]netip.Addr    `json:"names,omitempty"`
+	Applied    Applied                  `json:"applied,omitzero"`
 }
 
 // Origin is what a sandbox keeps of the template version that it came from.
@@ -170,6 +175,8 @@ type Origin struct {
 	RootSHA256      string            `json:"root_sha256"`
 	PersistentPaths []string          `json:"persistent_paths"`
 	Defaults        protocol.Defaults `json:"defaults"`
+	// Moves counts the sandbox's moves to another version. Each adds to its PersistentPaths.
+	Moves int `json:"moves,omitempty"`
 	// BuildID tells the version from every other, of any template.
 	BuildID string `json:"build_id,omitempty"`
 	// Startup runs in the saved memory that the sandbox starts from, as

@@ -19,6 +19,7 @@ const (
 	lowerDir   = stateDir + "/root"
 	diskDir    = stateDir + "/disk"
 	UpperDir   = diskDir + "/upper"
+	workDir    = diskDir + "/work"
 	ModulesDir = stateDir + "/modules"
 
 	newRoot = "/newroot"
@@ -75,6 +76,7 @@ func Start() (protocol.Boot, error) {
 	steps := []func() error{
 		loadBootModules,
 		mountDrives,
+		func() error { return followMove(config) },
 		func() error { return switchRoot(config) },
 		mountRuntime,
 		func() error { return mountPersistent(config) },
@@ -103,19 +105,23 @@ func loadBootModules() error {
 	return os.RemoveAll("/modules")
 }
 
+func mountOverlay(target, redirect string) error {
+	for _, dir := range []string{UpperDir, workDir} {
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return err
+		}
+	}
+	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s,redirect_dir=%s", lowerDir, UpperDir, workDir, redirect)
+	return mountPoint{"overlay", target, "overlay", 0, options}.mount()
+}
+
 func switchRoot(config protocol.Boot) error {
 	// A redirected directory has no form in an image layer.
 	redirect := "on"
 	if config.Build {
 		redirect = "nofollow"
 	}
-	for _, dir := range []string{UpperDir, diskDir + "/work"} {
-		if err := os.MkdirAll(dir, 0o755); err != nil {
-			return err
-		}
-	}
-	options := fmt.Sprintf("lowerdir=%s,upperdir=%s,workdir=%s/work,redirect_dir=%s", lowerDir, UpperDir, diskDir, redirect)
-	if err := (mountPoint{"overlay", newRoot, "overlay", 0, options}).mount(); err != nil {
+	if err := mountOverlay(newRoot, redirect); err != nil {
 		return err
 	}
 	for _, dir := range []string{"/proc", "/sys", "/dev", "/run"} {

@@ -131,7 +131,8 @@ func mountPersistent(config protocol.Boot) error {
 	if config.Build {
 		return nil
 	}
-	for _, path := range config.PersistentPaths {
+	// A move can add a path around an earlier one, which is then mounted inside it.
+	for _, path := range slices.Sorted(slices.Values(config.PersistentPaths)) {
 		if err := persist(path); err != nil {
 			return fmt.Errorf("persistent path %s: %w", path, err)
 		}
@@ -149,7 +150,7 @@ func mountPersistent(config protocol.Boot) error {
 			rel, err := filepath.Rel(parent, path)
 			return err == nil && filepath.IsLocal(rel)
 		})
-		if !covered {
+		if !covered || hasKept(path) && !slices.Contains(config.PersistentPaths, path) {
 			err = errors.Join(err, persist(path))
 		}
 	}
@@ -159,17 +160,23 @@ func mountPersistent(config protocol.Boot) error {
 	return nil
 }
 
+func keptDir(path string) string { return filepath.Join(persistentDir, url.PathEscape(path)) }
+
+func hasKept(path string) bool {
+	_, err := os.Stat(keptDir(path))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
 func persist(path string) error {
 	if err := os.MkdirAll(path, 0o755); err != nil {
 		return err
 	}
-	kept := filepath.Join(persistentDir, url.PathEscape(path))
-	if _, err := os.Stat(kept); errors.Is(err, fs.ErrNotExist) {
-		if err := seed(path, kept); err != nil {
+	if !hasKept(path) {
+		if err := seed(path, keptDir(path)); err != nil {
 			return err
 		}
 	}
-	return mountPoint{kept, path, "", unix.MS_BIND, ""}.mount()
+	return mountPoint{keptDir(path), path, "", unix.MS_BIND, ""}.mount()
 }
 
 func seed(path, kept string) error {
@@ -184,5 +191,7 @@ func seed(path, kept string) error {
 	if err := tree.Copy(source, partial); err != nil {
 		return err
 	}
+	// Its name must not reach the disk before its content.
+	unix.Sync()
 	return os.Rename(partial, kept)
 }
