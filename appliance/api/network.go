@@ -20,6 +20,9 @@ type NetworkEvent struct {
 	// SandboxID and SandboxName say who called, in a secret's log.
 	SandboxID   string `json:"sandbox_id,omitempty"`
 	SandboxName string `json:"sandbox_name,omitempty"`
+	// TemplateID and TemplateName stand in their place if a build called.
+	TemplateID   string `json:"template_id,omitempty"`
+	TemplateName string `json:"template_name,omitempty"`
 	// Host is the name asked for, or the address when there was no name.
 	Host string `json:"host"`
 	Port int    `json:"port,omitempty"`

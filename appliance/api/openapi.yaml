@@ -1817,6 +1817,10 @@ components:
           description: Who called, in a secret's log.
           type: string
         sandbox_name: {type: string}
+        template_id:
+          description: The template whose build called, in a secret's log.
+          type: string
+        template_name: {type: string}
         host:
           description: The name asked for, or the address when there was no name.
           type: string

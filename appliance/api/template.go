@@ -86,7 +86,7 @@ type TemplateDefaults struct {
 // Step is one step of a build. Exactly one field is set. Env, Workdir and User
 // hold for later steps and become the defaults of sandboxes.
 type Step struct {
-	// Run is run by /bin/sh -c inside a microVM.
+	// Run is run inside a microVM, by its "#!" line or else by /bin/sh -c.
 	Run string            `json:"run,omitempty"`
 	Env map[string]string `json:"env,omitempty"`
 	// Workdir and User are created if they do not exist.

@@ -3,13 +3,15 @@
 // The agent serves HTTP on AgentPort. An agent lives as long as its guest's
 // memory, so the appliance must keep speaking every Version that was released.
 // Every call can be repeated after a lost connection without a second effect,
-// signals aside.
+// signals and layers aside.
 //
 //	PUT    /identity                    Identity -> Hello
 //	PUT    /clock                       time.Time
 //	POST   /sync                        flush the disk
 //	POST   /halt                        end all processes, then flush the disk
-//	GET    /layer                       a build's changes, as an OCI layer
+//	GET    /layer                       a build's changes since the last GET or DELETE, as an OCI layer
+//	PUT    /layer                       repeat the changes of such a layer
+//	DELETE /layer                       leave the changes so far out of the next layer
 //	GET    /activity                    -> Activity
 //	PUT    /commands/ID                 Command
 //	GET    /commands?after&limit        -> []CommandInfo, by ID

@@ -65,7 +65,17 @@ func (c *Client) Halt(ctx context.Context) error {
 	return c.exchange(ctx, http.MethodPost, "/halt", nil, nil, nil)
 }
 
-// Layer streams what a build has changed, as an OCI layer.
+// Layer streams what a build has changed since the last Layer or SkipLayer, as an OCI layer.
 func (c *Client) Layer(ctx context.Context) (io.ReadCloser, error) {
 	return c.stream(ctx, http.MethodGet, "/layer", nil, nil)
+}
+
+// ApplyLayer repeats in a build the changes that Layer gave in another.
+func (c *Client) ApplyLayer(ctx context.Context, layer io.Reader) error {
+	return c.exchange(ctx, http.MethodPut, "/layer", nil, io.NopCloser(layer), nil)
+}
+
+// SkipLayer leaves a build's changes so far out of its next Layer.
+func (c *Client) SkipLayer(ctx context.Context) error {
+	return c.exchange(ctx, http.MethodDelete, "/layer", nil, nil, nil)
 }

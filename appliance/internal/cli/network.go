@@ -76,7 +76,7 @@ func networkTable(events []api.NetworkEvent, secretNames map[string]string) tabl
 		if e.LatencyMS > 0 {
 			latency = fmt.Sprintf("%dms", e.LatencyMS)
 		}
-		t.row(formatTime(e.Time), cmp.Or(e.SandboxName, e.SandboxID), e.Kind, e.Verdict, formatDestination(e.Host, e.Port), latency, networkDetail(e, secretNames))
+		t.row(formatTime(e.Time), cmp.Or(e.SandboxName, e.SandboxID, "template "+e.TemplateName), e.Kind, e.Verdict, formatDestination(e.Host, e.Port), latency, networkDetail(e, secretNames))
 	}
 	// Only a secret's log says who called.
 	if !slices.ContainsFunc(t[1:], func(row []string) bool { return row[1] != "" }) {

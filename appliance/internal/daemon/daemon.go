@@ -143,13 +143,14 @@ func assemble(ctx context.Context, opts Options, db *store.Store, port uint16, l
 	gate := &grant.Gate{Broker: upstream.broker, Log: log}
 	gate.Policies = &egress.Service{Store: db, Pinned: upstream.ceiling, Changed: gate.Refresh}
 	gate.Secrets = &secret.Service{Store: db, Keyring: install.keyring, Changed: gate.Refresh}
+	netLog := &netlog.Log{Store: db, Log: log}
 	templates := template.New(template.Config{
-		Dir: dir.templates(), Store: db, Host: host, Gate: gate, Policies: gate.Policies, Log: log,
+		Dir: dir.templates(), Store: db, Host: host, Gate: gate, Policies: gate.Policies, Secrets: gate.Secrets,
+		Keyring: install.keyring, NetLog: netLog, Log: log,
 		Builtins: image.Builtins{
 			Dir: opts.BuiltinDir, Registry: opts.BuiltinRegistry, Mirrors: opts.Mirrors, Pull: image.PullOptions{Transport: upstream.registries},
 		},
 	})
-	netLog := &netlog.Log{Store: db, Log: log}
 	sandboxes := sandbox.New(sandbox.Config{
 		Dir: dir.sandboxes(), SnapshotDir: dir.snapshots(), Admission: opts.Admission, Rates: opts.Rates,
 		HostID: install.hostID, Store: db, Host: host, Gate: gate,

@@ -2,6 +2,7 @@ package image
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/ingle-sh/ingle/appliance/api"
 )
 
 // PullOptions adjust Pull. The zero value is usable.
@@ -24,6 +27,9 @@ type PullOptions struct {
 	// so it decides what a reference can make the host reach. The default
 	// reaches anything, and honours the environment's proxy settings.
 	Transport http.RoundTripper
+	// Login, if set, goes to the reference's registry and to the token service
+	// that this names, and nowhere else.
+	Login *api.RegistryAuth
 	// Progress is given a short phrase as each stage starts, one call at a time.
 	Progress func(string)
 }
@@ -49,7 +55,7 @@ func parseReference(ref string) (name.Reference, error) {
 }
 
 // Pull downloads the linux/amd64 image that ref names into dir, and verifies
-// its digests. It is anonymous: the host's Docker credentials are never read.
+// its digests. The host's Docker credentials are never read.
 func Pull(ctx context.Context, ref, dir string, opts PullOptions) (*Image, error) {
 	parsed, err := parseReference(ref)
 	if err != nil {
@@ -75,23 +81,23 @@ func pull(ctx context.Context, ref name.Reference, dir string, opts PullOptions)
 		return c.save(ctx, work)
 	})
 	if err != nil {
-		return nil, fmt.Errorf("pull %s: %w", ref.Name(), err)
+		return nil, fmt.Errorf("pull %s: %w", ref.Name(), withoutPassword(explainRefusal(err, opts.Login), opts.Login))
 	}
 	return img, nil
 }
 
 func resolve(ctx context.Context, ref name.Reference, opts PullOptions) (candidate, error) {
-	options := []remote.Option{remote.WithAuth(authn.Anonymous), remote.WithUserAgent("ingle")}
-	if opts.Transport != nil {
-		options = append(options, remote.WithTransport(opts.Transport))
+	auth, carrier := authn.Anonymous, cmp.Or(opts.Transport, remote.DefaultTransport)
+	if opts.Login != nil {
+		auth, carrier = &authn.Basic{Username: opts.Login.Username, Password: string(opts.Login.Password)}, encryptedOnly{carrier}
 	}
-	puller, err := remote.NewPuller(options...)
+	puller, err := remote.NewPuller(remote.WithAuth(auth), remote.WithTransport(carrier), remote.WithUserAgent("ingle"))
 	if err != nil {
 		return candidate{}, err
 	}
 	top, err := puller.Get(ctx, ref)
 	if err != nil {
-		return candidate{}, explainRefusal(err)
+		return candidate{}, err
 	}
 	var s search
 	if err := s.walk(ctx, repository{puller, ref.Context()}, top.Manifest); err != nil {
@@ -104,16 +110,22 @@ func resolve(ctx context.Context, ref name.Reference, opts PullOptions) (candida
 	return found[0], nil // of an index's equal matches, OCI asks for the first
 }
 
-func explainRefusal(err error) error {
+func explainRefusal(err error, login *api.RegistryAuth) error {
 	refusal, ok := errors.AsType[*transport.Error](err)
 	if !ok {
 		return err
 	}
 	switch refusal.StatusCode {
 	case http.StatusNotFound:
+		if refusal.Request != nil && strings.Contains(refusal.Request.URL.Path, "/blobs/") {
+			return err
+		}
 		return fmt.Errorf("the registry has no such image; check its name and tag: %w", err)
 	case http.StatusUnauthorized, http.StatusForbidden:
-		return fmt.Errorf("the image does not exist or is private; upload a private image as an archive made by `docker save`: %w", err)
+		if login != nil {
+			return fmt.Errorf("the registry refused the login of %s; check registry_auth, and that the image exists and this user may pull it: %w", login.Username, err)
+		}
+		return fmt.Errorf("the image does not exist or is private; check its name, or log in with registry_auth: %w", err)
 	}
 	return err
 }

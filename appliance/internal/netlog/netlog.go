@@ -37,24 +37,35 @@ type Log struct {
 	pending map[store.EventLog][]api.NetworkEvent
 }
 
-// Caller is the sandbox that an entry is about.
-type Caller struct{ ID, Name string }
+// Caller is the sandbox that an entry is about, or the template whose build it is.
+type Caller struct {
+	ID, Name string
+	Template bool
+}
 
-// Record adds an entry to a sandbox's log, and to the log of each secret that it names.
+// Record adds an entry to the log of each secret that it names and, if the
+// caller is a sandbox, to its log.
 func (l *Log) Record(caller Caller, event api.NetworkEvent) {
 	event.Time = event.Time.UTC().Truncate(time.Microsecond)
-	own := store.SandboxLog(caller.ID)
 	l.mu.Lock()
 	if l.pending == nil {
 		l.pending = map[store.EventLog][]api.NetworkEvent{}
 		time.AfterFunc(flushDelay, l.Flush)
 	}
-	l.pending[own] = append(l.pending[own], event)
-	event.SandboxID, event.SandboxName = caller.ID, caller.Name
-	for _, id := range slices.Concat(event.SecretIDs, event.RefusedSecretIDs) {
-		l.pending[store.SecretLog(id)] = append(l.pending[store.SecretLog(id)], event)
+	full := false
+	add := func(log store.EventLog) {
+		l.pending[log] = append(l.pending[log], event)
+		full = full || len(l.pending[log]) >= maxPending
 	}
-	full := len(l.pending[own]) >= maxPending
+	if caller.Template {
+		event.TemplateID, event.TemplateName = caller.ID, caller.Name
+	} else {
+		add(store.SandboxLog(caller.ID))
+		event.SandboxID, event.SandboxName = caller.ID, caller.Name
+	}
+	for _, id := range slices.Concat(event.SecretIDs, event.RefusedSecretIDs) {
+		add(store.SecretLog(id))
+	}
 	l.mu.Unlock()
 	if full {
 		l.Flush()

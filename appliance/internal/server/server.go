@@ -95,7 +95,8 @@ func (s *server) routes() []route {
 		{http.MethodPut, template, s.updateTemplate, wait},
 		{http.MethodDelete, template, remove(s.Templates.Delete), nil},
 		{http.MethodPost, template + "/rebuild", s.rebuildTemplate, wait},
-		{http.MethodGet, template + "/builds/:version/log", s.buildLog, nil},
+		{http.MethodPost, template + "/cancel", s.cancelBuild, nil},
+		{http.MethodGet, template + "/builds/:version/log", s.buildLog, []string{"follow"}},
 		{http.MethodGet, "/v1/archives/:sha256", s.getArchive, nil},
 		{http.MethodPut, "/v1/archives/:sha256", s.putArchive, nil},
 	})

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"io"
+	"net/http"
 	"strconv"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -23,7 +25,21 @@ func (s *server) updateTemplate(c call) error {
 }
 
 func (s *server) rebuildTemplate(c call) error {
-	id, err := s.Templates.Rebuild(c.ctx, c.team, c.ref)
+	var req api.RebuildRequest
+	if c.Request().ContentLength != 0 {
+		if err := c.decode(&req); err != nil {
+			return err
+		}
+	}
+	id, err := s.Templates.Rebuild(c.ctx, c.team, c.ref, req)
+	if err != nil {
+		return err
+	}
+	return c.reply(s.showTemplate(c, id))
+}
+
+func (s *server) cancelBuild(c call) error {
+	id, err := s.Templates.Cancel(c.ctx, c.team, c.ref)
 	if err != nil {
 		return err
 	}
@@ -35,7 +51,27 @@ func (s *server) buildLog(c call) error {
 	if err != nil {
 		return api.Invalid("version", "%q is not a version; give a build's number", clip(c.Param("version")))
 	}
-	return c.stream("text/plain; charset=utf-8")(s.Templates.BuildLog(c.ctx, c.team, c.ref, version))
+	follow, err := c.flag("follow")
+	if err != nil {
+		return err
+	}
+	send := c.stream("text/plain; charset=utf-8")
+	if !follow {
+		return send(s.Templates.BuildLog(c.ctx, c.team, c.ref, version))
+	}
+	log, err := s.Templates.FollowBuildLog(c.ctx, c.team, c.ref, version)
+	return send(flushing{log, c.Response()}, err)
+}
+
+// flushing sends all that has been written before it waits for more to read.
+type flushing struct {
+	io.ReadCloser
+	response http.Flusher
+}
+
+func (f flushing) Read(p []byte) (int, error) {
+	f.response.Flush()
+	return f.ReadCloser.Read(p)
 }
 
 func (s *server) getArchive(c call) error {

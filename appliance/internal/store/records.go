@@ -39,17 +39,16 @@ type Template struct {
 	// Earlier are the good builds before Current that are kept, oldest first.
 	// They have no Spec, Secrets or Layers.
 	Earlier []*Build `json:"earlier,omitempty"`
-	// Login is nil unless a password is stored. LoginRevision counts its changes.
-	Login         *RegistryLogin `json:"login,omitempty"`
-	LoginRevision int            `json:"login_revision,omitempty"`
+	// SealedPassword is that of Login, if one is stored. LoginRevision counts its changes.
+	SealedPassword []byte        `json:"sealed_password,omitempty"`
+	Login          RegistryLogin `json:"login,omitzero"`
+	LoginRevision  int           `json:"login_revision,omitempty"`
 }
 
-// RegistryLogin is a password, and whose it is.
+// RegistryLogin says whose a password is.
 type RegistryLogin struct {
 	Registry string `json:"registry"`
 	Username string `json:"username"`
-	// Sealed is sealed for the template's LoginContext.
-	Sealed []byte `json:"sealed"`
 }
 
 // Build is one attempt to make a version of a template.

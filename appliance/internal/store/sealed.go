@@ -24,12 +24,7 @@ func (s *Store) sealedPlaces() []sealedPlace {
 	return []sealedPlace{
 		caKeyPlace{},
 		sealedIn(s.Secrets, func(r *Secret) []sealedValue { return []sealedValue{{&r.Sealed, "secret/" + r.ID}} }),
-		sealedIn(s.Templates, func(r *Template) []sealedValue {
-			if r.Login == nil {
-				return nil
-			}
-			return []sealedValue{{&r.Login.Sealed, r.LoginContext()}}
-		}),
+		sealedIn(s.Templates, func(r *Template) []sealedValue { return []sealedValue{{&r.SealedPassword, r.LoginContext()}} }),
 	}
 }
 

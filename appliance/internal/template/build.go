@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"maps"
 	"os"
 	"path/filepath"
 
@@ -35,7 +33,9 @@ func (s *Service) execute(ctx context.Context, r *run) (err error) {
 		return err
 	}
 	defer b.log.Close()
-	if err = b.make(ctx); err != nil {
+	if err = b.make(ctx); ctx.Err() != nil {
+		b.log.note("%v", context.Cause(ctx))
+	} else if err != nil {
 		b.log.note("failed: %v", err)
 	}
 	return err
@@ -75,24 +75,20 @@ func (b *builder) make(ctx context.Context) error {
 			return err
 		}
 	}
-	if len(b.build.Spec.Steps) > 0 {
-		if err := b.runSteps(ctx); err != nil {
-			return err
+	if base := b.build.Layers; len(b.build.Spec.Steps) > 0 {
+		err := b.runSteps(ctx)
+		if err == nil && b.build.Layers > base {
+			err = b.flatten(ctx)
 		}
-		if err := b.flatten(ctx); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	if err := os.RemoveAll(b.scratch()); err != nil {
 		return err
 	}
-	if b.build.RootSHA256 == "" {
-		var err error
-		if b.build.RootSHA256, err = bundle.Digest(b.dirs.root(b.build.ID)); err != nil {
-			return err
-		}
-	}
-	if _, err := b.shape(ctx, b.build, b.build.Size, b.say); err != nil {
+	order := shapeOrder{version: version{b.build, b.run.template.TeamID}, size: b.build.Size, progress: b.say, record: b.noteEgress}
+	if _, err := b.shape(ctx, order); err != nil {
 		return err
 	}
 	b.say("done")
@@ -112,7 +108,7 @@ func (b *builder) inherit(ctx context.Context) error {
 		}
 	}
 	b.build.Layers, b.build.RootSHA256, b.build.Defaults = parent.Layers, parent.RootSHA256, parent.Defaults
-	b.build.Defaults.Env = maps.Clone(parent.Defaults.Env)
+	inheritCommands(b.build, parent.Build)
 	return os.Link(b.dirs.root(parent.ID), b.dirs.root(b.build.ID))
 }
 
@@ -123,7 +119,9 @@ func (b *builder) fetch(ctx context.Context) (err error) {
 	case spec.FromImage != "":
 		pull := b.Builtins.Pull
 		pull.Progress = b.say
-		source, err = image.Pull(ctx, spec.FromImage, b.scratch(), pull)
+		if pull.Login, err = b.login(ctx); err == nil {
+			source, err = image.Pull(ctx, spec.FromImage, b.scratch(), pull)
+		}
 	case spec.FromArchive != "":
 		b.say("unpacking the archive")
 		source, err = image.Unpack(ctx, b.dirs.archive(b.run.template.TeamID, spec.ArchiveSHA256), b.scratch())
@@ -162,31 +160,19 @@ func (b *builder) addLayer(path string) error {
 	return nil
 }
 
-// receiveLayer keeps a layer that a guest sends.
-func (b *builder) receiveLayer(layer io.Reader) error {
-	f, err := os.Create(filepath.Join(b.scratch(), "layer.tar"))
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	// Sparse files can make a layer larger than the disk that it came from.
-	limit := min(2*int64(b.build.Size.DiskMiB)<<20, rootfs.MaxBytes)
-	n, err := io.Copy(f, io.LimitReader(layer, limit+1))
-	if err != nil {
-		return fmt.Errorf("save the steps' changes: %w", err)
-	}
-	if n > limit {
-		return fmt.Errorf("the steps' changes come to more than %d MiB; raise disk_mib, or remove sparse files", limit>>20)
-	}
-	return b.addLayer(f.Name())
-}
-
-func (b *builder) flatten(ctx context.Context) error {
-	b.say("writing the root image")
+func (b *builder) layers() []string {
 	layers := make([]string, b.build.Layers)
 	for i := range layers {
 		layers[i] = b.dirs.layer(b.build.ID, i)
 	}
-	b.build.RootSHA256 = ""
-	return rootfs.Build(ctx, b.dirs.root(b.build.ID), layers)
+	return layers
+}
+
+func (b *builder) flatten(ctx context.Context) (err error) {
+	b.say("writing the root image")
+	if err := rootfs.Build(ctx, b.dirs.root(b.build.ID), b.layers()); err != nil {
+		return err
+	}
+	b.build.RootSHA256, err = bundle.Digest(b.dirs.root(b.build.ID))
+	return err
 }

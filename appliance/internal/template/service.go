@@ -4,14 +4,7 @@ package template
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io"
-	"io/fs"
 	"log/slog"
-	"os"
-	"reflect"
-	"strings"
 	"sync"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -19,7 +12,10 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/grant"
 	"github.com/ingle-sh/ingle/appliance/internal/image"
 	"github.com/ingle-sh/ingle/appliance/internal/keylock"
+	"github.com/ingle-sh/ingle/appliance/internal/keyring"
 	"github.com/ingle-sh/ingle/appliance/internal/machine"
+	"github.com/ingle-sh/ingle/appliance/internal/netlog"
+	"github.com/ingle-sh/ingle/appliance/internal/secret"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 	"github.com/ingle-sh/ingle/templates"
 )
@@ -32,6 +28,9 @@ type Config struct {
 	Host     *machine.Host
 	Gate     *grant.Gate
 	Policies *egress.Service
+	Secrets  *secret.Service
+	Keyring  *keyring.Keyring
+	NetLog   *netlog.Log
 	Builtins image.Builtins
 	Log      *slog.Logger
 }
@@ -78,14 +77,17 @@ func (s *Service) Recover(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, t := range all {
-		if t.Current != nil {
-			s.removeStaleShapes(t.Current)
+		for _, b := range versions(t) {
+			if err := s.removeStaleShapes(b); err != nil {
+				s.Log.Error("remove outdated shapes", "template", t.Name, "error", err)
+			}
 		}
 		if t.Latest != nil && t.Latest.State == api.BuildBuilding {
 			s.launch(t)
 		}
 	}
 	s.sweep()
+	s.builds.Go(s.sweepRegularly)
 	return nil
 }
 
@@ -111,17 +113,24 @@ func (s *Service) view(t *store.Template) api.Template {
 		ID: t.ID, TemplateSpec: described(t).Spec, Builtin: t.TeamID == store.BuiltinTeam,
 		State: described(t).State, CreatedAt: t.CreatedAt, UpdatedAt: t.UpdatedAt,
 	}
-	v.Name, v.Description = t.Name, description(t)
+	v.Name, v.Description, v.Defaults, v.RegistryAuthRevision = t.Name, description(t), defaultsOf(described(t)), t.LoginRevision
 	if t.Current != nil {
 		v.Version, v.Versions = t.Current.Version, numbers(t)
 	}
 	if b := t.Latest; b != nil {
-		v.LatestBuild = &api.Build{Version: b.Version, State: b.State, StatusMessage: b.Message, StartedAt: b.StartedAt, FinishedAt: b.FinishedAt}
+		v.LatestBuild = &api.Build{Version: b.Version, State: b.State, StatusMessage: b.Message, CachedSteps: b.CachedSteps, StartedAt: b.StartedAt, FinishedAt: b.FinishedAt}
 		if r := s.runOf(t.ID); r != nil && b.State == api.BuildBuilding {
-			v.LatestBuild.StatusMessage = r.progress()
+			v.LatestBuild.StatusMessage, v.LatestBuild.CachedSteps = r.progress(), int(r.cached.Load())
 		}
 	}
 	return v
+}
+
+func defaultsOf(b *store.Build) api.TemplateDefaults {
+	return api.TemplateDefaults{
+		Size: b.Size, Startup: b.Startup, AgentCmd: b.AgentCmd, PersistentPaths: b.PersistentPaths,
+		Env: b.Defaults.Env, User: b.Defaults.User, WorkingDir: b.Defaults.WorkingDir,
+	}
 }
 
 // Create records a template, starts its first build and returns its ID.
@@ -134,6 +143,9 @@ func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.T
 		return "", err
 	}
 	if err := s.plan(ctx, t, spec); err != nil {
+		return "", err
+	}
+	if err := s.setLogin(t, spec); err != nil {
 		return "", err
 	}
 	if err := s.Store.Templates.Insert(ctx, t, claim); err != nil {
@@ -167,33 +179,30 @@ func (s *Service) Update(ctx context.Context, team, ref string, spec api.Templat
 		if err := rename(t, spec.Name); err != nil {
 			return err
 		}
-		if t.Latest.State == api.BuildFailed || !sameContent(t.Latest.Spec, spec) {
+		if err := s.setLogin(t, spec); err != nil {
+			return err
+		}
+		if unsuccessful(t.Latest) || !sameContent(t.Latest.Spec, spec) {
 			return s.plan(ctx, t, spec)
 		}
-		if t.Latest.Spec = unnamed(spec); t.Latest.State == api.BuildReady {
+		if t.Latest.Spec = stored(spec); t.Latest.State == api.BuildReady {
 			t.Current = t.Latest
 		}
 		return nil
 	})
 }
 
-func unnamed(spec api.TemplateSpec) api.TemplateSpec {
-	spec.Name = ""
-	return spec
-}
-
-// sameContent reports whether two specs differ only in ways that no build shows.
-func sameContent(a, b api.TemplateSpec) bool {
-	return (a.FromArchive == "") == (b.FromArchive == "") && reflect.DeepEqual(content(a), content(b))
-}
-
 // Rebuild builds a template again from its spec, unless a build is running.
-func (s *Service) Rebuild(ctx context.Context, team, ref string) (string, error) {
+func (s *Service) Rebuild(ctx context.Context, team, ref string, req api.RebuildRequest) (string, error) {
 	return s.change(ctx, team, ref, func(t *store.Template) error {
 		if t.Latest != nil && t.Latest.State == api.BuildBuilding {
 			return nil
 		}
-		return s.plan(ctx, t, described(t).Spec)
+		err := s.plan(ctx, t, described(t).Spec)
+		if err == nil && !req.Cache {
+			t.Latest.CacheEpoch = t.Latest.ID
+		}
+		return err
 	})
 }
 
@@ -249,30 +258,11 @@ func (s *Service) Delete(ctx context.Context, team, ref string) error {
 	s.mu.Lock()
 	if err = s.Store.Templates.Delete(context.WithoutCancel(ctx), t.ID); err == nil {
 		if r := s.running[t.ID]; r != nil {
-			r.cancel()
+			r.cancel(errDeleted)
 		}
 		s.sweep()
 	}
 	s.mu.Unlock()
 	s.Wait(ctx, t.ID)
 	return err
-}
-
-// BuildLog returns what the current or the latest build has printed.
-func (s *Service) BuildLog(ctx context.Context, team, ref string, version int) (io.ReadCloser, error) {
-	t, err := s.Store.Templates.Get(ctx, team, ref)
-	if err != nil {
-		return nil, err
-	}
-	for _, b := range []*store.Build{t.Latest, t.Current} {
-		if b != nil && b.Version == version {
-			log, err := os.Open(s.dirs.log(b.ID))
-			if errors.Is(err, fs.ErrNotExist) {
-				return io.NopCloser(strings.NewReader("")), nil
-			}
-			return log, err
-		}
-	}
-	return nil, &api.Error{Code: api.CodeNotFound, Field: "version", Message: fmt.Sprintf(
-		"template %s has no log of build %d; only those of the latest build and the current version are kept", t.Name, version)}
 }

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -41,11 +43,23 @@ func (s *Service) Provision(ctx context.Context, sandbox *store.Sandbox, home sn
 		return store.Origin{}, err
 	}
 	defer release()
-	shape, err := s.shape(ctx, b, sandbox.Size, progress)
+	shape, err := s.shape(ctx, shapeOrder{version: b, size: sandbox.Size, progress: progress})
+	if err == nil && hasStartup(b.Build) {
+		err = s.passNames(ctx, shape, sandbox.ID)
+	}
 	if err != nil {
 		return store.Origin{}, err
 	}
-	return originOf(b), home.Clone(shape)
+	return originOf(b.Build), home.Clone(shape)
+}
+
+// shapeOrder asks for a shape.
+type shapeOrder struct {
+	version
+	size     api.Size
+	progress func(string)
+	// record takes the network events of its start command. It may be nil.
+	record func(api.NetworkEvent)
 }
 
 // shapePrefix changes with all that a shape depends on outside its template.
@@ -54,13 +68,14 @@ func (s *Service) shapePrefix() string {
 	return fmt.Sprintf("shape-%x-", sum[:8])
 }
 
-func (s *Service) removeStaleShapes(b *store.Build) {
-	s.removeFrom(s.dirs.build(b.ID), func(entry os.DirEntry) bool {
+func (s *Service) removeStaleShapes(b *store.Build) error {
+	return removeFrom(s.dirs.build(b.ID), func(entry fs.FileInfo) bool {
 		return strings.HasPrefix(entry.Name(), "shape-") && !strings.HasPrefix(entry.Name(), s.shapePrefix())
 	})
 }
 
-func (s *Service) shape(ctx context.Context, b *store.Build, size api.Size, progress func(string)) (snapshot.Home, error) {
+func (s *Service) shape(ctx context.Context, o shapeOrder) (snapshot.Home, error) {
+	b, size := o.Build, o.size
 	name := fmt.Sprintf("%s%d-%d-%d", s.shapePrefix(), size.VCPU, size.MemoryMiB, size.DiskMiB)
 	home := snapshot.Home(filepath.Join(s.dirs.build(b.ID), name))
 	unlock, err := s.shapes.Lock(ctx, string(home))
@@ -70,16 +85,17 @@ func (s *Service) shape(ctx context.Context, b *store.Build, size api.Size, prog
 	defer unlock()
 	// One that is missing, half made or damaged is made again.
 	if _, err := home.Load(s.Host.Driver.Info()); err == nil {
-		return home, nil
+		return home, os.Chtimes(string(home), time.Time{}, time.Now()) // the sweep goes by its last use
 	}
-	progress(fmt.Sprintf("booting the template with %d vCPU, %d MiB of memory and %d MiB of disk", size.VCPU, size.MemoryMiB, size.DiskMiB))
-	if err := s.makeShape(ctx, b, size, home); err != nil {
+	o.progress(fmt.Sprintf("booting the template with %d vCPU, %d MiB of memory and %d MiB of disk", size.VCPU, size.MemoryMiB, size.DiskMiB))
+	if err := s.makeShape(ctx, o, home); err != nil {
 		return "", errors.Join(fmt.Errorf("boot the template: %w", err), home.Remove())
 	}
 	return home, atomicfile.SyncDir(s.dirs.build(b.ID))
 }
 
-func (s *Service) makeShape(ctx context.Context, b *store.Build, size api.Size, home snapshot.Home) error {
+func (s *Service) makeShape(ctx context.Context, o shapeOrder, home snapshot.Home) error {
+	b, size := o.Build, o.size
 	if err := home.Create(ctx, s.dirs.root(b.ID), s.Host.Guest, size.DiskMiB); err != nil {
 		return err
 	}
@@ -89,17 +105,17 @@ func (s *Service) makeShape(ctx context.Context, b *store.Build, size api.Size, 
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(warmAndStage(ctx, m, b), m.Stop()); err != nil {
+	if err := errors.Join(s.warmAndStage(ctx, m, o, home), m.Stop()); err != nil {
 		return err
 	}
 	return home.Publish()
 }
 
-func warmAndStage(ctx context.Context, m *machine.Machine, b *store.Build) error {
+func (s *Service) warmAndStage(ctx context.Context, m *machine.Machine, o shapeOrder, home snapshot.Home) error {
 	if err := m.Run(ctx); err != nil {
 		return err
 	}
-	warning, err := m.Identify(ctx, anonymous(b), machine.BootTimeout)
+	warning, err := m.Identify(ctx, anonymous(o.Defaults), machine.BootTimeout)
 	if err != nil {
 		return err
 	}
@@ -111,6 +127,11 @@ func warmAndStage(ctx context.Context, m *machine.Machine, b *store.Build) error
 	if _, err := m.Agent.Run(ctx, protocol.Command{Args: []string{"/bin/sh", "-c", ":"}, Timeout: machine.BootTimeout}, io.Discard); err != nil {
 		return err
 	}
+	if hasStartup(o.Build) {
+		if err := s.startAndAwait(ctx, m, o, home); err != nil {
+			return err
+		}
+	}
 	if err := m.Flush(ctx); err != nil {
 		return err
 	}
@@ -118,8 +139,8 @@ func warmAndStage(ctx context.Context, m *machine.Machine, b *store.Build) error
 }
 
 // anonymous is the identity of a guest that is not a sandbox.
-func anonymous(b *store.Build) protocol.Identity {
-	return protocol.Identity{Hostname: "template", Defaults: b.Defaults}
+func anonymous(defaults protocol.Defaults) protocol.Identity {
+	return protocol.Identity{Hostname: "template", Defaults: defaults}
 }
 
 func newMachineID() string { return "template-" + uuid.NewString() }

@@ -1,10 +1,11 @@
 package template
 
 import (
+	"cmp"
 	"context"
-	"path"
+	"fmt"
+	"maps"
 	"slices"
-	"strings"
 
 	"github.com/google/uuid"
 
@@ -12,9 +13,6 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/image"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
-
-// maxPersistentBytes keeps the paths within the kernel's command line.
-const maxPersistentBytes = 768
 
 // builtinBuild has the defaults of a template with no parent.
 func builtinBuild() *store.Build {
@@ -25,48 +23,89 @@ func builtinBuild() *store.Build {
 	}
 }
 
-// content returns a spec in a form in which equal ones build the same thing.
+// sameContent reports whether two specs differ only in ways that no build shows.
+func sameContent(a, b api.TemplateSpec) bool {
+	return (a.FromArchive == "") == (b.FromArchive == "") && digest(content(a)) == digest(content(b))
+}
+
 func content(spec api.TemplateSpec) api.TemplateSpec {
-	spec.Name, spec.FromArchive = "", ""
+	spec.Name, spec.FromArchive, spec.RegistryAuth = "", "", nil
+	if spec.Egress.IsEmpty() {
+		spec.Egress = nil
+	}
 	spec.EgressPolicies = slices.Sorted(slices.Values(spec.EgressPolicies))
 	spec.PersistentPaths = slices.Sorted(slices.Values(spec.PersistentPaths))
-	spec.Steps = append([]api.Step(nil), spec.Steps...)
+	spec.Steps = slices.Clone(spec.Steps)
+	for i, step := range spec.Steps {
+		spec.Steps[i] = unlabelled(step)
+	}
+	return spec
+}
+
+// unlabelled returns a step without what only records where its content came from.
+func unlabelled(step api.Step) api.Step {
+	if step.Copy != nil {
+		step.Copy = new(*step.Copy)
+		step.Copy.Source, step.Copy.Exclude = "", nil
+	}
+	return step
+}
+
+// stored returns a spec as a build's record holds it: without the name and the password.
+func stored(spec api.TemplateSpec) api.TemplateSpec {
+	spec.Name = ""
+	if spec.RegistryAuth != nil {
+		spec.RegistryAuth = &api.RegistryAuth{Username: spec.RegistryAuth.Username}
+	}
 	return spec
 }
 
 // plan checks a spec and makes a build of it the template's latest.
-func (s *Service) plan(ctx context.Context, t *store.Template, spec api.TemplateSpec) error {
+func (s *Service) plan(ctx context.Context, t *store.Template, spec api.TemplateSpec) (err error) {
 	if t.TeamID == store.BuiltinTeam {
 		spec = builtinSpec(t.Name)
 	}
 	b, before := builtinBuild(), described(t)
-	b.ID, b.Version, b.State, b.Spec, b.StartedAt = uuid.NewString(), 1, api.BuildBuilding, unnamed(spec), store.Now()
-	if t.Latest != nil {
-		b.Version = t.Latest.Version + 1
-	}
+	b.ID, b.Version, b.State, b.Spec, b.StartedAt = uuid.NewString(), nextVersion(t), api.BuildBuilding, stored(spec), store.Now()
+	b.Egress, b.Startup, b.AgentCmd = spec.Egress, spec.Startup, spec.AgentCmd
 	if t.TeamID != store.BuiltinTeam {
 		if err := s.bindSource(ctx, t, b, before); err != nil {
 			return err
 		}
 	}
-	if err := checkSteps(spec.Steps); err != nil {
-		return err
-	}
 	if len(spec.PersistentPaths) > 0 {
-		var err error
 		if b.PersistentPaths, err = cleanPersistentPaths(spec.PersistentPaths); err != nil {
 			return err
 		}
 	}
 	b.Size = spec.Or(b.Size)
-	if err := b.Size.Check(); err != nil {
+	if err := cmp.Or(checkSpec(spec), s.checkUploads(t.TeamID, spec.Steps), b.Size.Check()); err != nil {
 		return err
 	}
-
-	var err error
-	b.Policies, err = s.Policies.Bind(ctx, t.TeamID, spec.EgressPolicies, before.Policies)
+	if b.Policies, err = s.Policies.Bind(ctx, t.TeamID, spec.EgressPolicies, before.Policies); err != nil {
+		return err
+	}
+	// Each build has the stand-ins of the one before, which its cached steps may hold.
+	last := cmp.Or(t.Latest, b)
+	if b.Secrets, err = s.Secrets.Bind(ctx, t.TeamID, spec.Secrets, last.Secrets); err != nil {
+		return err
+	}
+	if b.CacheEpoch = last.CacheEpoch; !maps.Equal(last.Spec.Triggers, spec.Triggers) {
+		b.CacheEpoch = b.ID
+	}
 	t.Latest = b
-	return err
+	return nil
+}
+
+func (s *Service) checkUploads(team string, steps []api.Step) error {
+	for i, step := range steps {
+		if step.Copy != nil && step.Copy.SHA256 != "" {
+			if _, err := s.Upload(team, step.Copy.SHA256, api.Index("steps", i)+".copy.sha256"); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // bindSource checks where a build starts from, and takes a parent's defaults.
@@ -102,6 +141,7 @@ func (s *Service) bindSource(ctx context.Context, t *store.Template, b, before *
 		return err
 	}
 	b.ParentID, b.Size, b.PersistentPaths = parent.ID, described(parent).Size, described(parent).PersistentPaths
+	inheritCommands(b, described(parent))
 	return nil
 }
 
@@ -128,62 +168,19 @@ func (s *Service) refuseCycle(ctx context.Context, t, ancestor *store.Template) 
 
 // usable refuses a template that has no version and is not going to get one.
 func usable(t *store.Template, field string) error {
-	if t.TeamID != store.BuiltinTeam && described(t).State == api.BuildFailed {
-		return api.Invalid(field, "the build of template %s failed; fix it or use another. The cause: %s", t.Name, t.Latest.Message)
+	if t.TeamID != store.BuiltinTeam && unsuccessful(described(t)) {
+		return api.Invalid(field, "%s", whyNoVersion(t))
 	}
 	return nil
 }
 
-func count(conditions ...bool) (n int) {
-	for _, holds := range conditions {
-		if holds {
-			n++
-		}
-	}
-	return n
+func unsuccessful(b *store.Build) bool {
+	return b.State == api.BuildFailed || b.State == api.BuildCancelled
 }
 
-func checkSteps(steps []api.Step) error {
-	if len(steps) > api.MaxSteps {
-		return api.Invalid("steps", "has %d steps; use at most %d", len(steps), api.MaxSteps)
+func whyNoVersion(t *store.Template) string {
+	if t.Latest.State == api.BuildCancelled {
+		return fmt.Sprintf("the build of template %s was cancelled; rebuild it or use another", t.Name)
 	}
-	for i, step := range steps {
-		field := api.Index("steps", i)
-		if count(step.Run != "", len(step.Env) > 0, step.Workdir != "", step.User != "") != 1 {
-			return api.Invalid(field, "set exactly one of run, env, workdir and user")
-		}
-		if strings.HasPrefix(step.User, "-") || strings.ContainsFunc(step.User, func(r rune) bool { return r <= ' ' || r == '/' }) {
-			return api.Invalid(field+".user", "%q is not a user; use a name or number, with an optional \":group\"", step.User)
-		}
-		for _, err := range []error{
-			api.CheckWord(field+".run", step.Run), api.CheckWord(field+".workdir", step.Workdir), api.CheckEnv(field+".env", step.Env),
-		} {
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func cleanPersistentPaths(paths []string) ([]string, error) {
-	const field = "persistent_paths"
-	if len(paths) > api.MaxPersistentPaths || len(strings.Join(paths, "")) > maxPersistentBytes {
-		return nil, api.Invalid(field, "is too long; use at most %d paths of %d bytes in all", api.MaxPersistentPaths, maxPersistentBytes)
-	}
-	within := func(p, dir string) bool { return strings.HasPrefix(p+"/", dir+"/") }
-	var cleaned []string
-	for i, given := range paths {
-		p := path.Clean(given)
-		switch {
-		case !path.IsAbs(p) || p == "/" || len(p) > 80 || strings.ContainsFunc(p, func(r rune) bool { return r < ' ' }):
-			return nil, api.Invalid(api.Index(field, i), "%q is not usable; give an absolute path of at most 80 bytes below /", given)
-		case slices.ContainsFunc([]string{"/proc", "/sys", "/dev", "/run"}, func(dir string) bool { return within(p, dir) }):
-			return nil, api.Invalid(api.Index(field, i), "%s is not on a disk; choose a path outside /proc, /sys, /dev and /run", p)
-		case slices.ContainsFunc(cleaned, func(other string) bool { return within(p, other) || within(other, p) }):
-			return nil, api.Invalid(api.Index(field, i), "%s overlaps another of the paths; keep only the outer one", p)
-		}
-		cleaned = append(cleaned, p)
-	}
-	return cleaned, nil
+	return fmt.Sprintf("the build of template %s failed; fix it or use another. The cause: %s", t.Name, t.Latest.Message)
 }

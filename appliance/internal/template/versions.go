@@ -92,7 +92,7 @@ func (s *Service) Root(ctx context.Context, team, templateID string, version int
 	if err != nil {
 		return store.Origin{}, "", nil, err
 	}
-	return originOf(b), s.dirs.root(b.ID), release, nil
+	return originOf(b.Build), s.dirs.root(b.ID), release, nil
 }
 
 func originOf(b *store.Build) store.Origin {

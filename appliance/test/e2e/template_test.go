@@ -30,6 +30,13 @@ func build(t *testing.T, a *harness.Appliance, spec api.TemplateSpec) (*api.Temp
 	return a.Client.WaitTemplate(t.Context(), template.ID, nil)
 }
 
+func buildLog(t *testing.T, a *harness.Appliance, template string, version int) string {
+	t.Helper()
+	log := must(a.Client.BuildLog(t.Context(), template, version))(t)
+	defer log.Close()
+	return string(must(io.ReadAll(log))(t))
+}
+
 func tempFile(t *testing.T, content []byte) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "file")
@@ -95,9 +102,7 @@ func TestStepsAndVersions(t *testing.T) {
 	if _, err := os.Stat(onHost); err == nil {
 		t.Error("a step ran on the host")
 	}
-	log := must(a.Client.BuildLog(ctx, template.ID, 1))(t)
-	defer log.Close()
-	contains(t, "the log", string(must(io.ReadAll(log))(t)), "step 2 of 7", "building\n", "egress allowed: "+harness.Service)
+	contains(t, "the log", buildLog(t, a, template.ID, 1), "step 2 of 7", "building\n", "egress allowed: "+harness.Service)
 
 	first := a.Sandbox(t, api.SandboxSpec{Template: template.Name}).ID
 	writeFile(t, a, first, "uploaded", "work")
@@ -127,10 +132,12 @@ func TestStepsAndVersions(t *testing.T) {
 	equal(t, "a new sandbox", a.Sh(t, second.ID, "id -un; ls /fetched 2>/dev/null; true"), "root")
 	equal(t, "the old sandbox's version", must(a.Client.GetSandbox(ctx, first))(t).TemplateVersion, 1)
 
+	equal(t, "the old version's log", strings.Contains(buildLog(t, a, template.ID, 1), "building\n"), true)
+
 	builds := func() int { return len(must(os.ReadDir(filepath.Join(a.DataDir, "templates", "builds")))(t)) }
 	before := builds()
 	check(t, a.Client.DeleteTemplate(ctx, template.ID))
-	equal(t, "a build and its log removed", before-builds(), 2)
+	equal(t, "two versions and their logs removed", before-builds(), 4)
 	must(a.Client.RestartSandbox(ctx, first))(t)
 	equal(t, "the old sandbox with its template gone", a.Sh(t, first, "cat uploaded; stat -c %s /fetched"), "work7")
 }

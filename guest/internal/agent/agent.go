@@ -30,7 +30,9 @@ const haltGrace = 3 * time.Second
 
 type agent struct {
 	commands *process.Table
-	layerDir string
+
+	layerMu sync.Mutex
+	changes tree.Changes
 
 	mu       sync.Mutex
 	identity protocol.Identity
@@ -50,7 +52,7 @@ func Serve(iface, layerDir string) error {
 	if err != nil {
 		return err
 	}
-	a := &agent{commands: process.NewTable(), layerDir: layerDir, conns: map[net.Conn]bool{}}
+	a := &agent{commands: process.NewTable(), changes: tree.Changes{Upper: layerDir}, conns: map[net.Conn]bool{}}
 	server := &http.Server{
 		Handler:   a.routes(),
 		ConnState: a.track,
@@ -106,6 +108,8 @@ func (a *agent) routes() http.Handler {
 		"POST /sync":                  flush,
 		"POST /halt":                  a.halt,
 		"GET /layer":                  a.layer,
+		"PUT /layer":                  a.applyLayer,
+		"DELETE /layer":               a.skipLayer,
 		"GET /activity":               a.activity,
 		"GET /commands":               a.listCommands,
 		"GET /commands/{id}":          a.describeCommand,
@@ -266,11 +270,4 @@ func flush(*http.Request) (any, error) {
 func (a *agent) halt(r *http.Request) (any, error) {
 	a.commands.EndAll(haltGrace)
 	return flush(r)
-}
-
-func (a *agent) layer(*http.Request) (any, error) {
-	if a.layerDir == "" {
-		return nil, errors.New("this guest was not booted for a build")
-	}
-	return stream(func(w io.Writer) error { return tree.WriteLayer(w, a.layerDir) }), nil
 }

@@ -51,15 +51,25 @@ func create(e entry, path string) error {
 	}
 }
 
-// setMetadata sets the owner first, since that clears setuid bits and capabilities.
 func setMetadata(e entry, path string) error {
-	err := os.Lchown(path, int(e.stat.Uid), int(e.stat.Gid))
-	if e.target == "" {
-		err = errors.Join(err, os.Chmod(path, e.info.Mode()))
+	return metadata{int(e.stat.Uid), int(e.stat.Gid), e.info.Mode(), e.xattrs, unix.Timespec(e.stat.Atim), unix.Timespec(e.stat.Mtim)}.set(path)
+}
+
+type metadata struct {
+	uid, gid           int
+	mode               fs.FileMode
+	xattrs             map[string]string
+	accessed, modified unix.Timespec
+}
+
+// set sets the owner first, since that clears setuid bits and capabilities.
+func (m metadata) set(path string) error {
+	err := os.Lchown(path, m.uid, m.gid)
+	if m.mode&fs.ModeSymlink == 0 {
+		err = errors.Join(err, os.Chmod(path, m.mode))
 	}
-	for name, value := range e.xattrs {
+	for name, value := range m.xattrs {
 		err = errors.Join(err, unix.Lsetxattr(path, name, []byte(value), 0))
 	}
-	times := []unix.Timespec{unix.Timespec(e.stat.Atim), unix.Timespec(e.stat.Mtim)}
-	return errors.Join(err, unix.UtimesNanoAt(unix.AT_FDCWD, path, times, unix.AT_SYMLINK_NOFOLLOW))
+	return errors.Join(err, unix.UtimesNanoAt(unix.AT_FDCWD, path, []unix.Timespec{m.accessed, m.modified}, unix.AT_SYMLINK_NOFOLLOW))
 }
