@@ -27,7 +27,7 @@ type encryptedOnly struct{ http.RoundTripper }
 func (t encryptedOnly) RoundTrip(r *http.Request) (*http.Response, error) {
 	addr, _ := netip.ParseAddr(r.URL.Hostname()) // a name gives the zero address
 	local := addr.IsLoopback() || r.URL.Hostname() == "localhost"
-	if r.URL.Scheme != "https" && !local && (r.Header.Get("Authorization") != "" || r.Body != nil) {
+	if r.URL.Scheme != "https" && !local && (r.Header.Get("Authorization") != "" || r.ContentLength != 0) {
 		return nil, fmt.Errorf("registry_auth is not sent to %s in clear text; serve it over HTTPS", r.URL.Host)
 	}
 	return t.RoundTripper.RoundTrip(r)

@@ -98,7 +98,7 @@ func TestABuildHasSecretsAndItsStartCommandIsSavedRunning(t *testing.T) {
 	egress := &api.EgressRules{Allow: []api.EgressRule{{Host: harness.Service}}}
 	template := must(build(t, a, api.TemplateSpec{
 		FromTemplate: a.Tiny(t), Egress: egress, Secrets: map[string]string{"TOKEN": token.ID}, AgentCmd: `echo "$1"`,
-		Steps: []api.Step{{Run: `echo $TOKEN >/stand-in; wget -qO /fetched --header "Authorization: Bearer $TOKEN" http://broker.internal/`}},
+		Steps: []api.Step{{Run: `echo $TOKEN >/stand-in; wget -qO /fetched --header "Authorization: Bearer $TOKEN" http://broker.internal/TOKEN/`}},
 		Startup: api.Startup{
 			StartCmd: `nslookup -type=a ` + harness.Service + ` | grep -o '198\.19[.0-9]*' >/run/address; echo "[$TOKEN]" >/run/started; exec sleep 9999`,
 			ReadyCmd: "test -s /run/started",
@@ -112,7 +112,7 @@ func TestABuildHasSecretsAndItsStartCommandIsSavedRunning(t *testing.T) {
 	equal(t, "the guest", a.Sh(t, sb.ID, `echo "[$TOKEN]" $(cat /run/started /fetched) $(pidof sleep | wc -w)`), "[] [] served 1")
 	contains(t, "an address in the saved memory", rawGet(t, a, sb.ID, "$(cat /run/address) 80", harness.Service, "/"), "served")
 	before := len(service.Requests())
-	rawGet(t, a, sb.ID, "broker.internal 80", "broker.internal", "/", "Authorization: Bearer $(cat /stand-in)")
+	rawGet(t, a, sb.ID, "broker.internal 80", "broker.internal", "/"+token.Name+"/", "Authorization: Bearer $(cat /stand-in)")
 	equal(t, "requests with the build's stand-in", len(service.Requests()), before)
 
 	child, err := build(t, a, api.TemplateSpec{FromTemplate: template.ID, Startup: api.Startup{StartCmd: "echo no port; exit 9", ReadyCmd: "false"}})
