@@ -78,6 +78,13 @@ func TestFailedBuildLeavesTheOldVersionAndStreamsItsLog(t *testing.T) {
 	}
 }
 
+func TestSupersededBuildFailsTheApply(t *testing.T) {
+	old, config := templateAt(1, api.BuildReady), attrs{"name": "t", "from_template": "base", "vcpu": 2}
+	d, _ := scripted(t, old, withBuild(old, 2, api.BuildBuilding), withBuild(old, 3, api.BuildReady))
+	state := createdTemplate(t)
+	d.apply(state, d.plan(state, config), config).says("superseded build 2").has("version", 3).has("vcpu", nil)
+}
+
 // logged collects what the provider logs during an apply.
 type logged struct {
 	tfprotov6.ProviderServer

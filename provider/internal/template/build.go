@@ -39,6 +39,9 @@ func awaitBuild(ctx context.Context, op *lifecycle.Operation, plan *model, start
 		t, err = cancelBuild(ctx, op.Client, started, err)
 	case err != nil && t != nil && t.LatestBuild != nil && t.LatestBuild.State == api.BuildFailed:
 		err = fmt.Errorf("%w\n\nFor the rest of its output:\n\n  ingle template logs %s%s", err, t.Name, inForce(t))
+	case err == nil && building(started) && t.Version > started.LatestBuild.Version && !sameBuild(t.TemplateSpec, plan.toAPI()):
+		// Dependents must not move to a version that this configuration does not describe.
+		err = fmt.Errorf("someone else's update superseded build %d, and made version %d; plan again", started.LatestBuild.Version, t.Version)
 	}
 	t = cmp.Or(t, started)
 	plan.fill(t)
