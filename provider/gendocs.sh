@@ -1,13 +1,23 @@
 #!/bin/sh
 # Generates the provider's reference pages in docs/provider from its schema,
-# doctemplates and examples. It needs terraform or tofu on PATH, and no registry.
+# doctemplates and examples. With --check it changes nothing, and fails if they
+# are stale. It needs no registry.
 set -eu
 
+case $#:${1-} in
+0: | 1:--check) ;;
+*)
+	echo "usage: gendocs.sh [--check]" >&2
+	exit 2
+	;;
+esac
 cd "$(dirname "$0")"
-cli=$(command -v terraform || command -v tofu) || {
-	echo "gendocs.sh: install Terraform or OpenTofu 1.11 or later, and put it on PATH" >&2
-	exit 1
-}
+
+# Older CLIs and OpenTofu leave actions and list resources out of the schema.
+export INGLE_CACHE="${INGLE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ingle}"
+PATH=$INGLE_CACHE/bin:$PATH
+cli=terraform-1.15
+(cd .. && .dev/setup.sh "$cli")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
@@ -31,12 +41,22 @@ unset TF_PLUGIN_CACHE_DIR TF_REATTACH_PROVIDERS
 
 # tfplugindocs finds a provider by its short name or under registry.terraform.io only.
 sed "s|\"$address\"|\"ingle\"|" "$work/full.json" >"$work/schema.json"
+cp -R doctemplates examples "$work"
 go tool tfplugindocs generate \
+	--provider-dir "$work" \
 	--provider-name ingle \
 	--providers-schema "$work/schema.json" \
 	--examples-dir examples \
 	--website-source-dir doctemplates \
-	--rendered-website-dir ../docs/provider >"$work/log" || {
+	--rendered-website-dir docs >"$work/log" || {
 	cat "$work/log" >&2
 	exit 1
 }
+
+if [ $# = 0 ]; then
+	rm -rf ../docs/provider
+	cp -R "$work/docs" ../docs/provider
+elif ! diff -ru ../docs/provider "$work/docs" >&2; then
+	echo "gendocs.sh: docs/provider is stale; run make docs" >&2
+	exit 1
+fi

@@ -1,0 +1,3 @@
+list "ingle_egress_policy" "all" {
+  provider = ingle
+}

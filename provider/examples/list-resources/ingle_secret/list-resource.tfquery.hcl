@@ -1,0 +1,3 @@
+list "ingle_secret" "all" {
+  provider = ingle
+}

@@ -1,0 +1,7 @@
+list "ingle_snapshot" "agent" {
+  provider = ingle
+
+  config {
+    sandbox = "refactor-agent"
+  }
+}

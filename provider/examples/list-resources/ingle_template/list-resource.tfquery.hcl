@@ -1,0 +1,3 @@
+list "ingle_template" "all" {
+  provider = ingle
+}

@@ -1,0 +1,4 @@
+import {
+  to       = ingle_sandbox.agent
+  identity = { id = "refactor-agent" }
+}
