@@ -2,6 +2,7 @@ package query
 
 import (
 	"context"
+	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/list"
 	"github.com/hashicorp/terraform-plugin-framework/list/schema"
@@ -56,47 +57,61 @@ func snapshots() list.ListResource {
 }
 
 func templates() list.ListResource {
-	return &lister[struct{}]{
+	return &lister[byName]{
 		resource: template.New().(lifecycle.Listable), plural: "templates",
 		description: "Lists the team's templates, by name. It leaves out the built-in ones, which cannot be managed.",
-		find: func(ctx context.Context, c *client.Client, _ struct{}) ([]lifecycle.Found, error) {
+		filters:     nameFilter(),
+		find: func(ctx context.Context, c *client.Client, filters byName) ([]lifecycle.Found, error) {
 			all, err := c.ListTemplates(ctx)
-			return pick(all, func(t api.Template) (string, string, bool) { return t.ID, t.Name, !t.Builtin }), err
+			return pick(all, func(t api.Template) (string, string, bool) { return t.ID, t.Name, !t.Builtin && filters.match(t.Name) }), err
 		},
 	}
 }
 
 func secrets() list.ListResource {
-	return &lister[struct{}]{
+	return &lister[byName]{
 		resource: secret.New().(lifecycle.Listable), plural: "secrets",
 		description: "Lists the team's secrets, by name, without their values.",
-		find: func(ctx context.Context, c *client.Client, _ struct{}) ([]lifecycle.Found, error) {
+		filters:     nameFilter(),
+		find: func(ctx context.Context, c *client.Client, filters byName) ([]lifecycle.Found, error) {
 			all, err := c.ListSecrets(ctx)
-			return pick(all, func(s api.Secret) (string, string, bool) { return s.ID, s.Name, true }), err
+			return pick(all, func(s api.Secret) (string, string, bool) { return s.ID, s.Name, filters.match(s.Name) }), err
 		},
 	}
 }
 
 func egressPolicies() list.ListResource {
-	return &lister[struct{}]{
+	return &lister[byName]{
 		resource: egress.New().(lifecycle.Listable), plural: "egress policies",
 		description: "Lists the team's egress policies, by name.",
-		find: func(ctx context.Context, c *client.Client, _ struct{}) ([]lifecycle.Found, error) {
+		filters:     nameFilter(),
+		find: func(ctx context.Context, c *client.Client, filters byName) ([]lifecycle.Found, error) {
 			all, err := c.ListEgressPolicies(ctx)
-			return pick(all, func(p api.EgressPolicy) (string, string, bool) { return p.ID, p.Name, true }), err
+			return pick(all, func(p api.EgressPolicy) (string, string, bool) { return p.ID, p.Name, filters.match(p.Name) }), err
 		},
 	}
+}
+
+// byName is the model of nameFilter.
+type byName struct {
+	Prefix types.String `tfsdk:"name_prefix"`
+}
+
+func (f byName) match(name string) bool { return strings.HasPrefix(name, f.Prefix.ValueString()) }
+
+func nameFilter() map[string]schema.Attribute {
+	return map[string]schema.Attribute{"name_prefix": filter(selection.NamePrefix)}
 }
 
 func filter(description string) schema.Attribute {
 	return schema.StringAttribute{Optional: true, MarkdownDescription: description, Validators: check.NotEmpty()}
 }
 
-// pick returns the objects that a resource could manage.
-func pick[T any](all []T, describe func(T) (id, name string, manageable bool)) []lifecycle.Found {
+// pick returns the objects that are wanted, of those that a resource could manage.
+func pick[T any](all []T, describe func(T) (id, name string, wanted bool)) []lifecycle.Found {
 	var found []lifecycle.Found
 	for _, object := range all {
-		if id, name, manageable := describe(object); manageable {
+		if id, name, wanted := describe(object); wanted {
 			found = append(found, lifecycle.Found{ID: id, Name: name})
 		}
 	}
