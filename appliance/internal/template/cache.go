@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -105,6 +106,15 @@ func (c stepCache) put(key, contentDigest, path string) (string, error) {
 		return "", err
 	}
 	return name, nil
+}
+
+// room is how large the cache may be. It must not crowd sandboxes off a small disk.
+func (c stepCache) room() int64 {
+	var disk syscall.Statfs_t
+	if syscall.Statfs(string(c), &disk) != nil {
+		return cacheBytes
+	}
+	return min(cacheBytes, int64(disk.Blocks)*disk.Bsize/10)
 }
 
 // trim removes the entries that have long been unused, and then the least

@@ -52,7 +52,8 @@ func (s *Service) sweepRegularly() {
 
 // sweep removes the versions and files that nothing needs. The caller holds s.mu.
 func (s *Service) sweep() {
-	if err := errors.Join(s.sweepBuilds(context.Background()), s.dirs.cache().trim(cacheBytes)); err != nil {
+	cache := s.dirs.cache()
+	if err := errors.Join(s.sweepBuilds(context.Background()), cache.trim(cache.room())); err != nil {
 		s.Log.Error("remove unused template files", "error", err)
 	}
 }
@@ -73,6 +74,9 @@ func (s *Service) readUse(ctx context.Context) (inUse, error) {
 	use := inUse{map[versionOf]bool{}, map[string]bool{}}
 	for _, r := range sandboxes {
 		use.versions[versionOf{r.TemplateID, r.Origin.Version}] = true
+		for _, f := range r.Workspace.Files {
+			use.uploads[s.dirs.archive(r.TeamID, f.SHA256)] = true
+		}
 	}
 	return use, err
 }

@@ -89,6 +89,10 @@ func TestCachedStepsGiveTheSameRoot(t *testing.T) {
 		equal(t, "capabilities", a.Sh(t, sb.ID, `su -s /bin/sh nobody -c 'for grep in /caps/*/grep; do $grep CapEff /proc/self/status; done'`),
 			"CapEff:\t0000000000002000\nCapEff:\t0000000000002000")
 	}
+
+	must(a.Client.RebuildTemplate(ctx, template.ID, api.RebuildRequest{Cache: true}))(t)
+	equal(t, "steps reused when all can be", must(a.Client.WaitTemplate(ctx, template.ID, nil))(t).LatestBuild.CachedSteps, 7)
+	equal(t, "boots of a build machine for them", strings.Count(buildLog(t, a, template.ID, 4), "build machine"), 0)
 }
 
 func TestABuildHasSecretsAndItsStartCommandIsSavedRunning(t *testing.T) {
