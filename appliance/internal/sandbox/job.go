@@ -29,8 +29,8 @@ type job struct {
 	record  *store.Sandbox
 	source  agent.Source
 	since   time.Time
-	// outdated ends when the record's round does.
-	outdated context.Context
+	// ctx ends with the record's round, or with the service.
+	ctx context.Context
 
 	failure *store.Note
 	// setupOver says that a failed run of the setup script is known to be over.
@@ -38,8 +38,8 @@ type job struct {
 }
 
 // run does the task, and returns its failure.
-func (j *job) run(ctx context.Context) *store.Note {
-	limited, cancel := context.WithTimeoutCause(ctx, j.limit()+jobSlack, errors.New("the guest did not finish in time"))
+func (j *job) run() *store.Note {
+	limited, cancel := context.WithTimeoutCause(j.ctx, j.limit()+jobSlack, errors.New("the guest did not finish in time"))
 	defer cancel()
 	err := j.do(limited)
 	if err == nil {
@@ -52,9 +52,9 @@ func (j *job) run(ctx context.Context) *store.Note {
 		note.Message += ": " + err.Error()
 		return &note
 	case j.kind == taskTemplateStart:
-		return &store.Note{Step: refusal.Field, Message: "in the sandbox's template, " + refusal.Message + j.refusals(ctx)}
+		return &store.Note{Step: refusal.Field, Message: "in the sandbox's template, " + refusal.Message + j.refusals()}
 	}
-	return &store.Note{Step: refusal.Field, Message: refusal.Message + j.refusals(ctx) + j.scriptHints(refusal.Message)}
+	return &store.Note{Step: refusal.Field, Message: refusal.Message + j.refusals() + j.scriptHints(refusal.Message)}
 }
 
 // conclude records the job's outcome.
@@ -72,6 +72,13 @@ func (j *job) conclude(r *store.Sandbox) {
 		}
 	}
 	p.Progress = nextStep(r)
+}
+
+// endsInPause reports whether the job's outcome is the last thing before a pause.
+func (j *job) endsInPause() bool {
+	after := *j.record
+	j.conclude(&after)
+	return pausesItself(&after) && len(left(&after)) == 0
 }
 
 func (j *job) limit() time.Duration {
@@ -154,9 +161,9 @@ func (j *job) awaitSetup(ctx context.Context, setup agent.Command) (err error) {
 }
 
 // refusals returns lines about the egress that was refused during the job.
-func (j *job) refusals(ctx context.Context) string {
+func (j *job) refusals() string {
 	const shown = 5
-	events, err := j.service.NetLog.All(ctx, store.SandboxLog(j.record.ID))
+	events, err := j.service.NetLog.All(j.ctx, store.SandboxLog(j.record.ID))
 	if err != nil {
 		return "\nThe network log cannot be read: " + err.Error()
 	}

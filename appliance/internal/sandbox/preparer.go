@@ -12,6 +12,9 @@ import (
 // A running sandbox with a running preparation has one preparer. That owns the
 // sandbox only between tasks, to record one's outcome and to take the next.
 
+// callerGrace is how long the pause at the end of a preparation waits for callers.
+const callerGrace = 30 * time.Second
+
 func needsPreparer(r *store.Sandbox) bool {
 	return r.Preparation.Running && r.State == api.SandboxRunning
 }
@@ -55,11 +58,25 @@ func (s *Service) runPreparer(team string, held *slot) {
 		case current == nil:
 			return
 		default:
-			ctx, abort := context.WithCancel(s.life)
-			stop := context.AfterFunc(current.outdated, abort)
-			current.failure = current.run(ctx)
-			stop()
-			abort()
+			current.failure = current.run()
+			if current.endsInPause() {
+				s.awaitCallers(current.ctx, held)
+			}
+		}
+	}
+}
+
+// awaitCallers gives the commands that callers are waiting on some time to end,
+// since a pause would keep those callers waiting until the next resume.
+func (s *Service) awaitCallers(ctx context.Context, held *slot) {
+	ctx, cancel := context.WithTimeout(ctx, callerGrace)
+	defer cancel()
+	for {
+		s.mu.Lock()
+		seen, followed := *held, len(held.commands)
+		s.mu.Unlock()
+		if followed == 0 || s.awaitChange(ctx, seen) != nil {
+			return
 		}
 	}
 }
@@ -67,6 +84,9 @@ func (s *Service) runPreparer(team string, held *slot) {
 // nextJob records the outcome of a job, unless that is nil or outdated, and
 // returns the next. With neither that nor an error, the preparer must end.
 func (o *owner) nextJob(ctx context.Context, last *job) (*job, error) {
+	if abort := o.peek(o.slot).abortTask; abort != nil {
+		abort()
+	}
 	if last != nil && last.record.Preparation.Round == o.record.Preparation.Round {
 		if err := o.save(ctx, last.conclude); err != nil {
 			return nil, err
@@ -90,10 +110,10 @@ func (o *owner) newJob(ctx context.Context, t task) (*job, error) {
 			return nil, err
 		}
 	}
-	outdated, abort := context.WithCancel(context.Background())
+	jobCtx, abort := context.WithCancel(o.life)
 	o.edit(o.slot, func(s *slot) { s.abortTask = abort })
 	source := o.source(o.record.TeamID, o.slot, o.peek(o.slot).life)
-	return &job{service: o.Service, task: t, record: o.record, source: source, outdated: outdated, since: store.Now()}, nil
+	return &job{service: o.Service, task: t, record: o.record, source: source, ctx: jobCtx, since: store.Now()}, nil
 }
 
 // finishPreparation ends a preparation that has nothing left to do in the guest.

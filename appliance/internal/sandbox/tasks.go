@@ -139,7 +139,7 @@ func (t task) describe(r *store.Sandbox) store.Note {
 	return store.Note{Step: api.StepSetupScript, Message: "running the setup script"}
 }
 
-// done records that a task has been done.
+// done records that a task has been done. It edits nothing that r shares with a copy.
 func (t task) done(r *store.Sandbox) {
 	p := &r.Preparation
 	switch applied := &p.Applied; t.kind {
@@ -154,7 +154,7 @@ func (t task) done(r *store.Sandbox) {
 	case taskBeginSetup:
 		p.Run = &store.SetupRun{Script: t.digest, Since: store.Now()}
 	case taskLaunchSetup:
-		p.Run.Started = true
+		p.Run = &store.SetupRun{Script: p.Run.Script, Since: p.Run.Since, Started: true}
 	case taskAwaitSetup:
 		p.Run, p.SetupVersion = nil, new(r.Workspace.SetupVersion)
 		applied.Up, applied.ReadyCmd = false, ""
