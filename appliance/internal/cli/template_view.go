@@ -73,17 +73,12 @@ func templateDetails(template api.Template) table {
 	t.field("Triggers", formatPairs(template.Triggers)...)
 	t.field("Created", formatTime(template.CreatedAt))
 	t.field("Updated", formatTime(template.UpdatedAt))
-	t.defaults(template)
+	t.defaults(template.Defaults)
 	return t
 }
 
-// defaults adds what a template gives its sandboxes. Until it has a version,
-// only what its own spec says may be known.
-func (t *table) defaults(template api.Template) {
-	d := template.Defaults
-	if isZero(d) {
-		d = api.TemplateDefaults{Size: template.Size, Startup: template.Startup, AgentCmd: template.AgentCmd, PersistentPaths: template.PersistentPaths}
-	}
+// defaults adds what a template gives its sandboxes.
+func (t *table) defaults(d api.TemplateDefaults) {
 	var rows table
 	rows.size(d.Size)
 	rows.field("User", d.User)
