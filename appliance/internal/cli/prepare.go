@@ -62,11 +62,17 @@ func preparationError(sb *api.Sandbox) error {
 // preparationHints say what to do about a preparation that failed.
 func preparationHints(sb *api.Sandbox) []string {
 	var hints []string
+	output := func(what, id string) {
+		// The appliance's message may name the command already.
+		if command := "ingle command logs " + sb.Name + " " + id; !strings.Contains(sb.Preparation.Message, command) {
+			hints = append(hints, "Read the "+what+"'s output with: "+command)
+		}
+	}
 	switch step := sb.Preparation.Step; {
 	case step == api.StepSetupScript:
-		hints = append(hints, fmt.Sprintf("Read the script's output with: ingle command logs %s %s", sb.Name, api.CommandSetup))
+		output("script", api.CommandSetup)
 	case sb.StartCmd != "" && (step == api.StepStartCmd || step == api.StepReadyCmd):
-		hints = append(hints, fmt.Sprintf("Read the start command's output with: ingle command logs %s %s", sb.Name, api.CommandStart))
+		output("start command", api.CommandStart)
 	}
 	return append(hints, "The sandbox is kept. Try again with: ingle sandbox prepare "+sb.Name)
 }

@@ -163,6 +163,14 @@ func TestFailedPreparationSaysHowToGoOn(t *testing.T) {
 	}
 }
 
+func TestPreparationHintIsNotRepeated(t *testing.T) {
+	const command = "ingle command logs box " + api.CommandSetup
+	sb := preparedSandbox(api.Preparation{State: api.PreparationFailed, Step: api.StepSetupScript, Message: "boom\nSee " + command})
+	if got := preparationError(&sb).Error(); strings.Count(got, command) != 1 {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestTokenIsAloneOnStdout(t *testing.T) {
 	create, bodies := record(t, api.Token{ID: someID, Token: "ingle_token_X"})
 	serve(t, map[string]http.HandlerFunc{"POST /v1/sandboxes/box/tokens": create, "DELETE /v1/sandboxes/box/tokens/" + someID: answer()})
