@@ -141,6 +141,16 @@ resource "ingle_egress_policy" "_7_` + rest + `" {
 	}
 }
 
+func TestFormatCaller(t *testing.T) {
+	for want, event := range map[string]api.NetworkEvent{
+		"": {}, "box": {SandboxID: "id", SandboxName: "box"}, "template t": {TemplateID: "id", TemplateName: "t"}, "template id": {TemplateID: "id"},
+	} {
+		if got := formatCaller(event); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestNetworkLogs(t *testing.T) {
 	log := func(event api.NetworkEvent) http.HandlerFunc {
 		return func(w http.ResponseWriter, r *http.Request) {

@@ -76,7 +76,7 @@ func networkTable(events []api.NetworkEvent, secretNames map[string]string) tabl
 		if e.LatencyMS > 0 {
 			latency = fmt.Sprintf("%dms", e.LatencyMS)
 		}
-		t.row(formatTime(e.Time), cmp.Or(e.SandboxName, e.SandboxID, "template "+e.TemplateName), e.Kind, e.Verdict, formatDestination(e.Host, e.Port), latency, networkDetail(e, secretNames))
+		t.row(formatTime(e.Time), formatCaller(e), e.Kind, e.Verdict, formatDestination(e.Host, e.Port), latency, networkDetail(e, secretNames))
 	}
 	// Only a secret's log says who called.
 	if !slices.ContainsFunc(t[1:], func(row []string) bool { return row[1] != "" }) {
@@ -85,6 +85,14 @@ func networkTable(events []api.NetworkEvent, secretNames map[string]string) tabl
 		}
 	}
 	return t
+}
+
+// formatCaller names the sandbox or the build that an event says called, if any.
+func formatCaller(e api.NetworkEvent) string {
+	if template := cmp.Or(e.TemplateName, e.TemplateID); template != "" {
+		return "template " + template
+	}
+	return cmp.Or(e.SandboxName, e.SandboxID)
 }
 
 func formatDestination(host string, port int) string {
