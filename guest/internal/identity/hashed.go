@@ -29,15 +29,15 @@ func linkHashed(dir, cert, source string) error {
 	return nil
 }
 
-// unlinkHashed removes the links for cert that lead into the directory sources.
-func unlinkHashed(dir, cert, sources string) error {
+// unlinkHashed removes the links for cert that lead to source.
+func unlinkHashed(dir, cert, source string) error {
 	hash, ok := subjectHash(cert)
 	if !ok {
 		return nil
 	}
 	links, err := filepath.Glob(filepath.Join(dir, hash+".*"))
 	for _, link := range links {
-		if target, _ := os.Readlink(link); filepath.Dir(target) == sources { // empty for a plain file
+		if target, _ := os.Readlink(link); target == source { // empty for a plain file
 			err = errors.Join(err, os.Remove(link))
 		}
 	}

@@ -16,7 +16,9 @@ const (
 	// bundleFile holds those and the image's own.
 	bundleFile = "/etc/ssl/certs/ca-certificates.crt"
 	// sourceDir is where update-ca-certificates finds them when it rebuilds the bundle.
-	sourceDir = "/usr/local/share/ca-certificates/ingle"
+	// Alpine's looks into no subdirectory, so they are told from others by name.
+	sourceDir  = "/usr/local/share/ca-certificates"
+	sourceName = "ingle-added-%d.crt"
 
 	pemEnd = "-----END CERTIFICATE-----\n"
 )
@@ -50,7 +52,9 @@ func trust(root string, certs []string) error {
 		return err
 	}
 	before, added := strings.SplitAfter(string(content), pemEnd), strings.Join(certs, "")
-	if string(content) == added {
+	// A build step or a package may have replaced the bundle since.
+	bundle, _ := os.ReadFile(filepath.Join(root, bundleFile)) // a missing one is made below
+	if string(content) == added && containsAll(string(bundle), certs) {
 		return nil
 	}
 
@@ -78,20 +82,25 @@ func trust(root string, certs []string) error {
 	return replace(filepath.Join(root, addedFile), added)
 }
 
+func containsAll(bundle string, certs []string) bool {
+	return !slices.ContainsFunc(certs, func(cert string) bool { return !strings.Contains(bundle, cert) })
+}
+
 // setSources puts certs where a rebuild of the bundle finds them, and links
 // them into OpenSSL's directory.
 func setSources(root string, before, certs []string) error {
 	sources, hashed := filepath.Join(root, sourceDir), filepath.Join(root, filepath.Dir(bundleFile))
-	for _, cert := range before {
-		if err := unlinkHashed(hashed, cert, sources); err != nil {
+	for i, cert := range before {
+		source := filepath.Join(sources, fmt.Sprintf(sourceName, i))
+		if err := errors.Join(unlinkHashed(hashed, cert, source), os.RemoveAll(source)); err != nil {
 			return err
 		}
 	}
-	if err := errors.Join(os.RemoveAll(sources), os.MkdirAll(hashed, 0o755)); err != nil {
+	if err := os.MkdirAll(hashed, 0o755); err != nil {
 		return err
 	}
 	for i, cert := range certs {
-		source := filepath.Join(sources, fmt.Sprintf("ingle-%d.crt", i))
+		source := filepath.Join(sources, fmt.Sprintf(sourceName, i))
 		if err := errors.Join(replace(source, cert), linkHashed(hashed, cert, source)); err != nil {
 			return err
 		}

@@ -66,6 +66,8 @@ func TestTrustKeepsTheImagesRootsAndReplacesItsOwn(t *testing.T) {
 				want[image.anchors+"/ingle.pem"] = second
 			}
 			want[bundleFile] = roots + second
+			want[sourceDir+"/company.crt"], want[sourceDir+"/ingle-added-0.crt"], want[sourceDir+"/ingle-added-1.crt"] = "kept", second, ""
+			check(t, replace(root+sourceDir+"/company.crt", "kept"))
 
 			check(t, trust(root, []string{first, second}))
 			check(t, trust(root, []string{second}))
@@ -75,5 +77,17 @@ func TestTrustKeepsTheImagesRootsAndReplacesItsOwn(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestTrustMendsABundleThatWasReplaced(t *testing.T) {
+	root, ca, roots := t.TempDir(), certificate(t, "CA"), certificate(t, "public")
+	check(t, trust(root, []string{ca}))
+	check(t, replace(root+bundleFile, roots))
+	for range 2 {
+		check(t, trust(root, []string{ca}))
+		if got, _ := os.ReadFile(root + bundleFile); string(got) != roots+ca {
+			t.Errorf("the bundle holds\n%s", got)
+		}
 	}
 }
