@@ -24,15 +24,17 @@ import (
 )
 
 // addUser takes the name as its argument, and does without useradd where an image has none.
+// A group that has the name already, as Ubuntu's "operator" does, becomes the user's.
 const addUser = `id -u "$1" >/dev/null 2>&1 && exit
 mkdir -p /home
 shell=$(command -v bash || echo /bin/sh)
-command -v useradd >/dev/null && exec useradd -m -s "$shell" "$1"
+gid=$(cat /etc/group 2>/dev/null | while IFS=: read -r name _ gid _; do [ "$name" != "$1" ] || { echo "$gid"; break; }; done)
+command -v useradd >/dev/null && exec useradd -m -s "$shell" ${gid:+-g "$gid"} "$1"
 id=1000
 while grep -qs ":$id:" /etc/passwd /etc/group; do id=$((id + 1)); done
-printf '%s\n' "$1:x:$id:$id::/home/$1:$shell" >>/etc/passwd
-printf '%s\n' "$1:x:$id:" >>/etc/group
-mkdir -p "/home/$1" && chown "$id:$id" "/home/$1"`
+printf '%s\n' "$1:x:$id:${gid:-$id}::/home/$1:$shell" >>/etc/passwd
+[ -n "$gid" ] || printf '%s\n' "$1:x:$id:" >>/etc/group
+mkdir -p "/home/$1" && chown "$id:${gid:-$id}" "/home/$1"`
 
 // workshop is the microVM that a build's steps run in.
 type workshop struct {
