@@ -80,7 +80,9 @@ test-firecracker: fixtures
 	fi
 
 test-long: fixtures
-	$(TEST) -tags long -timeout 60m -v -run '$(RUN)' ./appliance/test/long ./appliance/internal/image ./appliance/internal/broker
+	@$(SETUP) long
+	$(BUILD) -o bin/go-caller ./appliance/test/tools/caller
+	$(TEST) -tags long -p 1 -timeout 60m -v -run '$(RUN)' ./appliance/test/long/... ./appliance/internal/image ./appliance/internal/broker
 
 chaos: fixtures
 	$(TEST) -timeout $$((360 + 12 * $(KILLS)))s -v -run '^TestChaos$$' ./appliance/test/chaos -seed $(SEED) -kills $(KILLS)

@@ -31,7 +31,7 @@ need_mmdebstrap() {
 	packages mmdebstrap=mmdebstrap "$DEBIAN_KEYRING=debian-archive-keyring"
 }
 
-# unpack PACKAGE DIR unpacks a Debian 12 package and runs none of its scripts.
+# unpack PACKAGE DIR [SUITE] unpacks a Debian package and runs none of its scripts.
 # apt checks it against the archive's signed index.
 unpack() {
 	[[ -d $2 ]] && return
@@ -40,7 +40,7 @@ unpack() {
 	rm -rf "$2.partial"
 	mkdir -p "$INGLE_CACHE"
 	mmdebstrap --quiet --mode=chrootless --skip=check/chrootless --variant=extract \
-		--architectures=amd64 --keyring="$DEBIAN_KEYRING" --include="$1" bookworm "$2.partial" ${DEBIAN_MIRROR:+"$DEBIAN_MIRROR"}
+		--architectures=amd64 --keyring="$DEBIAN_KEYRING" --include="$1" "${3:-bookworm}" "$2.partial" ${DEBIAN_MIRROR:+"$DEBIAN_MIRROR"}
 	mv "$2.partial" "$2"
 }
 
@@ -133,6 +133,36 @@ need_tools() {
 		trixie "$root.partial" ${DEBIAN_MIRROR:+"$DEBIAN_MIRROR"}
 	mv -f "$root.partial" "$root"
 	echo "$include" >"$root.packages"
+}
+
+# The roots and programs of the long tests.
+need_long() {
+	packages musl-gcc=musl-tools
+	need_mmdebstrap
+	local name root recipe keyring
+	for name in docker claude-code codex; do
+		root=$INGLE_CACHE/builtin/$name.tar
+		recipe=$(cat "templates/$name.json" templates/software/* templates/files/npmrc | sha256sum)
+		[[ -e $root && $(cat "$root.recipe" 2>/dev/null) == "$recipe" ]] && continue
+		say "building the $name root into $root"
+		.dev/as-root bin/ingle builtin export "$name" "$root" ${DEBIAN_MIRROR:+--debian-mirror "$DEBIAN_MIRROR"}
+		echo "$recipe" >"$root.recipe"
+	done
+
+	# Like Ubuntu's image, it has a user with ID 1000 and no CA certificates.
+	root=$INGLE_CACHE/ubuntu.tar
+	[[ -e $root ]] && return
+	unpack ubuntu-keyring "$INGLE_CACHE/ubuntu-keyring" trixie
+	say "building a root from Ubuntu into $root"
+	# apt reads the keyring as another user, who may be kept out of the cache.
+	keyring=$(mktemp --suffix .gpg)
+	install -m 644 "$INGLE_CACHE/ubuntu-keyring/usr/share/keyrings/ubuntu-archive-keyring.gpg" "$keyring"
+	.dev/as-root mmdebstrap --quiet --variant=apt --format=tar --architectures=amd64 --include=passwd --components=main \
+		--keyring="$keyring" --skip=check/signed-by \
+		--customize-hook='chroot "$1" useradd -m -u 1000 ubuntu && ln -sf ../run/systemd/resolve/stub-resolv.conf "$1/etc/resolv.conf"' \
+		noble "$root.partial" "${UBUNTU_MIRROR:-http://archive.ubuntu.com/ubuntu}"
+	rm "$keyring"
+	mv -f "$root.partial" "$root"
 }
 
 need_firecracker() {

@@ -44,18 +44,12 @@ func TestPackageManagersWorkInABuiltinFromTheMirror(t *testing.T) {
 		_, err := a.Client.UpdateEgressPolicy(t.Context(), policy.ID, api.EgressPolicyUpdate{Allow: &rules})
 		check(t, err)
 	}
-	expect := func(script, want string) {
-		t.Helper()
-		if got := a.Sh(t, id, script); got != want {
-			t.Errorf("%s: got %q, want %q", script, got, want)
-		}
-	}
 
 	allow(a.Sh(t, id, "cat /etc/apt/sources.list"))
-	expect(`apt-get update >&2 && apt-get install -y --no-install-recommends nodejs >&2 && node -p '6 * 7'`, "42")
+	expect(t, a, id, `apt-get update >&2 && apt-get install -y --no-install-recommends nodejs >&2 && node -p '6 * 7'`, "42")
 
 	allow(a.Sh(t, id, `python -c 'from pip._internal.models.index import PyPI; print(PyPI.simple_url, "https://" + PyPI.file_storage_domain)'`))
-	expect(`pip install --disable-pip-version-check six==1.16.0 >&2 && python -c 'import six; print(six.__version__)'`, "1.16.0")
+	expect(t, a, id, `pip install --disable-pip-version-check six==1.16.0 >&2 && python -c 'import six; print(six.__version__)'`, "1.16.0")
 
 	// Debian's npm takes hundreds of packages, and npm's own takes one download.
 	registry, err := exec.Command("npm", "config", "get", "registry").Output()
@@ -64,6 +58,6 @@ func TestPackageManagersWorkInABuiltinFromTheMirror(t *testing.T) {
 	}
 	base := strings.TrimRight(string(registry), "/\n")
 	allow(base)
-	expect("curl -fsS "+base+"/npm/-/npm-10.8.2.tgz | tar -xz -C /opt && echo {} >package.json && "+
+	expect(t, a, id, "curl -fsS "+base+"/npm/-/npm-10.8.2.tgz | tar -xz -C /opt && echo {} >package.json && "+
 		"node /opt/package/bin/npm-cli.js install --no-audit --registry "+base+` is-number@7.0.0 >&2 && node -p 'require("is-number")(7)'`, "true")
 }
