@@ -244,8 +244,7 @@ func TestFailedSetupIsRetriedInPlace(t *testing.T) {
 
 	d, _ := scripted(t, preparing, failed)
 	state := d.create(sandboxKind, f.config).has("id", objectID).
-		says(`ERROR AttributeName("setup_script")`).says("exit 2: no rule\n\nFor the rest of its output:\n\n  ingle command logs s ingle-setup").
-		says("terraform untaint")
+		says(`ERROR AttributeName("setup_script")`).says("exit 2: no rule\n\nThe sandbox is kept").says("terraform untaint")
 
 	d, requests := scripted(t, failed, preparing, failed)
 	planned := d.plan(state, merged(f.config, attrs{"setup_script": "make all"})).says("A failed preparation will be retried")
@@ -260,6 +259,12 @@ func TestFailedSetupIsRetriedInPlace(t *testing.T) {
 	if !d.plan(state, f.config).says().value.Equal(state.value) {
 		t.Error("a retry that succeeded plans another")
 	}
+}
+
+func TestFailedReadinessPointsAtTheStartCommand(t *testing.T) {
+	f := newFixture(t)
+	d, _ := scripted(t, f.sandbox(api.SandboxRunning, api.PreparationFailed, api.StepReadyCmd))
+	d.create(sandboxKind, f.config).says(`ERROR AttributeName("ready_cmd")`).says("ingle command logs s ingle-start")
 }
 
 func TestRunningPreparationIsWaitedFor(t *testing.T) {

@@ -99,11 +99,9 @@ func advise(err error, sb *api.Sandbox, next string) error {
 	}
 	advised := *e
 	advised.Message = strings.TrimRight(e.Message, "\n")
-	switch step := sb.Preparation.Step; {
-	case step == api.StepSetupScript:
-		advised.Message += fmt.Sprintf("\n\nFor the rest of its output:\n\n  ingle command logs %s %s", sb.Name, api.CommandSetup)
-	case sb.StartCmd != "" && (step == api.StepStartCmd || step == api.StepReadyCmd):
-		advised.Message += fmt.Sprintf("\n\nFor the output of start_cmd:\n\n  ingle command logs %s %s", sb.Name, api.CommandStart)
+	// The appliance's message about the setup script says itself how to read its output.
+	if step := sb.Preparation.Step; sb.StartCmd != "" && (step == api.StepStartCmd || step == api.StepReadyCmd) {
+		advised.Message += fmt.Sprintf("\n\nFor the output of start_cmd: ingle command logs %s %s", sb.Name, api.CommandStart)
 	}
 	advised.Message += "\n\n" + next
 	return &advised
