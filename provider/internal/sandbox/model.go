@@ -60,7 +60,7 @@ func (m *model) toAPI() api.SandboxSpec {
 		Secrets:         secrets,
 		Env:             cloned(m.Env),
 		Metadata:        cloned(m.Metadata),
-		Size:            m.Size.ToAPI(),
+		Size:            m.ToAPI(),
 		Controls:        m.controls.toAPI(),
 		Workspace:       m.workspace.toAPI(),
 	}
