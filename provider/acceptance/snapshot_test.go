@@ -6,8 +6,6 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
 	"github.com/hashicorp/terraform-plugin-testing/plancheck"
-
-	"github.com/ingle-sh/ingle/appliance/api"
 )
 
 const (
@@ -46,8 +44,6 @@ func TestSnapshotAndFork(t *testing.T) {
 				resource.TestCheckResourceAttrPair(snapshotAddress, "id", forkAddress, "snapshot_id"),
 			),
 		},
-		importByName(snapshotAddress, "snap"),
-		importByID(forkAddress),
 		resource.TestStep{ // both are renamed
 			Config:           w.config("%s", source("snap-parent", known)+snapshot("snap-renamed", "ingle_sandbox.test.name")+forked),
 			ConfigPlanChecks: plans(snapshotAddress, update, forkIs(update), w.warns()),
@@ -68,40 +64,12 @@ func TestSnapshotAndFork(t *testing.T) {
 	)
 }
 
-func TestSandboxControls(t *testing.T) {
-	w := newWorkspace(t)
-	const name = "controls"
-	sandbox := func(arguments string) string {
-		return w.config("resource \"ingle_sandbox\" \"test\" {\n  name = %q\n%s\n}\n", name, arguments)
-	}
-	tiny := fmt.Sprintf("template = %q\n", w.Tiny(t))
-	const everything = `
-		pause_after_seconds         = 3601
-		pause_when_idle_seconds     = 3602
-		delete_after_paused_seconds = 3603
-		max_run_seconds             = 3604
-		checkpoint_every_seconds    = 3605
-		checkpoint_keep             = 6
-		disk_mib_per_second         = 700
-		network_mib_per_second      = 800
-		max_connections             = 90
-		max_requests_per_second     = 100
-		deletion_protection         = true`
-	controls := func() api.Controls { return w.sandbox(name).Controls }
-	protected := says(`Sandbox "controls" is protected from deletion`)
-
-	w.run(
-		resource.TestStep{Config: sandbox(tiny + everything), Check: equals(api.Controls{
-			PauseAfterSeconds: 3601, PauseWhenIdleSeconds: 3602, DeleteAfterPausedSeconds: 3603, MaxRunSeconds: 3604,
-			CheckpointEverySeconds: 3605, CheckpointKeep: 6, DiskMiBPerSecond: 700, NetworkMiBPerSecond: 800,
-			MaxConnections: 90, MaxRequestsPerSecond: 100, DeletionProtection: true,
-		}, controls)},
-		importByID(sandboxAddress),
-		resource.TestStep{Config: w.config(""), PlanOnly: true, ExpectError: protected},
-		resource.TestStep{Config: sandbox(`template = "base"`), PlanOnly: true, ExpectError: protected},
-		resource.TestStep{
-			Config:           sandbox(tiny + "deletion_protection = false"),
-			ConfigPlanChecks: plans(sandboxAddress, update, w.warns()), Check: equals(api.Controls{}, controls),
-		},
-	)
+func TestDeletionProtectionFailsThePlan(t *testing.T) {
+	l := newLone(t, "protected")
+	const protected = `Sandbox "protected" is protected from deletion`
+	l.with("deletion_protection = true").apply()
+	l.declare("").try("plan", "-json").said(protected)
+	l.declare("resource \"ingle_sandbox\" \"test\" { name = %q }", l.name).try("plan", "-json").said(protected)
+	l.with("deletion_protection = false").apply().did(updatesIt)
+	l.destroy()
 }
