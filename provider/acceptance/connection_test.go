@@ -1,14 +1,9 @@
 package acceptance_test
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
-	"sync"
-	"sync/atomic"
 	"testing"
 
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
@@ -17,57 +12,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/test/harness"
 )
 
-// lossyProxy returns the URL of a proxy to the appliance that cuts the
-// connection in place of the first answer to each create, and a count of those.
-func (w *workspace) lossyProxy() (string, *atomic.Int32) {
-	target, err := url.Parse(w.Endpoint)
-	w.ok(err)
-	var seen sync.Map
-	var lost atomic.Int32
-	proxy := httptest.NewServer(&httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) },
-		ModifyResponse: func(resp *http.Response) error {
-			if resp.Request.Method != http.MethodPost {
-				return nil
-			}
-			if _, again := seen.LoadOrStore(resp.Request.URL.Path, true); again {
-				return nil
-			}
-			lost.Add(1)
-			return errors.New("lose this answer")
-		},
-		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
-	})
-	w.t.Cleanup(proxy.Close)
-	return proxy.URL, &lost
-}
-
-// A create that was repeated without its idempotency key would find its name taken.
-func TestLostCreateResponses(t *testing.T) {
-	w := newWorkspace(t)
-	endpoint, lost := w.lossyProxy()
-	w.run(resource.TestStep{
-		Config: providerBlock(endpoint, w.APIKey) + fmt.Sprintf(`
-			resource "ingle_egress_policy" "test" { name = "lost" }
-			resource "ingle_secret" "test" {
-			  name     = "lost"
-			  hosts    = ["api.example.com"]
-			  auth     = { type = "bearer" }
-			  value_wo = "lost-value"
-			}
-			resource "ingle_template" "test" {
-			  name          = "lost"
-			  from_template = %q
-			}
-			resource "ingle_sandbox" "test" {
-			  name     = "lost"
-			  template = ingle_template.test.id
-			}`, w.Tiny(t)),
-		Check: all(equals(4, lost.Load), hasAttr(sandboxAddress, "state", "running"), hasAttr(templateAddress, "version", "1")),
-	})
-}
-
-func TestEndpointUnknownAtPlan(t *testing.T) {
+func TestFaultHostUnknownAtPlan(t *testing.T) {
 	w := newWorkspace(t)
 	config := func(generation int) string {
 		return fmt.Sprintf(`

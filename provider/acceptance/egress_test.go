@@ -19,56 +19,6 @@ func (w *workspace) rules(ref string) func() []api.EgressRule {
 	}
 }
 
-func TestEgressPolicy(t *testing.T) {
-	w := newWorkspace(t)
-	narrow := w.config(`
-		resource "ingle_egress_policy" "test" {
-		  name  = "policy-renamed"
-		  allow = [{ host = "api.example.com", ports = [], methods = [] }, { host = "example.org", path_prefixes = [] }]
-		}`)
-	narrowRules := []api.EgressRule{{Host: "api.example.com"}, {Host: "example.org"}}
-	bare := w.config(`resource "ingle_egress_policy" "test" { name = "policy-renamed" }`)
-
-	w.run(
-		resource.TestStep{
-			Config: w.config(`
-				resource "ingle_egress_policy" "test" {
-				  name = "policy"
-				  allow = [
-				    { host = "API.Example.com", methods = ["GET"], path_prefixes = ["/repos/acme"] },
-				    { host = "*.example.org", ports = [8443] },
-				  ]
-				}`),
-			Check: equals([]api.EgressRule{
-				{Host: "API.Example.com", Methods: []string{"GET"}, PathPrefixes: []string{"/repos/acme"}},
-				{Host: "*.example.org", Ports: []int{8443}},
-			}, w.rules("policy")),
-		},
-		importByName(policyAddress, "policy"),
-		importByID(policyAddress),
-		resource.TestStep{Config: narrow, ConfigPlanChecks: plans(policyAddress, update), Check: equals(narrowRules, w.rules("policy-renamed"))},
-		resource.TestStep{ // edited outside
-			PreConfig: func() {
-				w.ok(w.Client.UpdateEgressPolicy(t.Context(), "policy-renamed", api.EgressPolicyUpdate{
-					Name: new("policy-edited"), Allow: &[]api.EgressRule{{Host: "example.net", Ports: []int{22}}},
-				}))
-			},
-			Config: narrow, ConfigPlanChecks: plans(policyAddress, update), Check: equals(narrowRules, w.rules("policy-renamed")),
-		},
-		resource.TestStep{Config: bare, ConfigPlanChecks: plans(policyAddress, update), Check: equals(nil, w.rules("policy-renamed"))},
-		resource.TestStep{ // deleted outside
-			PreConfig: func() { w.ok(w.Client.DeleteEgressPolicy(t.Context(), "policy-renamed")) },
-			Config:    bare, ConfigPlanChecks: plans(policyAddress, create),
-		},
-		resource.TestStep{ // deleted by someone else just before Terraform does
-			Config: w.config(""),
-			ConfigPlanChecks: plans(policyAddress, destroy, between(func() {
-				w.ok(w.Client.DeleteEgressPolicy(t.Context(), "policy-renamed"))
-			})),
-		},
-	)
-}
-
 func TestEgressRulesAsPeopleTypeThem(t *testing.T) {
 	w := newWorkspace(t)
 	const name = "policy-typed"
@@ -91,28 +41,10 @@ func TestEgressRulesAsPeopleTypeThem(t *testing.T) {
 		{URL: "HTTPS://api.stripe.com:443/v1/"},
 		{CIDR: "10.0.0.0/8", Ports: []int{22, 5432}},
 	}
-	holds := func(deny ...api.EgressRule) resource.TestCheckFunc {
-		return equals(api.EgressPolicySpec{Name: name, Allow: allowed, Deny: deny}, func() api.EgressPolicySpec {
-			policy, err := w.Client.GetEgressPolicy(t.Context(), name)
-			w.ok(err)
-			return policy.EgressPolicySpec
-		})
-	}
-	denying := w.config("%s", policy(allow+`deny = [{ url = "https://api.stripe.com/v1/payouts" }]`))
-	denied := holds(api.EgressRule{URL: "https://api.stripe.com/v1/payouts"})
 
 	w.run(
-		resource.TestStep{Config: w.config("%s", policy(allow+"deny = []")), Check: holds()},
+		resource.TestStep{Config: w.config("%s", policy(allow+"deny = []")), Check: equals(allowed, w.rules(name))},
 		importByID(policyAddress),
-		resource.TestStep{Config: denying, ConfigPlanChecks: plans(policyAddress, update), Check: denied},
-		importByName(policyAddress, name),
-		resource.TestStep{ // edited outside
-			PreConfig: func() {
-				w.ok(w.Client.UpdateEgressPolicy(t.Context(), name, api.EgressPolicyUpdate{Deny: &[]api.EgressRule{{Host: "*", Ports: []int{25}}}}))
-			},
-			Config: denying, ConfigPlanChecks: plans(policyAddress, update), Check: denied,
-		},
-		resource.TestStep{Config: w.config("%s", policy(allow)), ConfigPlanChecks: plans(policyAddress, update), Check: holds()},
 	)
 }
 

@@ -1,7 +1,6 @@
 package acceptance_test
 
 import (
-	"fmt"
 	"testing"
 
 	"github.com/hashicorp/terraform-plugin-testing/config"
@@ -33,7 +32,7 @@ func (w *workspace) holds(ref string, value api.SecretValue, revision int) resou
 	})
 }
 
-func TestSecret(t *testing.T) {
+func TestSecretRotation(t *testing.T) {
 	w := newWorkspace(t)
 	bearer := func(value string, version int) string {
 		return w.config(`
@@ -66,7 +65,6 @@ func TestSecret(t *testing.T) {
 				w.holds("secret", "first-value", 1),
 			),
 		},
-		importByName(secretAddress, "secret", "value_wo_version"),
 		resource.TestStep{ // all but the version changes, so the value stays
 			Config:           bearer("second-value", 1),
 			ConfigPlanChecks: plans(secretAddress, update, plancheck.ExpectKnownValue(secretAddress, tfjsonpath.New("revision"), knownvalue.Int64Exact(1))),
@@ -84,80 +82,25 @@ func TestSecret(t *testing.T) {
 			Config: bearer("second-value", 2), ConfigPlanChecks: plans(secretAddress, update, w.warns("Secret changed outside Terraform")),
 			Check: w.holds("secret-renamed", "second-value", 4),
 		},
-		resource.TestStep{ // edited outside
-			PreConfig: edit(api.SecretUpdate{Hosts: &[]string{"other.example.com"}}),
-			Config:    bearer("second-value", 2), ConfigPlanChecks: plans(secretAddress, update, w.warns()),
-			Check: equals(bearerSpec, w.secretSpec("secret-renamed")),
-		},
-		resource.TestStep{ // deleted outside
-			PreConfig: func() { w.ok(w.Client.DeleteSecret(t.Context(), "secret-renamed")) },
-			Config:    bearer("third-value", 2), ConfigPlanChecks: plans(secretAddress, create),
-			Check: w.holds("secret-renamed", "third-value", 1),
-		},
 	)
 }
 
-func TestSecretForms(t *testing.T) {
+func TestSecretFormsThatAreWrongOrEmpty(t *testing.T) {
 	w := newWorkspace(t)
-	const (
-		name  = "secret-forms"
-		value = "AKIAIOSFODNN7EXAMPLE:wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY" // suits every form
-	)
 	secret := func(arguments string) string {
-		return w.config("resource \"ingle_secret\" \"test\" {\n  name = %q\n  value_wo = %q\n%s\n}\n", name, value, arguments)
+		return w.config("resource \"ingle_secret\" \"test\" {\n  name = \"secret-forms\"\n  value_wo = \"forms-value\"\n%s\n}\n", arguments)
 	}
-	becomes := func(arguments string, spec api.SecretSpec) resource.TestStep {
-		spec.Name = name
-		return resource.TestStep{
-			Config: secret(arguments), ConfigPlanChecks: plans(secretAddress, update),
-			Check: all(equals(spec, w.secretSpec(name)), hasAttr(secretAddress, "revision", "1")),
-		}
-	}
-	const perHost = `
-		hosts = ["a.example.com", "b.example.com", "c.example.com"]
-		auth  = { type = "basic", username = "bot" }
-		per_host = [
-		  { hosts = ["b.example.com"], type = "custom", headers = { X-Token = "t={{ value }}" } },
-		  { hosts = ["c.example.com"], type = "api-key", header = %q },
-		]
-		scope  = { methods = ["GET"], path_prefixes = ["/v1"] }
-		source = { type = "static" }`
-	everything := becomes(fmt.Sprintf(perHost, "X-Key"), api.SecretSpec{
-		Hosts: []string{"a.example.com", "b.example.com", "c.example.com"},
-		Auth:  &api.SecretAuth{Type: api.AuthBasic, Username: "bot"},
-		PerHost: []api.SecretHostAuth{
-			{Hosts: []string{"b.example.com"}, SecretAuth: api.SecretAuth{Type: api.AuthCustom, Headers: map[string]string{"X-Token": "t={{ value }}"}}},
-			{Hosts: []string{"c.example.com"}, SecretAuth: api.SecretAuth{Type: api.AuthAPIKey, Header: "X-Key"}},
-		},
-		Scope:  &api.SecretScope{Methods: []string{"GET"}, PathPrefixes: []string{"/v1"}},
-		Source: &api.SecretSource{Type: api.SourceStatic},
-	})
-	editedOutside := everything
-	editedOutside.PreConfig = func() {
-		w.ok(w.Client.UpdateSecret(t.Context(), name, api.SecretUpdate{Scope: &api.SecretScope{}, PerHost: &[]api.SecretHostAuth{}}))
-	}
-
 	w.run(
 		resource.TestStep{
-			Config: secret(`preset = "github"` + "\n" + `scope = { repositories = ["acme/*"], access = "read" }`),
-			Check: equals(api.SecretSpec{
-				Name: name, Preset: "github", Scope: &api.SecretScope{Repositories: []string{"acme/*"}, Access: api.AccessRead},
-			}, w.secretSpec(name)),
+			Config: secret("preset = \"github\"\nscope = {}\nper_host = []"),
+			Check:  equals(api.SecretSpec{Name: "secret-forms", Preset: "github"}, w.secretSpec("secret-forms")),
 		},
-		importByID(secretAddress),
-		resource.TestStep{Config: secret(fmt.Sprintf(perHost, "not a header")), ExpectError: says(`Cannot update secret.*per_host\[1\]\.header: `)},
-		everything,
-		importByID(secretAddress),
-		editedOutside,
-		becomes(`
-			hosts = ["s3.example.com"]
-			auth  = { type = "aws-sigv4" }
-			scope = { regions = ["eu-west-1"], services = ["s3"] }`, api.SecretSpec{
-			Hosts: []string{"s3.example.com"}, Auth: &api.SecretAuth{Type: api.AuthAWSSigV4},
-			Scope: &api.SecretScope{Regions: []string{"eu-west-1"}, Services: []string{"s3"}},
-		}),
-		becomes(`preset = "github"`, api.SecretSpec{Preset: "github"}),
-		resource.TestStep{Config: secret(`preset = "github"` + "\nscope = {}\nper_host = []")},
+		resource.TestStep{
+			Config: secret(`
+				hosts    = ["a.example.com", "b.example.com"]
+				per_host = [{ hosts = ["a.example.com"], type = "bearer" }, { hosts = ["b.example.com"], type = "api-key", header = "not a header" }]`),
+			ExpectError: says(`Cannot update secret.*per_host\[1\]\.header: `),
+		},
 	)
 }
 

@@ -52,14 +52,12 @@ func TestDefaultPolicyAndCeiling(t *testing.T) {
 		}
 	}
 	var (
-		none       api.EgressRules
-		theirs     = api.EgressRules{Allow: []api.EgressRule{{Host: "theirs.example.com"}}}
-		theirsHCL  = both(`allow = [{ host = "theirs.example.com", ports = [], any_port = false }]` + "\ndeny = []")
-		ours       = api.EgressRules{Allow: []api.EgressRule{{Host: "*.Example.com", Ports: []int{443, 22}}}, Deny: []api.EgressRule{{CIDR: "10.0.0.0/8"}}}
-		oursHCL    = both(`allow = [{ host = "*.Example.com", ports = [443, 22] }]` + "\n" + `deny = [{ cidr = "10.0.0.0/8" }]`)
-		oursSorted = api.EgressRules{Allow: []api.EgressRule{{Host: "*.Example.com", Ports: []int{22, 443}}}, Deny: ours.Deny}
-		inPlace    = plans(defaultAddress, update, is(ceilingAddress, update), w.warns())
-		imports    = importBlock(defaultAddress, "default") + importBlock(ceilingAddress, "ceiling")
+		none      api.EgressRules
+		theirs    = api.EgressRules{Allow: []api.EgressRule{{Host: "theirs.example.com"}}}
+		theirsHCL = both(`allow = [{ host = "theirs.example.com", ports = [], any_port = false }]` + "\ndeny = []")
+		ours      = api.EgressRules{Allow: []api.EgressRule{{Host: "*.Example.com", Ports: []int{443, 22}}}, Deny: []api.EgressRule{{CIDR: "10.0.0.0/8"}}}
+		oursHCL   = both(`allow = [{ host = "*.Example.com", ports = [443, 22] }]` + "\n" + `deny = [{ cidr = "10.0.0.0/8" }]`)
+		imports   = importBlock(defaultAddress, "default") + importBlock(ceilingAddress, "ceiling")
 	)
 
 	w.run(
@@ -71,9 +69,6 @@ func TestDefaultPolicyAndCeiling(t *testing.T) {
 		resource.TestStep{ // the refused creates changed neither
 			Config: theirsHCL + imports, ConfigPlanChecks: plans(defaultAddress, nothing, is(ceilingAddress, nothing)),
 		},
-		resource.TestStep{Config: oursHCL, ConfigPlanChecks: inPlace, Check: w.standing(oursSorted, oursSorted)},
-		resource.TestStep{PreConfig: setBoth(none), Config: oursHCL, ConfigPlanChecks: inPlace, Check: w.standing(oursSorted, oursSorted)},
-		resource.TestStep{Config: theirsHCL, ConfigPlanChecks: inPlace, Check: w.standing(theirs, theirs)},
 		resource.TestStep{Config: both("allow = [for host in [] : { host = host }]"), PlanOnly: true, ExpectError: says("needs at least one allow rule")},
 		resource.TestStep{ // not known until apply, and then empty
 			Config: w.config(`

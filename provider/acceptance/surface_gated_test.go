@@ -1,6 +1,7 @@
 package acceptance_test
 
 import (
+	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -83,7 +84,8 @@ func (s surface) actions(t *testing.T) {
 	w := &workspace{Appliance: s.Appliance, t: t}
 	p := newProject(t, s.Appliance)
 	boot := s.Sh(t, "surface", "cat /proc/sys/kernel/random/boot_id")
-	lossy, lost := w.lossyProxy()
+	lossy := sabotage(t, s.Appliance)
+	lossy.cut(func(r *http.Request) bool { return r.Method == http.MethodPost })
 	p.declare(`%s
 		action "ingle_exec" "count" {
 		  config {
@@ -123,11 +125,12 @@ func (s surface) actions(t *testing.T) {
 		      actions = [action.ingle_exec.count, action.ingle_snapshot.it]
 		    }
 		  }
-		}`, strings.Replace(s.unknownHost(p), s.Endpoint, lossy, 1))
+		}`, strings.Replace(s.unknownHost(p), s.Endpoint, lossy.endpoint, 1))
 	p.apply().said(`\| one\\x1b\[2J.*\| two.*took snapshot by-action`)
-	if runs := s.Sh(t, "surface", "cat /workspace/runs"); runs != "ran" || lost.Load() != 2 {
-		t.Errorf("with %d answers lost, the command left %q", lost.Load(), runs)
+	if runs := s.Sh(t, "surface", "cat /workspace/runs"); runs != "ran" || lossy.lost.Load() != 2 {
+		t.Errorf("with %d answers lost, the command left %q", lossy.lost.Load(), runs)
 	}
+	lossy.spare()
 	w.ok(s.Client.GetSnapshot(t.Context(), "by-action"))
 
 	p.refused("apply", "-json", "-auto-approve", "-invoke=action.ingle_exec.fail").said(`exited with code 3. Its output ends:.*\| broken`)
