@@ -16,12 +16,14 @@ UNIT_TESTS = $(shell go list ./... | grep -vE '/(appliance/test|provider/accepta
 
 # RUN picks tests by name, as in: make test-vm RUN=TestFiles
 RUN ?= .
+# CLIS picks the CLIs of `make test-terraform`.
+CLIS ?= terraform-1.11 terraform-1.15 opentofu-1.11
 # SEED=0 has `make chaos` draw a seed, which it prints.
 SEED ?= 0
 FULL_KILLS := 200
 KILLS ?= $(FULL_KILLS)
 
-.PHONY: build lint docs test test-unit test-vm test-tools test-firecracker test-long chaos chaos-power-loss fixtures demo demo-down clean FORCE
+.PHONY: build lint docs test test-unit test-vm test-terraform test-scale test-tools test-firecracker test-long chaos chaos-power-loss fixtures demo demo-down clean FORCE
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -61,7 +63,19 @@ test-unit:
 	CGO_ENABLED=1 $(TEST) -race -run '$(RUN)' $(UNIT_TESTS)
 
 test-vm: fixtures
-	INGLE_TEST_VMM=qemu $(TEST) -timeout 20m -run '$(RUN)' -skip '^TestChaos$$' $(DRIVER_TESTS) ./provider/acceptance ./appliance/test/chaos
+	INGLE_TEST_VMM=qemu $(TEST) -timeout 20m -run '$(RUN)' -skip '^Test(Chaos|Scale)$$' $(DRIVER_TESTS) ./provider/acceptance ./appliance/test/chaos
+
+test-terraform: fixtures
+	@$(SETUP) $(CLIS)
+	@failed=; for cli in $(CLIS); do \
+		echo "The acceptance suite, on $$cli:"; \
+		INGLE_TEST_TERRAFORM=$$(command -v $$cli) INGLE_TEST_VMM=qemu \
+			$(TEST) -timeout 20m -run '$(RUN)' -skip '^TestScale$$' ./provider/acceptance || failed="$$failed $$cli"; \
+	done; \
+	if [ -n "$$failed" ]; then echo "The acceptance suite failed on:$$failed" >&2; exit 1; fi
+
+test-scale: fixtures
+	INGLE_TEST_VMM=qemu $(TEST) -timeout 30m -v -run '^TestScale$$' ./provider/acceptance
 
 test-tools: build
 	@$(SETUP) host tools s3 postgres

@@ -74,6 +74,28 @@ need_terraform() {
 	fi
 }
 
+# cli NAME VERSION PROGRAM puts a CLI on PATH under a name such as terraform-1.11.
+cli() {
+	local name=$1-${2%.*}
+	have "$name" && return
+	if have micromamba; then
+		say "installing $1 $2 from conda-forge as $INGLE_CACHE/bin/$name"
+		micromamba create -q -y -p "$INGLE_CACHE/$name" -c conda-forge "$1=$2" || die "micromamba could not install $1 $2"
+	elif [[ $1 == terraform ]]; then
+		say "installing Terraform $2, signature checked, from HashiCorp as $INGLE_CACHE/bin/$name"
+		mkdir -p "$INGLE_CACHE/$name/bin"
+		go tool hc-install install -version "$2" -path "$INGLE_CACHE/$name/bin" terraform
+	else
+		die "missing: $name. Put $1 ${2%.*} on PATH under that name, install micromamba, which gets it from conda-forge, or leave it out of CLIS"
+	fi
+	mkdir -p "$INGLE_CACHE/bin"
+	ln -sf "$INGLE_CACHE/$name/bin/$3" "$INGLE_CACHE/bin/$name"
+}
+
+need_terraform-1.11() { cli terraform 1.11.2 terraform; }
+need_terraform-1.15() { cli terraform "$TERRAFORM_VERSION" terraform; }
+need_opentofu-1.11() { cli opentofu 1.11.5 tofu; }
+
 need_linter() {
 	if have golangci-lint && golangci-lint version 2>&1 | grep -qE 'version v?2\.'; then return; fi
 	say "installing golangci-lint $LINT_VERSION into $INGLE_CACHE/bin"
@@ -171,4 +193,7 @@ need_firecracker() {
 	bin/ingle firecracker install --bin-dir "$INGLE_CACHE/bin"
 }
 
-for need; do "need_$need"; done
+for need; do
+	declare -F "need_$need" >/dev/null || die "$need is not one of: $(compgen -A function need_ | sed 's/^need_//' | xargs)"
+	"need_$need"
+done
