@@ -57,7 +57,9 @@ func (b *builder) make(ctx context.Context) error {
 			return err
 		}
 	}
-	b.run.status.Store("waiting for other builds")
+	if len(b.slots) == cap(b.slots) {
+		b.say("waiting for other builds")
+	}
 	select {
 	case b.slots <- struct{}{}:
 		defer func() { <-b.slots }()
