@@ -48,6 +48,7 @@ lint:
 	golangci-lint run ./...
 	go vet -tags long ./...
 	"$$(command -v terraform || command -v tofu)" fmt -check -diff -recursive .
+	provider/gendocs.sh --check
 
 docs:
 	@$(SETUP) terraform
