@@ -75,10 +75,10 @@ func (h rehearsal) expect(want string) {
 	}
 }
 
-func (h rehearsal) expectState(state, step string, waking bool) {
+func (h rehearsal) expectState(state, step string) {
 	h.Helper()
-	if v := viewPreparation(h.r); v.State != state || v.Step != step || h.r.WakeAt.IsZero() == waking {
-		h.Fatalf("got %+v with a wake at %v, want %s at %q and waking %t", v, h.r.WakeAt, state, step, waking)
+	if v := viewPreparation(h.r); v.State != state || v.Step != step || !h.r.WakeAt.IsZero() {
+		h.Fatalf("got %+v with a wake at %v, want %s at %q and no wake", v, h.r.WakeAt, state, step)
 	}
 }
 
@@ -113,7 +113,7 @@ func TestAChangeLeavesOnlyItsOwnWork(t *testing.T) {
 			}
 			h.become(api.SandboxRunning)
 			h.expect(c.tasks)
-			h.expectState(api.PreparationReady, "", false)
+			h.expectState(api.PreparationReady, "")
 		})
 	}
 }
@@ -124,13 +124,13 @@ func TestABootStartsTheCommandsAndPausesNothing(t *testing.T) {
 	h.expect(everything)
 	h.become(api.SandboxPaused, api.SandboxStopped)
 	h.change(func(w *api.Workspace) { w.SetupScript = "other" })
-	h.expectState(api.PreparationReady, "", false)
+	h.expectState(api.PreparationReady, "")
 	if h.become(api.SandboxResuming, api.SandboxRunning); pausesItself(h.r) {
 		t.Error("it is to be paused again")
 	}
 	h.expect("template stop start...")
 	h.become(api.SandboxPaused)
-	h.expectState(api.PreparationReady, "", false)
+	h.expectState(api.PreparationReady, "")
 	h.become(api.SandboxRunning)
 	h.expect("start")
 }
@@ -140,7 +140,7 @@ func TestAFailedSetupWaitsToBeAsked(t *testing.T) {
 	h.expect("/app /app/env begin launch setup!")
 	h.become(api.SandboxRestarting, api.SandboxRunning)
 	h.expect("template")
-	h.expectState(api.PreparationFailed, api.StepSetupScript, false)
+	h.expectState(api.PreparationFailed, api.StepSetupScript)
 	h.change(func(w *api.Workspace) { w.SetupScript = "mended" })
 	h.expect("begin launch setup stop start")
 
@@ -148,9 +148,9 @@ func TestAFailedSetupWaitsToBeAsked(t *testing.T) {
 	h.expect("begin launch setup...")
 	h.become(api.SandboxRestarting, api.SandboxRunning)
 	h.expect("template stop start")
-	h.expectState(api.PreparationFailed, api.StepSetupScript, false)
+	h.expectState(api.PreparationFailed, api.StepSetupScript)
 	h.change(func(w *api.Workspace) { w.SetupVersion = 0 })
-	h.expectState(api.PreparationReady, "", false)
+	h.expectState(api.PreparationReady, "")
 }
 
 func TestARunIsTakenUpAfterAPauseAndEndedByAnEdit(t *testing.T) {
@@ -158,7 +158,7 @@ func TestARunIsTakenUpAfterAPauseAndEndedByAnEdit(t *testing.T) {
 	h.expect("/app /app/env begin launch setup...")
 	for range 2 {
 		h.become(api.SandboxPausing, api.SandboxPaused)
-		h.expectState(api.PreparationFailed, api.StepSetupScript, false)
+		h.expectState(api.PreparationFailed, api.StepSetupScript)
 		h.become(api.SandboxResuming, api.SandboxRunning)
 		h.expect("setup...")
 	}
@@ -170,21 +170,21 @@ func TestAFailedStartIsTriedAtTheNextBoot(t *testing.T) {
 	h := rehearse(t)
 	h.expect("/app /app/env begin launch setup stop start!")
 	h.become(api.SandboxPaused, api.SandboxRunning)
-	h.expectState(api.PreparationFailed, api.StepReadyCmd, false)
+	h.expectState(api.PreparationFailed, api.StepReadyCmd)
 	h.become(api.SandboxRestarting, api.SandboxRunning)
 	h.expect("template stop start")
-	h.expectState(api.PreparationReady, "", false)
+	h.expectState(api.PreparationReady, "")
 }
 
 func TestAPreparationGivesUpOnACrashLoop(t *testing.T) {
 	h := rehearse(t)
 	h.expect("/app /app/env begin launch setup stop start...")
 	for range crashLimit {
-		h.expectState(api.PreparationRunning, h.r.Preparation.Progress.Step, false)
+		h.expectState(api.PreparationRunning, h.r.Preparation.Progress.Step)
 		crashed(h.r, store.Now())
 		h.become(api.SandboxStopped, api.SandboxRunning)
 	}
-	h.expectState(api.PreparationFailed, api.StepStartCmd, false)
+	h.expectState(api.PreparationFailed, api.StepStartCmd)
 }
 
 func TestASnapshotsStartCommandIsReplacedOnlyByAnother(t *testing.T) {

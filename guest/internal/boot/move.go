@@ -90,7 +90,7 @@ func resolveDir(root, path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer unix.Close(fd)
+	defer func() { _ = unix.Close(fd) }()
 	return os.Readlink("/proc/self/fd/" + strconv.Itoa(fd))
 }
 
