@@ -77,21 +77,21 @@ func TestTemplate(t *testing.T) {
 		resource.TestStep{ // every optional unset
 			Config: withSteps("template", "[]"), ConfigPlanChecks: plansBuild(), Check: hasAttr(templateAddress, "version", "2"),
 		},
-		resource.TestStep{
-			Config:      withSteps("template-renamed", `[{ run = "echo cause-$((6*7)); exit 3" }]`),
-			ExpectError: says("Cannot update template.*cause-42"),
-		},
-		resource.TestStep{ // the failed update left the new name and the old build
-			Config: withSteps("template-renamed", "[]"), PlanOnly: true,
-		},
 		resource.TestStep{ // edited outside
 			PreConfig: func() {
-				w.ok(w.Client.UpdateTemplate(t.Context(), "template-renamed", api.TemplateSpec{Name: "template-edited", FromTemplate: tiny}))
+				w.ok(w.Client.UpdateTemplate(t.Context(), "template", api.TemplateSpec{Name: "template-edited", FromTemplate: tiny}))
 			},
 			Config: bare, ConfigPlanChecks: plansVersion(2), Check: equals(bareSpec, w.templateSpec("template-renamed")),
 		},
+		resource.TestStep{
+			Config:      withSteps("template-failed", `[{ run = "echo cause-$((6*7)); exit 3" }]`),
+			ExpectError: says("Cannot update template.*cause-42.*ingle template logs template-failed"),
+		},
+		resource.TestStep{ // the failed update left the new name and the old build
+			Config: withSteps("template-failed", "null"), PlanOnly: true,
+		},
 		resource.TestStep{ // deleted outside
-			PreConfig: func() { w.ok(w.Client.DeleteTemplate(t.Context(), "template-renamed")) },
+			PreConfig: func() { w.ok(w.Client.DeleteTemplate(t.Context(), "template-failed")) },
 			Config:    bare, ConfigPlanChecks: plans(templateAddress, create), Check: hasAttr(templateAddress, "version", "1"),
 		},
 	)
