@@ -53,7 +53,7 @@ func TestSandboxPlan(t *testing.T) {
 		"same template by name":      {config: attrs{"template": "alias"}},
 		"other template":             {attrs{"template": "other"}, true, []string{losesDisk}},
 		"other template, less disk":  {attrs{"template": "other", "disk_mib": 512}, true, []string{losesDisk}},
-		"unknown template":           {attrs{"template": unknown}, true, []string{losesDisk}},
+		"unknown template":           {attrs{"template": unknown}, false, []string{"source is not known until apply"}},
 		"missing template":           {attrs{"template": "typo"}, false, []string{`template: there is no template "typo"`}},
 		"template cannot be checked": {attrs{"template": "broken"}, false, []string{"out of order"}},
 		"present size spelled out":   {config: attrs{"vcpu": 1, "memory_mib": 256, "disk_mib": 1024}},
@@ -82,6 +82,18 @@ func TestSandboxPlanBelievesTheTemplatesPlannedBeforeIt(t *testing.T) {
 	}
 	if !d.plan(sandbox, attrs{"name": "s", "template": "new"}).says("will lose its disk").replace {
 		t.Error("a new template does not replace a sandbox")
+	}
+	if !d.plan(sandbox, attrs{"name": "s", "template": unknown}).says("this plan creates a new one").replace {
+		t.Error("a new template's ID does not replace a sandbox")
+	}
+
+	orphan := sandboxIn(api.SandboxRunning)
+	orphan.Template, orphan.LatestTemplateVersion = "lost", 0
+	state := connect(t, fakeAppliance(t, routes{"/": orphan})).create("ingle_sandbox", attrs{"name": "s", "template": "lost"}).says()
+	d.plan(state, attrs{"name": "s", "template": unknown}).says("template is gone")
+	d.plan(state, attrs{"name": "s", "template": "lost", "template_version": 2}).says("template is gone")
+	if d.plan(state, attrs{"name": "s"}).says().has("template", "lost").replace {
+		t.Error("removing template replaces a sandbox")
 	}
 }
 

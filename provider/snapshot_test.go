@@ -69,6 +69,10 @@ func TestForkInheritsNothingAndIsReplacedOnlyForAnotherSnapshot(t *testing.T) {
 			t.Errorf("from_snapshot = %v replaces the fork", ref)
 		}
 	}
+	if d.plan(state, attrs{"name": "s", "from_snapshot": unknown}).says("is taken to be the same").replace {
+		t.Error("a snapshot that is read during the apply replaces the fork")
+	}
+	d.plan(d.absent("ingle_snapshot"), attrs{"name": "new", "sandbox": "source"}).says()
 	for _, ref := range []string{"other", unknown} {
 		if !d.plan(state, attrs{"name": "s", "from_snapshot": ref}).says("will lose its disk").replace {
 			t.Errorf("from_snapshot = %v does not replace the fork", ref)

@@ -144,8 +144,9 @@ func TestWorkspaceWarnings(t *testing.T) {
 	running, paused := f.state(f.ready(api.SandboxRunning)), f.state(f.ready(api.SandboxPaused))
 	file := func(entry attrs) attrs { return attrs{"files": attrs{"/a": entry}} }
 	const (
-		wakes = `A sandbox will be woken: Sandbox "s" is paused. It will be woken to `
-		moves = "A sandbox will restart and lose the files outside its persistent paths"
+		wakes      = `A sandbox will be woken: Sandbox "s" is paused. It will be woken to `
+		overwrites = "Files in a sandbox will be overwritten"
+		moves      = "A sandbox will restart and lose the files outside its persistent paths"
 	)
 	for name, c := range map[string]struct {
 		state   outcome
@@ -156,11 +157,11 @@ func TestWorkspaceWarnings(t *testing.T) {
 		"another checkout":       {paused, file(attrs{"source": localFile(t, "a")}), nil},
 		"file removed":           {paused, attrs{"files": nil}, nil},
 		"script removed":         {paused, attrs{"setup_script": nil, "setup_version": 2}, nil},
-		"new content, running":   {running, file(attrs{"source": localFile(t, "b")}), nil},
-		"new content":            {paused, file(attrs{"source": localFile(t, "b")}), []string{wakes + "place files, and is paused again"}},
-		"new owner":              {paused, file(attrs{"source": f.source, "owner": "dev"}), []string{wakes}},
-		"unknown source":         {paused, file(attrs{"source": unknown}), []string{"A sandbox may be woken"}},
-		"missing source":         {running, file(attrs{"source": f.source + ".typo"}), []string{"A source does not exist yet"}},
+		"new content, running":   {running, file(attrs{"source": localFile(t, "b")}), []string{overwrites}},
+		"new content":            {paused, file(attrs{"source": localFile(t, "b")}), []string{overwrites, wakes + "place files, and is paused again"}},
+		"new owner":              {paused, file(attrs{"source": f.source, "owner": "dev"}), []string{overwrites, wakes}},
+		"unknown source":         {paused, file(attrs{"source": unknown}), []string{"may be overwritten", "A sandbox may be woken"}},
+		"missing source":         {running, file(attrs{"source": f.source + ".typo"}), []string{"A source does not exist yet", "may be overwritten"}},
 		"script edited":          {paused, attrs{"setup_script": "make all"}, []string{"nothing changes in the guest. To run it, change setup_version"}},
 		"script run again":       {paused, attrs{"setup_script": "make all", "setup_version": 1}, []string{wakes + "run setup_script"}},
 		"woken as asked":         {paused, attrs{"setup_version": 1, "desired_state": "running"}, nil},

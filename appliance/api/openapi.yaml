@@ -1310,7 +1310,7 @@ components:
 
     DesiredState:
       description: >-
-        The sandbox is brought to it when it is set and after each preparation. Timers and calls that wake
+        The sandbox is brought to it when it is set, and after a preparation that woke it. Timers and calls that wake
         the sandbox do not change it; a pause or a resume that is asked for does. Empty leaves power alone.
       type: string
       enum: [running, paused, ""]

@@ -60,7 +60,7 @@ type Workspace struct {
 	SetupTimeoutSeconds int `json:"setup_timeout_seconds,omitempty"`
 	Startup
 	// DesiredState is SandboxRunning, SandboxPaused or empty. The sandbox is
-	// brought to it when it is set and after each preparation. Timers and calls
+	// brought to it when it is set, and after a preparation that woke it. Timers and calls
 	// that wake the sandbox do not change it; once it is set, a pause or a
 	// resume that is asked for does.
 	DesiredState SandboxState `json:"desired_state,omitempty"`

@@ -86,6 +86,9 @@ func (s source) write(w io.Writer) error {
 			return nil // a later "!" pattern may take back something below it
 		case unreadable != nil:
 			return explainUnreadable(unreadable)
+		case entry.Name() == ".terraform" || strings.HasSuffix(strings.TrimSuffix(name, ".backup"), ".tfstate"):
+			// It would also change the hash with every apply.
+			return fmt.Errorf(`%s is Terraform's own, and can hold secrets; exclude "**/.terraform", "**/*.tfstate*" and "**/*.tfvars", or choose a directory below`, path)
 		}
 		return pack(tw, path, filepath.ToSlash(name), entry.Type())
 	})

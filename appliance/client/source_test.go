@@ -79,8 +79,11 @@ func TestWhatCannotBePackedIsNamed(t *testing.T) {
 	socket, err := net.Listen("unix", filepath.Join(dir, "s"))
 	noError(t, err)
 	defer socket.Close()
+	project := t.TempDir()
+	noError(t, os.WriteFile(filepath.Join(project, "terraform.tfstate"), nil, 0o600))
 	for _, c := range []struct{ path, exclude, want string }{
 		{dir, "", "is a socket"}, {dir, "s", "<nil>"}, {dir, "[", "exclude"},
+		{project, "", "Terraform's own"}, {project, "**/*.tfstate*", "<nil>"},
 		{os.DevNull, "", "is a device"}, {filepath.Join(dir, "tool"), "x", "only to a directory"},
 	} {
 		if _, _, err := HashSource(c.path, strings.Fields(c.exclude)); !strings.Contains(fmt.Sprint(err), c.want) {

@@ -41,8 +41,8 @@ type subject struct {
 	forms []string
 	// stays are the arguments whose values the object keeps when they are unset.
 	stays []string
-	// replacedWithout is an argument in required that cannot be unset in place.
-	replacedWithout string
+	// neededToCreate is an argument in required that can be unset afterwards, to no effect.
+	neededToCreate string
 	// edit is the method and JSON body of a change that is made outside Terraform.
 	editMethod, edit string
 }

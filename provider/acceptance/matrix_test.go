@@ -158,7 +158,7 @@ func (m *matrix) wholeLife() {
 		}
 	}
 	m.settled()
-	m.replacements()
+	m.origins()
 	m.destroy().did(m.each("delete"))
 }
 
@@ -187,17 +187,14 @@ func (m *matrix) imports(ref func(subject) string) {
 	other.settled()
 }
 
-// replacements plans, and does not apply, the unsetting that cannot be done in place.
-func (m *matrix) replacements() {
-	was, want := m.now, actions{}
+// origins plans the unsetting of what only a create needs.
+func (m *matrix) origins() {
+	was := m.now
 	m.configure(func(s subject) arguments {
 		args := maps.Clone(was[s.address])
-		if s.replacedWithout != "" {
-			delete(args, s.replacedWithout)
-			want[s.address] = "replace"
-		}
+		delete(args, s.neededToCreate)
 		return args
-	}).plan().did(want).said("will lose its disk")
+	}).settled()
 	m.configure(func(s subject) arguments { return was[s.address] })
 }
 

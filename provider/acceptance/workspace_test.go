@@ -75,6 +75,22 @@ func TestWorkspace(t *testing.T) {
 	l.destroy().said("A sandbox will lose its disk")
 }
 
+func TestAForkIsCreatedAtAnotherSize(t *testing.T) {
+	l := newLone(t, "larger-fork")
+	source := l.w.Sandbox(t, api.SandboxSpec{}).ID
+	l.w.Sh(t, source, "echo kept >/workspace/file")
+	l.project.declare(`
+		resource "ingle_sandbox" "fork" {
+		  name         = %q
+		  from_sandbox = %q
+		  memory_mib   = 320
+		  setup_script = "echo once >>/workspace/file"
+		}`, l.name, source).apply()
+	l.settled()
+	l.shows("cat /workspace/file; awk '/MemTotal/ { print ($2 > 256 * 1024) }' /proc/meminfo", "kept\nonce\n1")
+	l.destroy()
+}
+
 func TestWorkspaceSetupFailsAndIsRetriedInPlace(t *testing.T) {
 	l := newLone(t, "workspace-retry")
 	declare := func(version int) *project {

@@ -26,7 +26,7 @@ func failureOf(p store.Preparation) *store.Note { return cmp.Or(p.Failure, p.Hal
 // pausesItself reports whether a sandbox's preparation is going to end in a pause.
 func pausesItself(r *store.Sandbox) bool {
 	p, desired := r.Preparation, r.Workspace.DesiredState
-	return p.Running && p.Asked && (desired == api.SandboxPaused || desired == "" && p.Woke)
+	return p.Running && p.Asked && !p.InUse && (desired == api.SandboxPaused || desired == "" && p.Woke)
 }
 
 func viewPreparation(r *store.Sandbox) *api.Preparation {
@@ -57,7 +57,7 @@ func startRound(r *store.Sandbox) {
 }
 
 func endRound(p *store.Preparation) {
-	p.Running, p.Asked, p.Woke, p.Round, p.Progress = false, false, false, p.Round+1, store.Note{}
+	p.Running, p.Asked, p.Woke, p.InUse, p.Round, p.Progress = false, false, false, false, p.Round+1, store.Note{}
 }
 
 // ask starts a preparation for a caller, and has the sandbox woken for it.
@@ -84,6 +84,7 @@ func redeclare(before, r *store.Sandbox) {
 	bring := w.DesiredState != "" && (w.DesiredState != before.Workspace.DesiredState || interruption != nil)
 	switch {
 	case work || bring && (p.Running || down(r) != (w.DesiredState == api.SandboxPaused)):
+		p.InUse = !bring && !down(r) && (p.InUse || !p.Asked)
 		ask(r)
 	case bring && down(r):
 		r.WakeAt = time.Time{}

@@ -118,6 +118,21 @@ func TestAChangeLeavesOnlyItsOwnWork(t *testing.T) {
 	}
 }
 
+func TestAChangeDoesNotPauseAWorkspaceThatIsInUse(t *testing.T) {
+	h := rehearse(t)
+	h.r.Workspace.DesiredState = api.SandboxPaused
+	if h.change(func(w *api.Workspace) { w.SetupVersion++ }); !pausesItself(h.r) {
+		t.Error("a change during its first preparation leaves it running")
+	}
+	h.expect(everything)
+	h.become(api.SandboxPaused, api.SandboxRunning)
+	for range 2 {
+		if h.change(func(w *api.Workspace) { w.SetupVersion++ }); pausesItself(h.r) {
+			t.Error("it is to be paused under its user")
+		}
+	}
+}
+
 func TestABootStartsTheCommandsAndPausesNothing(t *testing.T) {
 	h := rehearse(t)
 	h.r.Workspace.DesiredState = api.SandboxPaused

@@ -18,6 +18,8 @@ type Preparation struct {
 	// desired state. Woke says that the sandbox was down until then.
 	Asked bool `json:"asked,omitempty"`
 	Woke  bool `json:"woke,omitempty"`
+	// InUse says that it was running and prepared until then, and so is left running.
+	InUse bool `json:"in_use,omitempty"`
 
 	// Failure is of a file or the setup script. It holds back that step and those
 	// after it until a caller asks again.

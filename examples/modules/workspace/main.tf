@@ -38,4 +38,9 @@ resource "ingle_sandbox" "this" {
   desired_state           = "paused"
   pause_when_idle_seconds = var.idle_minutes * 60
   deletion_protection     = var.deletion_protection
+
+  # Its owner may resume it by hand, and no apply should undo that.
+  lifecycle {
+    ignore_changes = [desired_state]
+  }
 }

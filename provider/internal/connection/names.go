@@ -19,3 +19,13 @@ func (p *PlannedNames) ID(name string) (id string, ok bool) {
 	id, ok = value.(string)
 	return id, ok
 }
+
+// AnyNew reports whether Give has been told of a new object.
+func (p *PlannedNames) AnyNew() bool {
+	for _, id := range p.ids.Range {
+		if id == "" {
+			return true
+		}
+	}
+	return false
+}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/terraform-plugin-framework/resource"
@@ -32,15 +33,50 @@ func (remote) Create(ctx context.Context, op *lifecycle.Operation, plan *model) 
 	if err := plan.upload(ctx, op.Client, nil); err != nil {
 		return err
 	}
-	recorded, err := op.Client.CreateSandbox(ctx, plan.toAPI())
+	spec := plan.toAPI()
+	recorded, err := op.Client.CreateSandbox(ctx, spec)
+	reshaped := differsFromSource(spec, err)
+	if reshaped {
+		bare := spec
+		bare.Size, bare.TemplateVersion, bare.Workspace = api.Size{}, 0, api.Workspace{}
+		recorded, err = op.Client.CreateSandbox(ctx, bare)
+	}
 	if err != nil {
 		return err
 	}
 	settled, err := op.Client.WaitSandbox(ctx, recorded.ID, lifecycle.Progress(ctx))
+	if err == nil && reshaped {
+		if _, err = op.Client.UpdateSandbox(ctx, recorded.ID, reshape(spec)); err == nil {
+			settled, err = op.Client.WaitSandbox(ctx, recorded.ID, lifecycle.Progress(ctx))
+		}
+	}
 	sb := cmp.Or(settled, recorded)
 	plan.fill(sb)
-	return advise(err, sb, "The sandbox is kept, but Terraform marks it as tainted, so the next apply would replace it. "+
-		"To keep its disk and carry on in place, first run `terraform untaint` on it.")
+	next := "The sandbox is kept, but Terraform marks it as tainted, so the next apply would replace it. " +
+		"To keep its disk and carry on in place, first run `terraform untaint` on it."
+	if spec.DeletionProtection {
+		next = "The sandbox is kept, but Terraform marks it as tainted, and its deletion_protection refuses the replacement. " +
+			"Run `terraform untaint` on it, and the next apply carries on in place."
+	}
+	return advise(err, sb, next)
+}
+
+// differsFromSource reports whether a fork was refused for a size or a version
+// that it can be given once it exists.
+func differsFromSource(spec api.SandboxSpec, err error) bool {
+	e, ok := errors.AsType[*api.Error](err)
+	return ok && e.Code == api.CodeInvalid && spec.FromSnapshot+spec.FromSandbox != "" &&
+		(e.Field == "template_version" || slices.Contains(sizeArguments, e.Field))
+}
+
+// reshape gives a bare fork the rest of its spec.
+func reshape(spec api.SandboxSpec) api.SandboxUpdate {
+	update := api.SandboxUpdate{
+		VCPU: unless(spec.VCPU == 0, spec.VCPU), MemoryMiB: unless(spec.MemoryMiB == 0, spec.MemoryMiB),
+		DiskMiB: unless(spec.DiskMiB == 0, spec.DiskMiB), TemplateVersion: unless(spec.TemplateVersion == 0, spec.TemplateVersion),
+	}
+	addWorkspaceChanges(&update, api.Workspace{}, spec.Workspace)
+	return update
 }
 
 func (remote) Read(ctx context.Context, op *lifecycle.Operation, state *model) error {

@@ -52,7 +52,7 @@ func arguments() map[string]schema.Attribute {
 		"template": schema.StringAttribute{
 			Optional: true,
 			Computed: true,
-			MarkdownDescription: "The name or ID of the template to start from. Defaults to `base`, except in a fork, which has none. " +
+			MarkdownDescription: "The name or ID of the template to start from. A new sandbox that is no fork defaults to `base`, and removing this changes nothing. " +
 				"A different template replaces the sandbox and discards its disk; another way to refer to the same one does not.",
 			Validators: check.NotEmpty(),
 		},

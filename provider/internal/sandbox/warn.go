@@ -36,6 +36,10 @@ func (c *change) warn(ctx context.Context, diags *diag.Diagnostics) {
 			"Sandbox %s has been set up, so the new script is stored and nothing changes in the guest. "+
 				"To run it, change setup_version too.", c.state.Name))
 	}
+	if places := c.placesFiles(ctx); places != never {
+		diags.AddAttributeWarning(path.Root("files"), fmt.Sprintf("Files in a sandbox %s be overwritten", places), fmt.Sprintf(
+			"Each new or changed entry of files is placed whole in sandbox %s, over any edits that were made there.", c.state.Name))
+	}
 	c.warnOfPreparation(max(moves, resizes, c.changes(ctx, "setup_script", "setup_version")), diags)
 	c.warnOfWake(ctx, diags)
 }

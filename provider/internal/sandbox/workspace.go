@@ -63,7 +63,7 @@ func workspaceAttributes() map[string]schema.Attribute {
 		},
 		"desired_state": schema.StringAttribute{
 			Optional: true,
-			MarkdownDescription: "`running` or `paused`: the state to bring the sandbox to when this is set, and after each preparation. " +
+			MarkdownDescription: "`running` or `paused`: the state to bring the sandbox to when this is set, and after a change for which it had to be woken. " +
 				"Unset leaves it unmanaged. A pause or a resume that someone asks for is drift; a timer's pause or a wake by use is not.",
 			Validators: []validator.String{stringvalidator.OneOf(string(api.SandboxRunning), string(api.SandboxPaused))},
 		},

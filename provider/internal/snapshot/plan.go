@@ -55,7 +55,8 @@ func (r *snapshotResource) ModifyPlan(ctx context.Context, req resource.ModifyPl
 	case change == successor:
 		resp.Diagnostics.AddAttributeWarning(at, fmt.Sprintf("Snapshot %s is kept as it is", state.Name), fmt.Sprintf(
 			"It is of sandbox %s, which is gone or is giving way to one that does not exist yet. "+
-				"To discard it and snapshot the new sandbox, apply with -replace.", state.SandboxID))
+				"To discard it and snapshot the new sandbox, apply with -replace. If sandbox turns out to be another that exists already, "+
+				"the apply stops with an inconsistent plan, and the next plan shows the replacement.", state.SandboxID))
 	}
 }
 
