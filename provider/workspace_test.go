@@ -204,7 +204,7 @@ func TestSourceThatChangesOnDiskPlansAnUpdateAndIsHeldToIt(t *testing.T) {
 	}
 	write("b")
 	d, requests := scripted(t, f.ready(api.SandboxRunning))
-	planned := d.plan(state, f.config).says().has("state", unknown).has("preparation", unknown)
+	planned := d.plan(state, f.config).says("will be overwritten").has("state", unknown).has("preparation", unknown)
 	write("c")
 	d.apply(state, planned, f.config).says(`files["/a"].source: `+f.source+" changed since the plan").
 		inner(sumOfA, "files", tftypes.ElementKeyString("/a"), "sha256")

@@ -15,8 +15,9 @@ import (
 
 // File places f, which has passed its Check, at path, and makes the parents
 // that are missing. upload is the host's copy of what f.SHA256 names, if it
-// names anything. The call can be repeated.
-func File(ctx context.Context, client *agent.Client, path string, f api.File, upload string) error {
+// names anything. Of a directory, the spared paths and all below them are left
+// out. The call can be repeated.
+func File(ctx context.Context, client *agent.Client, path string, f api.File, upload string, spared ...string) error {
 	var content io.Reader = bytes.NewReader(f.Inline())
 	if f.SHA256 != "" {
 		file, err := os.Open(upload)
@@ -27,6 +28,11 @@ func File(ctx context.Context, client *agent.Client, path string, f api.File, up
 		content = file
 	}
 	if f.Directory {
+		if len(spared) > 0 {
+			rest := without(content, path, spared)
+			defer rest.Close()
+			content = rest
+		}
 		return client.UnpackDirectory(ctx, path, f.Owner, content)
 	}
 	return client.PlaceFile(ctx, path, cmp.Or(f.Mode, "0644"), f.Owner, content)

@@ -107,7 +107,7 @@ func (j *job) do(ctx context.Context) error {
 	case taskFile:
 		f := w.Files[j.path]
 		return j.source.Retry(ctx, func(client *agent.Client) error {
-			if err := place.File(ctx, client, j.path, f, j.upload(f)); err != nil {
+			if err := place.File(ctx, client, j.path, f, j.upload(f), j.spared(j.record)...); err != nil {
 				return err
 			}
 			return client.Sync(ctx)

@@ -40,10 +40,12 @@ func (o *owner) pauseUntil(ctx context.Context, reason string, wakeAt time.Time)
 	return errors.Join(fmt.Errorf("sandbox %s could not be paused, and is %s: %w", o.record.Name, o.record.State, err), settleErr)
 }
 
+const notFlushed = "the guest did not flush its disk, so its latest writes may be only in the saved memory"
+
 // flush has the guest flush its disk, and returns what to tell its user if it did not.
 func (o *owner) flush(ctx context.Context) string {
 	if err := o.guest().machine.Flush(ctx); err != nil {
-		return "the guest did not flush its disk, so its latest writes may be only in the saved memory: " + err.Error()
+		return notFlushed + ": " + err.Error()
 	}
 	return ""
 }
@@ -53,7 +55,9 @@ func (o *owner) publish(ctx context.Context, caveat string) error {
 		return err
 	}
 	// From here on a crash leaves a paused sandbox, whichever name its state has.
-	if err := o.save(ctx, func(r *store.Sandbox) { r.MemorySaved, r.Message = true, caveat }); err != nil {
+	if err := o.save(ctx, func(r *store.Sandbox) {
+		r.MemorySaved, r.Message, r.Unflushed = true, caveat, strings.Contains(caveat, notFlushed)
+	}); err != nil {
 		return err
 	}
 	return o.finishPause(ctx)

@@ -14,9 +14,6 @@ import (
 // takes the root that the record names, and the guest discards its upper layer
 // when it finds that the count of moves is not the one on its disk.
 
-// maxPersistentBytes keeps the paths within the kernel's command line, as it does a template's.
-const maxPersistentBytes = 768
-
 // move stages a version's root, and makes r a record of the sandbox on it.
 func (s *Service) move(ctx context.Context, r *store.Sandbox, version int) error {
 	if version < 1 {
@@ -28,14 +25,25 @@ func (s *Service) move(ctx context.Context, r *store.Sandbox, version int) error
 	}
 	defer release()
 	paths := mergePaths(r.Origin.PersistentPaths, origin.PersistentPaths)
-	if len(paths) > api.MaxPersistentPaths || len(strings.Join(paths, "")) > maxPersistentBytes {
+	if len(paths) > api.MaxPersistentPaths || len(strings.Join(paths, "")) > api.MaxPersistentBytes {
 		return api.Invalid("template_version", "the sandbox would keep its own persistent paths and those of version %d, which is more than %d paths or %d bytes; create another sandbox",
-			version, api.MaxPersistentPaths, maxPersistentBytes)
+			version, api.MaxPersistentPaths, api.MaxPersistentBytes)
 	}
 	origin.PersistentPaths, origin.Moves = paths, r.Origin.Moves+1
 	r.Origin = origin
-	r.Preparation.Applied.Files = keeping(r.Preparation.Applied.Files, func(path string) bool { return withinAny(path, paths) })
+	r.Preparation.Applied.Files = afterMove(r.Preparation.Applied.Files, paths)
 	return s.home(r.ID).StageRoot(root, origin.Moves)
+}
+
+// afterMove returns what is left of the placed files once only the persistent paths are.
+func afterMove(placed map[string]string, persistent []string) map[string]string {
+	kept := map[string]string{}
+	for path, digest := range placed {
+		if kept[path] = digest; !withinAny(path, persistent) {
+			kept[path] = partlyLost + strings.TrimPrefix(digest, partlyLost)
+		}
+	}
+	return kept
 }
 
 // mergePaths adds to the persistent paths that a disk has. None of those can be

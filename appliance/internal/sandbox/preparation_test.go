@@ -96,7 +96,7 @@ func TestAChangeLeavesOnlyItsOwnWork(t *testing.T) {
 		"timeouts":       {func(w *api.Workspace) { w.SetupTimeoutSeconds, w.ReadyTimeoutSeconds = 1, 1 }, ""},
 		"version":        {func(w *api.Workspace) { w.SetupVersion = 1 }, "begin launch setup start"},
 		"label":          {withApp(api.File{Source: "elsewhere", SHA256: "1", Directory: true}), ""},
-		"directory":      {withApp(api.File{Source: "app", SHA256: "2", Directory: true}), "/app /app/env"},
+		"directory":      {withApp(api.File{Source: "app", SHA256: "2", Directory: true}), "/app"},
 		"start":          {func(w *api.Workspace) { w.StartCmd = "other" }, "stop start"},
 		"ready":          {func(w *api.Workspace) { w.ReadyCmd = "other" }, "start"},
 		"no ready":       {func(w *api.Workspace) { w.ReadyCmd = "" }, ""},
@@ -115,6 +115,29 @@ func TestAChangeLeavesOnlyItsOwnWork(t *testing.T) {
 			h.expect(c.tasks)
 			h.expectState(api.PreparationReady, "")
 		})
+	}
+}
+
+func TestADirectoryIsPlacedAroundWhatIsNotItsOwn(t *testing.T) {
+	h := rehearse(t)
+	h.expect(everything)
+	h.r.Origin.PersistentPaths = []string{"/app/data", "/home"}
+	h.r.Preparation.Applied.Files = afterMove(h.r.Preparation.Applied.Files, h.r.Origin.PersistentPaths)
+	if got := left(h.r)[0].spared(h.r); !slices.Equal(got, []string{"/app/env", "/app/data"}) {
+		t.Errorf("after a move it spares %q", got)
+	}
+	h.r.Workspace.Files["/app"] = api.File{Source: "app", SHA256: "2", Directory: true}
+	if got := left(h.r)[0].spared(h.r); !slices.Equal(got, []string{"/app/env"}) {
+		t.Errorf("with new content it spares %q", got)
+	}
+}
+
+func TestUnflushedMemoryIsNotDropped(t *testing.T) {
+	o := &owner{record: &store.Sandbox{State: api.SandboxPaused, MemorySaved: true, Unflushed: true}}
+	next := *o.record
+	next.Origin.Moves++
+	if err := o.replace(t.Context(), next); !api.HasCode(err, api.CodeConflict) {
+		t.Errorf("a move got %v", err)
 	}
 }
 

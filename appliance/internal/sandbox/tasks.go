@@ -111,6 +111,20 @@ func leftToStart(w api.Workspace, p store.Preparation) (tasks []task) {
 	return tasks
 }
 
+// partlyLost starts the digest of an entry of which a move has kept only what
+// lies in the persistent paths.
+const partlyLost = "moved:"
+
+// spared returns what the placing of a directory must leave alone: the entries
+// inside it, and what a move has kept of it.
+func (t task) spared(r *store.Sandbox) []string {
+	paths := slices.Collect(maps.Keys(r.Workspace.Files))
+	if r.Preparation.Applied.Files[t.path] == partlyLost+t.digest {
+		paths = append(paths, r.Origin.PersistentPaths...)
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return path == t.path || !within(path, t.path) })
+}
+
 // changesDisk tells files and the setup script from what each boot does again.
 func (t task) changesDisk() bool {
 	return t.kind != taskTemplateStart && t.kind != taskStopStart && t.kind != taskStart
@@ -144,8 +158,7 @@ func (t task) done(r *store.Sandbox) {
 	p := &r.Preparation
 	switch applied := &p.Applied; t.kind {
 	case taskFile:
-		// A directory may have replaced the entries inside it, which take precedence.
-		applied.Files = keeping(applied.Files, func(path string) bool { return !within(path, t.path) })
+		applied.Files = keeping(applied.Files, func(string) bool { return true })
 		applied.Files[t.path] = t.digest
 	case taskTemplateStart:
 		applied.TemplateDown = false

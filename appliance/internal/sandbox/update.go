@@ -105,6 +105,9 @@ func (o *owner) replace(ctx context.Context, next store.Sandbox) error {
 	} else if next.Size != before.Size {
 		cause = "was resized"
 	}
+	if cause != "" && before.MemorySaved && before.Unflushed {
+		return api.Errorf(api.CodeConflict, "this would drop the memory of sandbox %s, but %s; resume it first", before.Name, notFlushed)
+	}
 	if cause != "" && before.State == api.SandboxRunning {
 		if err := o.capacity.admit(next.ID, claimOf(&next)); err != nil {
 			return err

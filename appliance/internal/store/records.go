@@ -118,6 +118,8 @@ type Sandbox struct {
 	// MemorySaved says that the saved memory and the disk are of one instant. It
 	// is cleared before a vCPU runs.
 	MemorySaved bool `json:"memory_saved,omitempty"`
+	// Unflushed says that the guest did not flush its disk before its last pause.
+	Unflushed bool `json:"unflushed,omitempty"`
 	// AgentKeys let a later process adopt the running guest.
 	AgentKeys []string `json:"agent_keys,omitempty"`
 	// GuestID is the bundle that its guest was booted from.

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// maxPersistentBytes keeps the paths within the kernel's command line.
-	maxPersistentBytes = 768
+	// api.MaxPersistentBytes keeps the paths within the kernel's command line.
+	api.MaxPersistentBytes = 768
 	maxPathBytes       = 4095
 )
 
@@ -82,8 +82,8 @@ func inMemory(p string) bool {
 
 func cleanPersistentPaths(paths []string) ([]string, error) {
 	const field = "persistent_paths"
-	if len(paths) > api.MaxPersistentPaths || len(strings.Join(paths, "")) > maxPersistentBytes {
-		return nil, api.Invalid(field, "is too long; use at most %d paths of %d bytes in all", api.MaxPersistentPaths, maxPersistentBytes)
+	if len(paths) > api.MaxPersistentPaths || len(strings.Join(paths, "")) > api.MaxPersistentBytes {
+		return nil, api.Invalid(field, "is too long; use at most %d paths of %d bytes in all", api.MaxPersistentPaths, api.MaxPersistentBytes)
 	}
 	var cleaned []string
 	for i, given := range paths {
