@@ -11,9 +11,7 @@ import (
 )
 
 const (
-	// api.MaxPersistentBytes keeps the paths within the kernel's command line.
-	api.MaxPersistentBytes = 768
-	maxPathBytes       = 4095
+	maxPathBytes = 4095
 )
 
 func count(conditions ...bool) (n int) {
