@@ -93,7 +93,7 @@ func TestSecretFormsThatAreWrongOrEmpty(t *testing.T) {
 	w.run(
 		resource.TestStep{
 			Config: secret("preset = \"github\"\nscope = {}\nper_host = []"),
-			Check:  equals(api.SecretSpec{Name: "secret-forms", Preset: "github"}, w.secretSpec("secret-forms")),
+			Check:  equals(api.SecretSpec{Name: "secret-forms", Preset: "github", Scope: &api.SecretScope{}}, w.secretSpec("secret-forms")),
 		},
 		resource.TestStep{
 			Config: secret(`
