@@ -107,7 +107,7 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 		{templates, `{"name":"t"}`, 400, "from_template", "exactly one"},
 		{templates, `{"name":"base","from_template":"base"}`, 400, "name", "a different name"},
 		{templates, `{"name":"t","from_image":"NOT AN IMAGE"}`, 400, "from_image", "write it like"},
-		{templates, `{"name":"t","from_archive":"x","archive_sha256":"../../api-key"}`, 400, "archive_sha256", "upload it first"},
+		{templates, `{"name":"t","from_archive":"x","archive_sha256":"../../api-key"}`, 400, "archive_sha256", "send the content first"},
 		{templates, `{"name":"t","from_template":"base","steps":[{"run":"a","user":"b"}]}`, 400, "steps[0]", "exactly one"},
 		{templates, `{"name":"t","from_template":"base","persistent_paths":["/a","/a/b"]}`, 400, "persistent_paths[1]", "outer one"},
 		{"PUT /v1/templates/" + a.Tiny(t), `{"name":"t","from_template":"` + a.Tiny(t) + `"}`, 400, "from_template", "another template"},
@@ -116,7 +116,7 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 		{secrets, `{` + bearer + `,"value":"ghp_pasted\n"}`, 400, "value", "newline"},
 		{secrets, `{` + bearer + `,"value":["ghp_pasted"]}`, 400, "value", "a string"},
 		{"PATCH /v1/secrets/" + secret.ID, `{"name":"renamed","hosts":[]}`, 400, "hosts", "host"},
-		{"PATCH /v1/egress-policies/" + policy.ID, `{"name":"renamed","allow":[{"host":"*"}]}`, 400, "allow[0].host", "*"},
+		{"PATCH /v1/egress-policies/" + policy.ID, `{"name":"renamed","allow":[{"host":"a*.test"}]}`, 400, "allow[0].host", "*"},
 		{"GET /v1/nothing", ``, 404, "", "openapi.yaml"},
 		{"PUT /v1/sandboxes", ``, 405, "", "Allow"},
 	} {
