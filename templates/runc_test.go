@@ -21,11 +21,11 @@ type containerConfig struct {
 func throughRunc(t *testing.T, config, result string, commands ...string) string {
 	t.Helper()
 	docker, _ := Lookup("docker")
-	wrapper, real, bundle := t.TempDir(), t.TempDir(), t.TempDir()
-	ca := filepath.Join(real, "ca.pem")
+	wrapper, system, bundle := t.TempDir(), t.TempDir(), t.TempDir()
+	ca := filepath.Join(system, "ca.pem")
 	for name, content := range map[string]string{
 		filepath.Join(wrapper, "runc"):        strings.ReplaceAll(docker.Files["/usr/local/lib/ingle/docker/runc"], "/etc/ingle/ca.pem", ca),
-		filepath.Join(real, "runc"):           "#!/bin/sh\nprintf %s \"$*\"",
+		filepath.Join(system, "runc"):           "#!/bin/sh\nprintf %s \"$*\"",
 		ca:                                    "",
 		filepath.Join(bundle, "config.json"):  config,
 		filepath.Join(bundle, "process.json"): `{"env":["A=b"]}`,
@@ -36,7 +36,7 @@ func throughRunc(t *testing.T, config, result string, commands ...string) string
 	}
 	for _, command := range commands {
 		cmd := exec.CommandContext(t.Context(), filepath.Join(wrapper, "runc"), strings.Fields(command)...)
-		cmd.Dir, cmd.Env = bundle, []string{"PATH=" + wrapper + ":" + real + ":/usr/bin:/bin"}
+		cmd.Dir, cmd.Env = bundle, []string{"PATH=" + wrapper + ":" + system + ":/usr/bin:/bin"}
 		if out, err := cmd.CombinedOutput(); err != nil || string(out) != command {
 			t.Fatalf("runc was given %q, want %q (%v)", out, command, err)
 		}

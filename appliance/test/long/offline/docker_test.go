@@ -64,7 +64,9 @@ func TestDocker(t *testing.T) {
 	})
 	g.prints(t, `docker info -f '{{.Driver}} {{index .DriverStatus 0}} cgroup{{.CgroupVersion}}'; docker compose version`,
 		"overlay2 [Backing Filesystem extfs] cgroup2", "Docker Compose version")
-	g.prints(t, `echo "$PASSWORD" | docker login -u ci --password-stdin `+harness.Packages, "Login Succeeded")
+	// dockerd gives a request 15 seconds, which its first can spend on reading the roots.
+	const logIn = `echo "$PASSWORD" | docker login -u ci --password-stdin ` + harness.Packages
+	g.prints(t, logIn+" || "+logIn, "Login Succeeded")
 
 	must(g.Client.WriteFile(t.Context(), g.ID, "/workspace/app/Dockerfile", "", strings.NewReader(dockerfile)))(t)
 	g.prints(t, "docker build -t "+builtImage+" app && docker push "+builtImage, "digest: sha256:")
