@@ -36,7 +36,7 @@ func throughRunc(t *testing.T, config, result string, commands ...string) string
 	}
 	for _, command := range commands {
 		cmd := exec.CommandContext(t.Context(), filepath.Join(wrapper, "runc"), strings.Fields(command)...)
-		cmd.Dir, cmd.Env = bundle, []string{"PATH=" + wrapper + ":" + system + ":/usr/bin:/bin"}
+		cmd.Dir, cmd.Env = bundle, []string{"PATH=/opt/containerd/bin:" + wrapper + ":" + system + ":/usr/bin:/bin"}
 		if out, err := cmd.CombinedOutput(); err != nil || string(out) != command {
 			t.Fatalf("runc was given %q, want %q (%v)", out, command, err)
 		}
