@@ -147,7 +147,7 @@ func TestSandboxLosesItsDiskOnlyToAnotherTemplate(t *testing.T) {
 				  name     = %q
 				  template = terraform_data.template.output
 				}`, tiny, name),
-			ConfigPlanChecks: replaced,
+			ConfigPlanChecks: plans(sandboxAddress, update, w.warns("A sandbox's source is not known until apply")),
 		},
 	)
 }

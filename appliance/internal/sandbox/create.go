@@ -121,14 +121,18 @@ func (o *owner) create(ctx context.Context) error {
 	if o.record.Incoming {
 		return o.receive(context.WithoutCancel(ctx))
 	}
-	origin, err := o.Templates.Provision(ctx, o.record, o.home, func(progress string) {
-		o.edit(o.slot, func(s *slot) { s.progress = progress })
-	})
+	err := o.provision(ctx)
 	if err == nil {
-		err = o.save(ctx, func(r *store.Sandbox) { r.Origin = origin })
-	}
-	if err == nil {
-		err = o.restore(ctx)
+		// It holds no work yet, so a VM that dies as it starts is worth a second try.
+		if err = o.restore(ctx); err != nil && ctx.Err() == nil && !o.alive() {
+			o.Log.Warn("creating a sandbox again", "sandbox", o.record.Name, "cause", err)
+			if err = o.detach(); err == nil {
+				err = o.provision(ctx)
+			}
+			if err == nil {
+				err = o.restore(ctx)
+			}
+		}
 	}
 	switch {
 	case err == nil:
@@ -137,6 +141,17 @@ func (o *owner) create(ctx context.Context) error {
 		return o.detach() // the next start creates it again
 	}
 	return o.fail(context.WithoutCancel(ctx), err)
+}
+
+// provision gives a sandbox its template's files, in place of any that it has.
+func (o *owner) provision(ctx context.Context) error {
+	origin, err := o.Templates.Provision(ctx, o.record, o.home, func(progress string) {
+		o.edit(o.slot, func(s *slot) { s.progress = progress })
+	})
+	if err != nil {
+		return err
+	}
+	return o.save(ctx, func(r *store.Sandbox) { r.Origin = origin })
 }
 
 // fail gives up on a create. The sandbox never held work, so nothing is kept.

@@ -105,6 +105,18 @@ func TestAKillInTheMiddleOfAChangeLosesNothing(t *testing.T) {
 	check(t, a.Client.DeleteSandbox(ctx, creating))
 }
 
+func TestACreateOutlastsItsFirstVM(t *testing.T) {
+	a, ctx := harness.Shared(t), t.Context()
+	id := must(a.Client.CreateSandbox(ctx, api.SandboxSpec{Template: a.Tiny(t)}))(t).ID
+	removeAtEnd(t, a.Client.DeleteSandbox, id)
+	harness.Eventually(t, "its VMM is killed", func() bool {
+		pids := harness.VMMProcesses(t, id)
+		return len(pids) > 0 && syscall.Kill(pids[0], syscall.SIGKILL) == nil
+	})
+	must(a.Client.WaitSandbox(ctx, id, nil))(t)
+	equal(t, "a command", a.Sh(t, id, "echo here"), "here")
+}
+
 func TestALostVMBootsFromItsDisk(t *testing.T) {
 	a, ctx := harness.Shared(t), t.Context()
 	id := a.Sandbox(t, api.SandboxSpec{}).ID
