@@ -49,10 +49,9 @@ func TestSnapshotAndFork(t *testing.T) {
 			ConfigPlanChecks: plans(snapshotAddress, update, forkIs(update), w.warns()),
 		},
 		resource.TestStep{ // its sandbox is replaced
-			Config: w.config("resource \"terraform_data\" \"template\" { input = %q }\n%s", tiny,
-				source("snap-parent", "terraform_data.template.output")+snapshot("snap-renamed", "ingle_sandbox.test.id")+forked),
-			ConfigPlanChecks: plans(snapshotAddress, update, forkIs(nothing),
-				w.warns("A sandbox will lose its disk", `Snapshot "snap-renamed" is kept as it is`)),
+			Taint:            []string{sandboxAddress},
+			Config:           w.config("%s", source("snap-parent", known)+snapshot("snap-renamed", "ingle_sandbox.test.id")+forked),
+			ConfigPlanChecks: plans(snapshotAddress, update, forkIs(nothing), w.warns(`Snapshot "snap-renamed" is kept as it is`)),
 		},
 		resource.TestStep{ // its sandbox is removed
 			Config:           w.config("%s", snapshot("snap-renamed", "null")+forked),
@@ -69,7 +68,7 @@ func TestDeletionProtectionFailsThePlan(t *testing.T) {
 	const protected = `Sandbox "protected" is protected from deletion`
 	l.with("deletion_protection = true").apply()
 	l.declare("").try("plan", "-json").said(protected)
-	l.declare("resource \"ingle_sandbox\" \"test\" { name = %q }", l.name).try("plan", "-json").said(protected)
+	l.declare("resource \"ingle_sandbox\" \"test\" {\n name = %q\n template = \"base\"\n}", l.name).try("plan", "-json").said(protected)
 	l.with("deletion_protection = false").apply().did(updatesIt)
 	l.destroy()
 }
