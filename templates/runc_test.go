@@ -25,7 +25,7 @@ func throughRunc(t *testing.T, config, result string, commands ...string) string
 	ca := filepath.Join(system, "ca.pem")
 	for name, content := range map[string]string{
 		filepath.Join(wrapper, "runc"):        strings.ReplaceAll(docker.Files["/usr/local/lib/ingle/docker/runc"], "/etc/ingle/ca.pem", ca),
-		filepath.Join(system, "runc"):           "#!/bin/sh\nprintf %s \"$*\"",
+		filepath.Join(system, "runc"):         "#!/bin/sh\nprintf %s \"$*\"",
 		ca:                                    "",
 		filepath.Join(bundle, "config.json"):  config,
 		filepath.Join(bundle, "process.json"): `{"env":["A=b"]}`,

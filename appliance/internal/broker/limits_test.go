@@ -90,7 +90,7 @@ func TestBodiesWaitForRoomToBeSigned(t *testing.T) {
 	fetch(t, client, post(100)).check(t, "ok")
 	client.Timeout = 300 * time.Millisecond
 	if res, err := client.Do(post(1 << 20)); err == nil {
-		hangUp(res.Body)
+		defer res.Body.Close()
 		t.Error("a long body was taken with no room for it")
 	}
 }
