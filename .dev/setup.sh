@@ -97,7 +97,12 @@ need_terraform-1.15() { cli terraform "$TERRAFORM_VERSION" terraform; }
 need_opentofu-1.11() { cli opentofu 1.11.5 tofu; }
 
 need_linter() {
-	if have golangci-lint && golangci-lint version 2>&1 | grep -qE 'version v?2\.'; then return; fi
+	# Only version 2 has this command, and some builds do not print their version.
+	if have golangci-lint && golangci-lint formatters >/dev/null 2>&1; then return; fi
+	if have micromamba && ! have golangci-lint; then
+		conda golangci-lint "${LINT_VERSION#v}" golangci-lint
+		return
+	fi
 	say "installing golangci-lint $LINT_VERSION into $INGLE_CACHE/bin"
 	GOBIN="$INGLE_CACHE/bin" go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$LINT_VERSION"
 }
