@@ -120,7 +120,7 @@ up() {
 	[[ $(ingle exec quickstart -- env </dev/null) != *"$token"* ]] || die "the sandbox has the token"
 
 	step "Other hosts are refused"
-	if show 'curl -sS https://other.example.com'; then die "the sandbox reached another host"; fi
+	if show 'curl -sS --fail-with-body https://other.example.com'; then die "the sandbox reached another host"; fi
 	ingle sandbox network quickstart --limit 4
 
 	step "A process counts on across a pause"
