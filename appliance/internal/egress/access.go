@@ -94,10 +94,19 @@ func (a Access) Name(host string) Verdict {
 		api.EgressRule{Host: host})
 }
 
+// anyOf matches the rules that hold for some of the traffic to d.
+func anyOf(d Destination) matcher {
+	return where(func(r rule) bool { return r.reaches(d) })
+}
+
+// wholeOf matches the rules that hold for all of it.
+func wholeOf(d Destination) matcher {
+	return where(func(r rule) bool { return r.reaches(d) && !r.filter.Selects() })
+}
+
 // Connection judges a TCP connection.
 func (a Access) Connection(d Destination) Verdict {
-	whole := where(func(r rule) bool { return r.reaches(d) && !r.filter.Selects() })
-	reaching := where(func(r rule) bool { return r.reaches(d) })
+	whole, reaching := wholeOf(d), anyOf(d)
 	v := a.decide(fmt.Sprintf("port %d of %s", d.Port, d.Host), whole, reaching, ruleFor(d))
 	if !v.Allowed() {
 		return v
@@ -152,9 +161,9 @@ func (a Access) Tunnel(d Destination) Verdict {
 	open := ruleFor(d)
 	open.Ports = []int{int(d.Port)}
 	fix := fmt.Sprintf("add %s to an egress policy of this sandbox", open)
-	if r, ok := where(func(r rule) bool { return r.reaches(d) }).first(a.Ceiling.deny, a.Rules.deny); ok {
+	if r, ok := anyOf(d).first(a.Ceiling.deny, a.Rules.deny); ok {
 		fix = fmt.Sprintf("give the deny rules for it in %s the ports on which it serves HTTP", r.origin)
-	} else if !a.underCeiling(where(func(r rule) bool { return r.reaches(d) && !r.filter.Selects() })) {
+	} else if !a.underCeiling(wholeOf(d)) {
 		fix = fmt.Sprintf("ask the operator to add %s to the egress ceiling", open)
 	}
 	return Verdict{Decision: api.Decision{Verdict: api.VerdictDenied, Cause: api.CauseProtocol, Reason: fmt.Sprintf(

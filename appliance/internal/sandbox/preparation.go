@@ -75,7 +75,7 @@ func redeclare(before, r *store.Sandbox) {
 	p, w := &r.Preparation, r.Workspace
 	waiting, interruption := left(before), p.Interruption
 	p.Used, p.Failure, p.Halt, p.Interruption, p.Round = true, nil, nil, nil, p.Round+1
-	p.Applied.Files = keeping(p.Applied.Files, func(path string) bool { _, ok := w.Files[path]; return ok })
+	p.Applied.Files = stillDeclared(p.Applied.Files, w)
 	if w.SetupScript == "" {
 		p.SetupVersion = nil
 	}
@@ -104,7 +104,7 @@ func inherit(r *store.Sandbox, applied store.Applied) {
 	if r.Workspace.StartCmd == "" {
 		applied.StartCmd = ""
 	}
-	applied.Files = keeping(applied.Files, func(path string) bool { _, ok := r.Workspace.Files[path]; return ok })
+	applied.Files = stillDeclared(applied.Files, r.Workspace)
 	r.Preparation.Applied = applied
 }
 

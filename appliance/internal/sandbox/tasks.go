@@ -189,5 +189,10 @@ func keeping(files map[string]string, keep func(path string) bool) map[string]st
 	return kept
 }
 
+// stillDeclared returns a copy of a map of paths with only those that w has a file for.
+func stillDeclared(files map[string]string, w api.Workspace) map[string]string {
+	return keeping(files, func(path string) bool { _, ok := w.Files[path]; return ok })
+}
+
 // within reports whether a clean path is dir or is below it.
 func within(path, dir string) bool { return dir == "/" || strings.HasPrefix(path+"/", dir+"/") }

@@ -55,17 +55,6 @@ func (s *server) egressRoutes(sandbox string) []route {
 	}
 }
 
-// withBody handles a request with a JSON body.
-func withBody[B, V any](handle func(call, B) (V, error)) func(call) error {
-	return func(c call) error {
-		var body B
-		if err := c.decode(&body); err != nil {
-			return err
-		}
-		return c.reply(handle(c, body))
-	}
-}
-
 func listPresets(_ context.Context, _ string, page store.Page) (api.Page[api.SecretPreset], error) {
 	found := api.Page[api.SecretPreset]{Items: []api.SecretPreset{}}
 	for _, preset := range secret.Presets() {

@@ -51,14 +51,19 @@ func list[V any](find func(context.Context, string, store.Page) (api.Page[V], er
 	}
 }
 
-func update[U, V any](apply func(context.Context, string, string, U) (V, error)) func(call) error {
+// withBody handles a request with a JSON body.
+func withBody[B, V any](handle func(call, B) (V, error)) func(call) error {
 	return func(c call) error {
-		var change U
-		if err := c.decode(&change); err != nil {
+		var body B
+		if err := c.decode(&body); err != nil {
 			return err
 		}
-		return c.reply(apply(c.ctx, c.team, c.ref, change))
+		return c.reply(handle(c, body))
 	}
+}
+
+func update[U, V any](apply func(context.Context, string, string, U) (V, error)) func(call) error {
+	return withBody(func(c call, change U) (V, error) { return apply(c.ctx, c.team, c.ref, change) })
 }
 
 func remove(del func(context.Context, string, string) error) func(call) error {
