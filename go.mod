@@ -43,6 +43,13 @@ require (
 )
 
 require (
+	github.com/coder/websocket v1.8.16 // indirect
+	github.com/kr/fs v0.1.0 // indirect
+	github.com/modelcontextprotocol/go-sdk v1.9.1 // indirect
+	github.com/pkg/sftp v1.13.13 // indirect
+)
+
+require (
 	github.com/BurntSushi/toml v1.2.1 // indirect
 	github.com/Kunde21/markdownfmt/v3 v3.1.0 // indirect
 	github.com/Masterminds/goutils v1.1.1 // indirect

@@ -8,6 +8,7 @@ LINT_VERSION=v2.12.2
 TERRAFORM_VERSION=1.15.5
 SEAWEEDFS_VERSION=4.18
 POSTGRESQL_VERSION=17
+NODE_VERSION=22
 DEBIAN_KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
 
 say() { echo "setup: $*" >&2; }
@@ -190,6 +191,36 @@ need_long() {
 		noble "$root.partial" "${UBUNTU_MIRROR:-http://archive.ubuntu.com/ubuntu}"
 	rm "$keyring"
 	mv -f "$root.partial" "$root"
+}
+
+# Other makers' clients, as appliance/test/clients pins them, and the programs that drive them.
+need_clients() {
+	packages ssh=openssh-client rsync=rsync chromium=chromium python3=python3
+	python3 -c 'import ensurepip' 2>/dev/null || packages /usr/lib/python3/dist-packages/ensurepip=python3-venv
+	need_node
+	local dir=$INGLE_CACHE/clients from=appliance/test/clients
+	mkdir -p "$dir"
+	if ! cmp -s $from/requirements.txt "$dir/requirements.txt"; then
+		say "installing $from/requirements.txt from PyPI into $dir"
+		python3 -m venv "$dir/venv"
+		"$dir/venv/bin/pip" install -q --disable-pip-version-check -r $from/requirements.txt
+		cp $from/requirements.txt "$dir"
+	fi
+	if ! cmp -s $from/package.json "$dir/package.json.installed"; then
+		say "installing $from/package.json from npm into $dir"
+		cp $from/package.json "$dir"
+		npm install --prefix "$dir" --silent --ignore-scripts --no-package-lock --no-audit --no-fund
+		cp $from/package.json "$dir/package.json.installed"
+	fi
+}
+
+need_node() {
+	have node && printf '20.19\n%s\n' "$(node -p process.versions.node)" | sort -C -V && return
+	have micromamba || die "missing: Node.js 20.19 or later. Put it on PATH, or install micromamba, which gets it from conda-forge"
+	say "installing Node.js $NODE_VERSION from conda-forge into $INGLE_CACHE/bin"
+	micromamba create -q -y -p "$INGLE_CACHE/nodejs" -c conda-forge "nodejs=$NODE_VERSION"
+	mkdir -p "$INGLE_CACHE/bin"
+	ln -sf "$INGLE_CACHE"/nodejs/bin/{node,npm,npx} "$INGLE_CACHE/bin"
 }
 
 need_firecracker() {

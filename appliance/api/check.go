@@ -138,14 +138,14 @@ func (c Controls) Check() error {
 // Check checks a command.
 func (c Command) Check() error {
 	switch {
-	case (c.Command == "") == (len(c.Args) == 0):
-		return Invalid("command", "set either command (run by /bin/sh -c) or args (a program and its arguments)")
+	case min(len(c.Command), 1)+min(len(c.Args), 1)+min(len(c.Prompt), 1) != 1:
+		return Invalid("command", "set one of command (run by /bin/sh -c), args (a program and its arguments) and prompt (for the template's agent)")
 	case len(c.Args) > 0 && c.Args[0] == "":
 		return Invalid("args[0]", "is empty; name the program to run")
 	case c.TimeoutSeconds < 0 || c.TimeoutSeconds > MaxTimeoutSeconds:
 		return Invalid("timeout_seconds", "%d is out of range; use 1 to %d, or 0 for no limit", c.TimeoutSeconds, MaxTimeoutSeconds)
 	}
-	words := map[string]string{"command": c.Command, "working_dir": c.WorkingDir, "user": c.User}
+	words := map[string]string{"command": c.Command, "prompt": c.Prompt, "working_dir": c.WorkingDir, "user": c.User}
 	for i, arg := range c.Args {
 		words[Index("args", i)] = arg
 	}

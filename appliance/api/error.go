@@ -17,6 +17,7 @@ const (
 	CodeNotFound         Code = "not_found" // the object that the URL names does not exist
 	CodeFileNotFound     Code = "file_not_found"
 	CodeCommandNotFound  Code = "command_not_found"
+	CodePortClosed       Code = "port_closed" // nothing in the sandbox accepts connections there
 	CodeRouteNotFound    Code = "route_not_found"
 	CodeMethodNotAllowed Code = "method_not_allowed"
 	CodeNameTaken        Code = "name_taken"
@@ -48,7 +49,7 @@ func (c Code) Status() int {
 		return http.StatusRequestEntityTooLarge
 	case CodeNoCapacity:
 		return http.StatusTooManyRequests
-	case CodeGuestFailed:
+	case CodeGuestFailed, CodePortClosed:
 		return http.StatusBadGateway
 	case CodeUnavailable:
 		return http.StatusServiceUnavailable

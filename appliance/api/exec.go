@@ -2,12 +2,14 @@ package api
 
 import "time"
 
-// Command is a program to run in a sandbox. Exactly one of Command and Args is set.
+// Command is a program to run in a sandbox. Exactly one of Command, Args and Prompt is set.
 type Command struct {
 	// Command is run by /bin/sh -c.
 	Command string `json:"command,omitempty"`
 	// Args is a program and its arguments, run with no shell.
 	Args []string `json:"args,omitempty"`
+	// Prompt is given to the agent of the sandbox's template, as $1 of its AgentCmd.
+	Prompt string `json:"prompt,omitempty"`
 	// Env adds to the sandbox's environment and wins over it.
 	Env map[string]string `json:"env,omitempty"`
 	// WorkingDir and User default to the template's.

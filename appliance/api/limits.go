@@ -53,7 +53,8 @@ const (
 	DefaultReadySeconds = 300
 	DefaultTokenSeconds = 3600
 	MaxTokenSeconds     = 7 * 24 * 3600
-	MaxTokens           = 256 // that have not expired, for one sandbox
+	MaxTokens           = 256 // that have not expired, for one sandbox or one preview
+	MaxPreviews         = 64  // of one sandbox
 )
 
 // The size of a sandbox when neither it nor its template gives one.

@@ -39,8 +39,8 @@ type Size struct {
 	DiskMiB   int `json:"disk_mib,omitempty"`
 }
 
-// SandboxSpec declares a sandbox. At most one of Template, FromSnapshot and
-// FromSandbox is set.
+// SandboxSpec declares a sandbox. At most one of Template, FromImage,
+// FromSnapshot and FromSandbox is set.
 //
 // A sandbox from a snapshot or another sandbox is a fork. It continues its
 // source's processes, and has its size. It inherits EgressPolicies, Egress,
@@ -56,6 +56,14 @@ type SandboxSpec struct {
 	TemplateVersion int    `json:"template_version,omitempty"`
 	FromSnapshot    string `json:"from_snapshot,omitempty"`
 	FromSandbox     string `json:"from_sandbox,omitempty"`
+	// FromImage is an OCI reference, for which the appliance keeps a template of its own.
+	FromImage string `json:"from_image,omitempty"`
+	// RegistryAuth logs in to FromImage's registry. It goes when the sandbox
+	// does, and is never returned.
+	RegistryAuth *RegistryAuth `json:"registry_auth,omitempty"`
+	// InlineSecrets maps an environment variable to a secret that is made with the
+	// sandbox and deleted with it. They are returned among Secrets.
+	InlineSecrets map[string]InlineSecret `json:"inline_secrets,omitempty"`
 	// EgressPolicies and Egress add up. With no policy and no rule of its own
 	// that allows, the sandbox has its team's default policy.
 	EgressPolicies []string     `json:"egress_policies,omitzero"`

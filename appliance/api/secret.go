@@ -82,6 +82,17 @@ type SecretCreate struct {
 	Value SecretValue `json:"value,omitempty"`
 }
 
+// InlineSecret is a SecretCreate for a secret that belongs to one sandbox, and
+// that the appliance names.
+type InlineSecret struct {
+	Preset  string           `json:"preset,omitempty"`
+	Hosts   []string         `json:"hosts,omitempty"`
+	Auth    *SecretAuth      `json:"auth,omitempty"`
+	PerHost []SecretHostAuth `json:"per_host,omitempty"`
+	Scope   *SecretScope     `json:"scope,omitempty"`
+	Value   SecretValue      `json:"value"`
+}
+
 // SecretUpdate changes a secret. Bound sandboxes see it on their next request.
 // An empty string, list or object unsets its field; for Auth and Source that is
 // one whose Type is empty.
@@ -118,6 +129,8 @@ type SecretAttachment struct {
 type Secret struct {
 	ID string `json:"id"`
 	SecretSpec
+	// SandboxID is the sandbox that an inline secret goes with.
+	SandboxID string `json:"sandbox_id,omitempty"`
 	// Revision starts at 1 and rises each time the value changes.
 	Revision  int       `json:"revision"`
 	CreatedAt time.Time `json:"created_at"`

@@ -17,3 +17,8 @@ func (c *Client) CreateToken(ctx context.Context, sandbox string, req api.TokenR
 func (c *Client) RevokeToken(ctx context.Context, sandbox, id string) error {
 	return c.do(ctx, request{method: http.MethodDelete, path: sandboxPath(sandbox) + "/tokens/" + url.PathEscape(id)})
 }
+
+// Caller says whose the client's key or token is.
+func (c *Client) Caller(ctx context.Context) (*api.Caller, error) {
+	return call[api.Caller](ctx, c, request{method: http.MethodGet, path: "/v1/caller"})
+}

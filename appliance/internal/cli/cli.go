@@ -13,6 +13,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -71,8 +72,7 @@ func (a *app) run(ctx context.Context, args []string, extra ...*cobra.Command) i
 	exec := a.execCommand()
 	root.AddCommand(a.sandboxCommand(), a.snapshotCommand(), exec, a.cpCommand(), a.templateCommand(), a.secretCommand(),
 		a.egressCommand(), a.hostCommand(), a.statusCommand(), a.versionCommand())
-	root.AddCommand(a.commandCommands()...)
-	root.AddCommand(extra...)
+	root.AddCommand(slices.Concat(a.commandCommands(), a.previewCommands(), a.sshCommands(), a.logsCommands(), a.mcpCommands(), a.compatCommands(), extra)...)
 
 	started := false
 	prepare(root, &started)

@@ -94,8 +94,10 @@ func Run(ctx context.Context, opts Options, log *slog.Logger) error {
 		log.Warn(warning)
 	}
 
+	handler, stopFront := front(config)
+	defer stopFront()
 	httpServer := &http.Server{
-		Handler: server.New(config), ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 256 << 10,
+		Handler: handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 256 << 10,
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- httpServer.Serve(listener) }()

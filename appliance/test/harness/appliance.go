@@ -49,19 +49,19 @@ func Shared(t testing.TB) *Appliance {
 			shared.Appliance, shared.err = start(dir, nil)
 		}
 	})
-	return must(shared.Appliance, shared.err)(t)
+	return Must(shared.Appliance, shared.err)(t)
 }
 
 // Start returns a new installation, which ends with the test.
 func Start(t testing.TB, flags ...string) *Appliance {
 	t.Helper()
-	return StartIn(t, must(scratch("appliance"))(t), flags...)
+	return StartIn(t, Must(scratch("appliance"))(t), flags...)
 }
 
 // StartIn is Start in a given directory, which may hold an earlier installation.
 func StartIn(t testing.TB, dir string, flags ...string) *Appliance {
 	t.Helper()
-	a := must(start(dir, flags))(t)
+	a := Must(start(dir, flags))(t)
 	t.Cleanup(func() {
 		if err := a.close(t.Failed()); err != nil {
 			t.Error(err)
@@ -233,8 +233,8 @@ func (a *Appliance) Env() []string {
 func (a *Appliance) Sh(t testing.TB, sandbox, script string) string {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
-	process := must(a.Client.Start(t.Context(), sandbox, api.StreamRequest{Command: api.Command{Command: script}}))(t)
-	if exit := must(process.Wait(&stdout, &stderr))(t); exit.ExitCode != 0 {
+	process := Must(a.Client.Start(t.Context(), sandbox, api.StreamRequest{Command: api.Command{Command: script}}))(t)
+	if exit := Must(process.Wait(&stdout, &stderr))(t); exit.ExitCode != 0 {
 		t.Fatalf("%s\nexited with %d:\n%s%s", script, exit.ExitCode, &stdout, &stderr)
 	}
 	return strings.TrimSpace(stdout.String())
@@ -247,13 +247,13 @@ func (a *Appliance) Sandbox(t testing.TB, spec api.SandboxSpec) *api.Sandbox {
 	if spec.Template == "" {
 		spec.Template = a.Tiny(t)
 	}
-	sb := must(a.Client.CreateSandbox(t.Context(), spec))(t)
+	sb := Must(a.Client.CreateSandbox(t.Context(), spec))(t)
 	t.Cleanup(func() {
 		if err := a.Client.DeleteSandbox(context.Background(), sb.ID); err != nil && !api.HasCode(err, api.CodeNotFound) {
 			t.Error(err)
 		}
 	})
-	return must(a.Client.WaitSandbox(t.Context(), sb.ID, nil))(t)
+	return Must(a.Client.WaitSandbox(t.Context(), sb.ID, nil))(t)
 }
 
 // Eventually waits until a condition holds.

@@ -94,13 +94,13 @@ var tinyRoot = sync.OnceValues(func() (string, error) {
 // TinyRoot returns the path of a root tarball that holds only BusyBox.
 func TinyRoot(t testing.TB) string {
 	t.Helper()
-	return must(tinyRoot())(t)
+	return Must(tinyRoot())(t)
 }
 
 // Tiny returns the name of a ready template of TinyRoot, of TinySize.
 func (a *Appliance) Tiny(t testing.TB) string {
 	t.Helper()
-	return must(a.tiny())(t)
+	return Must(a.tiny())(t)
 }
 
 func (a *Appliance) buildTiny() (string, error) {
@@ -129,10 +129,10 @@ var RegistryHost = sync.OnceValue(func() string {
 // Image returns an image of TinyRoot with more layers on top.
 func Image(t testing.TB, config v1.Config, layers ...[]byte) v1.Image {
 	t.Helper()
-	image := must(mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: "amd64", Config: config, RootFS: v1.RootFS{Type: "layers"}}))(t)
-	for _, content := range append([][]byte{must(os.ReadFile(TinyRoot(t)))(t)}, layers...) {
-		layer := must(tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil }))(t)
-		image = must(mutate.AppendLayers(image, layer))(t)
+	image := Must(mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: "amd64", Config: config, RootFS: v1.RootFS{Type: "layers"}}))(t)
+	for _, content := range append([][]byte{Must(os.ReadFile(TinyRoot(t)))(t)}, layers...) {
+		layer := Must(tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil }))(t)
+		image = Must(mutate.AppendLayers(image, layer))(t)
 	}
 	return image
 }
@@ -141,7 +141,7 @@ func Image(t testing.TB, config v1.Config, layers ...[]byte) v1.Image {
 func Push(t testing.TB, repository string, image v1.Image) string {
 	t.Helper()
 	ref := RegistryHost() + "/" + repository
-	if err := remote.Write(must(name.ParseReference(ref))(t), image); err != nil {
+	if err := remote.Write(Must(name.ParseReference(ref))(t), image); err != nil {
 		t.Fatal(err)
 	}
 	return ref

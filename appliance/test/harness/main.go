@@ -162,7 +162,7 @@ func FindTerraform() (string, error) {
 // Terraform is FindTerraform for a test.
 func Terraform(t testing.TB) string {
 	t.Helper()
-	return must(FindTerraform())(t)
+	return Must(FindTerraform())(t)
 }
 
 // useTerraform keeps terraform-plugin-testing from downloading a CLI.
@@ -174,15 +174,5 @@ func useTerraform() {
 	}
 	for name, value := range env {
 		_ = os.Setenv(name, value)
-	}
-}
-
-func must[T any](value T, err error) func(testing.TB) T {
-	return func(t testing.TB) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
 	}
 }

@@ -16,9 +16,9 @@ import (
 func VMMProcesses(t testing.TB, id string) []int {
 	t.Helper()
 	var pids []int
-	for _, path := range must(filepath.Glob("/proc/[0-9]*/cmdline"))(t) {
+	for _, path := range Must(filepath.Glob("/proc/[0-9]*/cmdline"))(t) {
 		if cmdline, _ := os.ReadFile(path); strings.Contains(string(cmdline), "\x00"+id+"\x00") { // a process may have just ended
-			pids = append(pids, must(strconv.Atoi(filepath.Base(filepath.Dir(path))))(t))
+			pids = append(pids, Must(strconv.Atoi(filepath.Base(filepath.Dir(path))))(t))
 		}
 	}
 	return pids
@@ -27,7 +27,7 @@ func VMMProcesses(t testing.TB, id string) []int {
 // Namespace returns one of a process's namespaces, such as "net:[4026532200]".
 func Namespace(t testing.TB, pid int, kind string) string {
 	t.Helper()
-	return must(os.Readlink(fmt.Sprintf("/proc/%d/ns/%s", pid, kind)))(t)
+	return Must(os.Readlink(fmt.Sprintf("/proc/%d/ns/%s", pid, kind)))(t)
 }
 
 // Traces returns what the host has of a VM: processes, cgroups, mounts, files
@@ -39,13 +39,13 @@ func Traces(t testing.TB, id, dir, netNamespace string) []string {
 		traces = append(traces, fmt.Sprintf("process %d", pid))
 	}
 	for _, pattern := range []string{"/proc/[0-9]*/task/*/ns/net", "/proc/[0-9]*/fd/*"} {
-		for _, link := range must(filepath.Glob(pattern))(t) {
+		for _, link := range Must(filepath.Glob(pattern))(t) {
 			if target, _ := os.Readlink(link); target == netNamespace || strings.Contains(target, id) { // it may have just closed
 				traces = append(traces, link+" -> "+target)
 			}
 		}
 	}
-	for line := range strings.Lines(string(must(os.ReadFile("/proc/self/mountinfo"))(t))) {
+	for line := range strings.Lines(string(Must(os.ReadFile("/proc/self/mountinfo"))(t))) {
 		if strings.Contains(line, id) || strings.Contains(line, netNamespace) {
 			traces = append(traces, "mount "+line)
 		}
@@ -65,16 +65,16 @@ func Traces(t testing.TB, id, dir, netNamespace string) []string {
 // each of which keeps that in being.
 func SocketsIn(t testing.TB, pid int, netNamespace string) []string {
 	t.Helper()
-	pidfd := must(unix.PidfdOpen(pid, 0))(t)
+	pidfd := Must(unix.PidfdOpen(pid, 0))(t)
 	defer func() { _ = unix.Close(pidfd) }()
 	var found []string
-	for _, link := range must(filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)))(t) {
-		fd, err := unix.PidfdGetfd(pidfd, must(strconv.Atoi(filepath.Base(link)))(t), 0)
+	for _, link := range Must(filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)))(t) {
+		fd, err := unix.PidfdGetfd(pidfd, Must(strconv.Atoi(filepath.Base(link)))(t), 0)
 		if err != nil {
 			continue // it has just closed
 		}
 		if ns, err := unix.IoctlRetInt(fd, unix.SIOCGSKNS); err == nil {
-			if must(os.Readlink(fmt.Sprintf("/proc/self/fd/%d", ns)))(t) == netNamespace {
+			if Must(os.Readlink(fmt.Sprintf("/proc/self/fd/%d", ns)))(t) == netNamespace {
 				found = append(found, link)
 			}
 			_ = unix.Close(ns)

@@ -95,7 +95,7 @@ func Serve(t testing.TB, host string, handler http.HandlerFunc) *Recorder {
 // Listen opens a TCP port at the upstream's address until the test ends.
 func Listen(t testing.TB, port uint16) net.Listener {
 	t.Helper()
-	listener := must(must(localUpstream())(t).Listen(port))(t)
+	listener := Must(Must(localUpstream())(t).Listen(port))(t)
 	t.Cleanup(func() { _ = listener.Close() })
 	return listener
 }
@@ -103,7 +103,7 @@ func Listen(t testing.TB, port uint16) net.Listener {
 // ListenTLS is Listen with the upstream's certificate.
 func ListenTLS(t testing.TB, port uint16) net.Listener {
 	t.Helper()
-	listener := must(must(localUpstream())(t).ListenTLS(port))(t)
+	listener := Must(Must(localUpstream())(t).ListenTLS(port))(t)
 	t.Cleanup(func() { _ = listener.Close() })
 	return listener
 }

@@ -1,0 +1,15 @@
+package api
+
+// A tunnel is a WebSocket that carries one byte stream each way, in binary messages.
+const (
+	// TunnelProtocol is its subprotocol.
+	TunnelProtocol = "ingle.tunnel.v1"
+	// TunnelEOF, as a text message, ends the sender's stream and leaves the other open.
+	TunnelEOF = "eof"
+)
+
+// SSHHostKey is the key that the appliance answers SSH with, for every sandbox.
+type SSHHostKey struct {
+	// PublicKey is written as in known_hosts: "ssh-ed25519 AAAA...".
+	PublicKey string `json:"public_key"`
+}
