@@ -54,6 +54,7 @@ const (
 	DefaultTokenSeconds = 3600
 	MaxTokenSeconds     = 7 * 24 * 3600
 	MaxTokens           = 256 // that have not expired, for one sandbox or one preview
+	MaxTunnels          = 512 // open connections to one sandbox's ports, those of previews included
 	MaxPreviews         = 64  // of one sandbox
 )
 

@@ -22,6 +22,7 @@ tags:
   - {name: snapshots, description: "A sandbox's memory and disk from one instant."}
   - {name: commands, description: Programs run in a sandbox. Starting one wakes the sandbox.}
   - {name: files, description: A sandbox's files. Every call wakes the sandbox.}
+  - {name: access, description: "Ways into a sandbox: previews, ports and SSH."}
   - {name: templates, description: The images that sandboxes start from.}
   - {name: secrets, description: Credentials that a sandbox can use but not read.}
   - {name: egress, description: What a sandbox may reach.}
@@ -213,6 +214,158 @@ paths:
       summary: End a token, unless it has ended already
       responses:
         "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/previews:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+    get:
+      operationId: listPreviews
+      tags: [access]
+      summary: List a sandbox's previews by port
+      parameters:
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/Cursor"}
+      responses:
+        "200":
+          description: A page of previews.
+          content: {application/json: {schema: {$ref: "#/components/schemas/PreviewPage"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/previews/{port}:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+      - {$ref: "#/components/parameters/Port"}
+    put:
+      operationId: putPreview
+      tags: [access]
+      summary: Give a port a preview, or replace the spec of the one it has
+      description: >-
+        A sandbox's token can only add a private one.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/PreviewSpec"}}}
+      responses:
+        "200":
+          description: The preview.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Preview"}}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: getPreview
+      tags: [access]
+      summary: Get a preview
+      responses:
+        "200":
+          description: The preview.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Preview"}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deletePreview
+      tags: [access]
+      summary: End a port's preview and its tokens, if it has one
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/previews/{port}/tokens:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+      - {$ref: "#/components/parameters/Port"}
+    post:
+      operationId: createPreviewToken
+      tags: [access]
+      summary: Make a token that opens this preview
+      description: >-
+        One that is made with a sandbox's token ends no later than that.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/TokenRequest"}}}
+      responses:
+        "201":
+          description: The token, which is not shown again.
+          content: {application/json: {schema: {$ref: "#/components/schemas/PreviewToken"}}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listPreviewTokens
+      tags: [access]
+      summary: List a preview's live tokens, without their values
+      parameters:
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/Cursor"}
+      responses:
+        "200":
+          description: A page of tokens.
+          content: {application/json: {schema: {$ref: "#/components/schemas/PreviewTokenPage"}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: revokePreviewTokens
+      tags: [access]
+      summary: End all of a preview's tokens
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/previews/{port}/tokens/{token}:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+      - {$ref: "#/components/parameters/Port"}
+      - {name: token, in: path, required: true, description: The token's ID., schema: {type: string}}
+    delete:
+      operationId: revokePreviewToken
+      tags: [access]
+      summary: End a preview's token, unless it has ended already
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/ports/{port}:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+      - {$ref: "#/components/parameters/Port"}
+    get:
+      operationId: connectPort
+      tags: [access]
+      summary: Open a tunnel to a TCP port in a sandbox
+      description: >-
+        Wakes the sandbox. The port may be bound to its loopback. If nothing listens there, the answer
+        is 502 `port_closed`. A pause cuts the tunnel.
+      responses:
+        "101": {$ref: "#/components/responses/Tunnel"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{ref}/ssh:
+    parameters:
+      - {$ref: "#/components/parameters/Ref"}
+    get:
+      operationId: connectSSH
+      tags: [access]
+      summary: Open a tunnel to a sandbox's SSH server
+      description: >-
+        Wakes the sandbox. The server is part of the appliance, and asks for no further credential.
+      responses:
+        "101": {$ref: "#/components/responses/Tunnel"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/ssh/host-key:
+    get:
+      operationId: getSSHHostKey
+      tags: [access]
+      summary: Get the host key of every sandbox's SSH server
+      responses:
+        "200":
+          description: The key.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SSHHostKey"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/caller:
+    get:
+      operationId: getCaller
+      tags: [appliance]
+      summary: Say whose the key or token is
+      responses:
+        "200":
+          description: The caller.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Caller"}}}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/sandboxes/{ref}/rollback:
@@ -1012,6 +1165,12 @@ components:
       required: true
       description: A path in the sandbox. A relative one starts at its working directory.
       schema: {type: string, minLength: 1, maxLength: 4095}
+    Port:
+      name: port
+      in: path
+      required: true
+      description: A TCP port in the sandbox. 49983 is the guest agent's.
+      schema: {type: integer, minimum: 1, maximum: 65535}
     Limit:
       name: limit
       in: query
@@ -1049,6 +1208,11 @@ components:
       schema: {type: string, maxLength: 255}
 
   responses:
+    Tunnel:
+      description: >-
+        A WebSocket with the subprotocol `ingle.tunnel.v1`. Binary messages carry the bytes, and an
+        empty one means nothing. The text message `eof` ends the sender's stream alone. A close with
+        any status but 1000 means that the tunnel was cut, as it is when its key or token ends.
     Done:
       description: Done.
     Error:
@@ -1344,7 +1508,7 @@ components:
           maximum: 604800
 
     Token:
-      description: Stands in for an API key on one sandbox. It can read, pause, resume and restart it, and use its commands, files and network log.
+      description: Stands in for an API key on one sandbox. It can read, pause, resume and restart it, and use its commands, files, ports, SSH, private previews and logs.
       type: object
       additionalProperties: false
       required: [id, sandbox_id, token, expires_at]
@@ -1353,6 +1517,122 @@ components:
         sandbox_id: {$ref: "#/components/schemas/ID"}
         token: {type: string, format: password}
         expires_at: {type: string, format: date-time}
+
+    Caller:
+      type: object
+      additionalProperties: false
+      required: [name, team_id]
+      properties:
+        name:
+          description: That of a person or a service.
+          type: string
+        team_id: {$ref: "#/components/schemas/ID"}
+        sandbox_id:
+          description: The one sandbox that a token is for. A key has none.
+          type: string
+
+    SSHHostKey:
+      type: object
+      additionalProperties: false
+      required: [public_key]
+      properties:
+        public_key:
+          description: Written as in `known_hosts`.
+          type: string
+
+    PreviewAccess:
+      description: A private preview needs a token.
+      type: string
+      enum: [private, public]
+      default: private
+
+    RewriteHost:
+      description: Presents requests as made to `http://localhost:PORT`, for a server that refuses other names.
+      type: boolean
+
+    PreviewSpec:
+      type: object
+      additionalProperties: false
+      properties:
+        access: {$ref: "#/components/schemas/PreviewAccess"}
+        rewrite_host: {$ref: "#/components/schemas/RewriteHost"}
+
+    Preview:
+      description: A URL for one port of a sandbox. It ends with the sandbox, and a fork does not inherit it.
+      type: object
+      additionalProperties: false
+      required: [id, sandbox_id, port, access, url, token_version, created_at, updated_at]
+      properties:
+        id: {$ref: "#/components/schemas/ID"}
+        sandbox_id: {$ref: "#/components/schemas/ID"}
+        port: {type: integer}
+        access: {$ref: "#/components/schemas/PreviewAccess"}
+        rewrite_host: {$ref: "#/components/schemas/RewriteHost"}
+        url:
+          description: The preview's origin, with no token and no slash at the end.
+          type: string
+        token_version:
+          description: Starts at 1, and rises each time all of its tokens are revoked.
+          type: integer
+        created_at: {type: string, format: date-time}
+        updated_at: {type: string, format: date-time}
+
+    PreviewPage:
+      type: object
+      additionalProperties: false
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Preview"}}
+        next_cursor: {$ref: "#/components/schemas/NextCursor"}
+
+    PreviewToken:
+      description: >-
+        Opens one preview, in the header `Ingle-Preview-Token` or the query parameter
+        `ingle_preview_token`. `token` and `url` are shown only when it is made.
+      type: object
+      additionalProperties: false
+      required: [id, expires_at]
+      properties:
+        id: {$ref: "#/components/schemas/ID"}
+        token: {type: string, format: password}
+        url:
+          description: The preview's URL with the token in it.
+          type: string
+          format: password
+        expires_at: {type: string, format: date-time}
+
+    PreviewTokenPage:
+      type: object
+      additionalProperties: false
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/PreviewToken"}}
+        next_cursor: {$ref: "#/components/schemas/NextCursor"}
+
+    InlineSecrets:
+      description: >-
+        Maps an environment variable to a secret that is made with the sandbox and deleted with it.
+        They are returned among `secrets`.
+      type: object
+      writeOnly: true
+      additionalProperties: {$ref: "#/components/schemas/InlineSecret"}
+
+    InlineSecret:
+      description: It has a `preset`, or else `hosts` with `auth`, `per_host` or both.
+      type: object
+      additionalProperties: false
+      required: [value]
+      properties:
+        preset: {$ref: "#/components/schemas/SecretPresetName"}
+        hosts: {$ref: "#/components/schemas/SecretHosts"}
+        auth: {$ref: "#/components/schemas/SecretAuth"}
+        per_host: {$ref: "#/components/schemas/SecretPerHost"}
+        scope: {$ref: "#/components/schemas/SecretScope"}
+        value: {$ref: "#/components/schemas/SecretValue"}
+
+    Prompt:
+      description: Is given to the agent of the sandbox's template, as `$1` of its `agent_cmd`.
+      type: string
 
     Host:
       description: "`vcpu` and `memory_mib` count what running sandboxes have been given. `disk_mib` is the file system of the data directory."
@@ -1412,6 +1692,7 @@ components:
             - not_found
             - file_not_found
             - command_not_found
+            - port_closed
             - route_not_found
             - method_not_allowed
             - name_taken
@@ -1468,7 +1749,8 @@ components:
     SandboxSpec:
       description: >-
         The name is the guest's hostname; one is made up when it is left out. The size defaults to
-        the template's. At most one of `template`, `from_snapshot` and `from_sandbox` is set.
+        the template's. At most one of `template`, `from_image`, `from_snapshot` and `from_sandbox`
+        is set.
 
 
         `egress_policies` and `egress` add up. With no policy and no rule of its own that allows, the
@@ -1491,6 +1773,13 @@ components:
         from_sandbox:
           description: The name or ID of a sandbox to fork.
           type: string
+        from_image:
+          description: >-
+            An OCI reference, for which the appliance keeps an automatic template. `registry_auth`
+            logs in to its registry, goes when the sandbox does, and is never returned.
+          type: string
+        registry_auth: {$ref: "#/components/schemas/RegistryAuth"}
+        inline_secrets: {$ref: "#/components/schemas/InlineSecrets"}
         egress_policies: {$ref: "#/components/schemas/PolicyRefs"}
         egress: {$ref: "#/components/schemas/EgressRules"}
         secrets: {$ref: "#/components/schemas/SecretRefs"}
@@ -1579,6 +1868,9 @@ components:
           type: string
         from_snapshot: {type: string}
         from_sandbox: {type: string}
+        from_image: {type: string}
+        registry_auth: {$ref: "#/components/schemas/RegistryAuth"}
+        inline_secrets: {$ref: "#/components/schemas/InlineSecrets"}
         egress_policies: {$ref: "#/components/schemas/PolicyRefs"}
         egress: {$ref: "#/components/schemas/EgressRules"}
         secrets: {$ref: "#/components/schemas/SecretRefs"}
@@ -1880,13 +2172,14 @@ components:
 
     ExecRequest:
       description: >-
-        Exactly one of `command` and `args` is set. `env` adds to the sandbox's environment and wins
-        over it. `working_dir` and `user` default to the template's.
+        Exactly one of `command`, `args` and `prompt` is set. `env` adds to the sandbox's environment
+        and wins over it. `working_dir` and `user` default to the template's.
       type: object
       additionalProperties: false
       properties:
         command: {$ref: "#/components/schemas/ShellCommand"}
         args: {$ref: "#/components/schemas/Args"}
+        prompt: {$ref: "#/components/schemas/Prompt"}
         env: {$ref: "#/components/schemas/Env"}
         working_dir: {type: string}
         user: {type: string}
@@ -1915,13 +2208,14 @@ components:
 
     StreamRequest:
       description: >-
-        Exactly one of `command` and `args` is set. `env` adds to the sandbox's environment and wins
-        over it. `working_dir` and `user` default to the template's.
+        Exactly one of `command`, `args` and `prompt` is set. `env` adds to the sandbox's environment
+        and wins over it. `working_dir` and `user` default to the template's.
       type: object
       additionalProperties: false
       properties:
         command: {$ref: "#/components/schemas/ShellCommand"}
         args: {$ref: "#/components/schemas/Args"}
+        prompt: {$ref: "#/components/schemas/Prompt"}
         env: {$ref: "#/components/schemas/Env"}
         working_dir: {type: string}
         user: {type: string}
@@ -1943,6 +2237,7 @@ components:
           type: string
         command: {$ref: "#/components/schemas/ShellCommand"}
         args: {$ref: "#/components/schemas/Args"}
+        prompt: {$ref: "#/components/schemas/Prompt"}
         env: {$ref: "#/components/schemas/Env"}
         working_dir: {type: string}
         user: {type: string}
@@ -2196,6 +2491,9 @@ components:
         vcpu: {$ref: "#/components/schemas/VCPU"}
         memory_mib: {$ref: "#/components/schemas/MemoryMiB"}
         disk_mib: {$ref: "#/components/schemas/DiskMiB"}
+        automatic:
+          description: Made for sandboxes with `from_image`, and removed once unused.
+          type: boolean
         builtin:
           description: A built-in template belongs to no team and cannot be changed.
           type: boolean
@@ -2413,6 +2711,9 @@ components:
         per_host: {$ref: "#/components/schemas/SecretPerHost"}
         scope: {$ref: "#/components/schemas/SecretScope"}
         source: {$ref: "#/components/schemas/SecretSource"}
+        sandbox_id:
+          description: The sandbox that an inline secret goes with.
+          type: string
         revision:
           description: Starts at 1 and rises each time the value changes.
           type: integer

@@ -43,6 +43,9 @@ var wireTypes = map[string]any{
 	"File": api.File{}, "Copy": api.Copy{}, "Preparation": api.Preparation{}, "Token": api.Token{}, "TokenRequest": api.TokenRequest{},
 	"Host": api.Host{}, "HostPage": api.Page[api.Host]{}, "Capacity": api.Capacity{},
 	"RegistryAuth": api.RegistryAuth{}, "RebuildRequest": api.RebuildRequest{}, "TemplateDefaults": api.TemplateDefaults{},
+	"Preview": api.Preview{}, "PreviewPage": api.Page[api.Preview]{}, "PreviewSpec": api.PreviewSpec{},
+	"PreviewToken": api.PreviewToken{}, "PreviewTokenPage": api.Page[api.PreviewToken]{},
+	"Caller": api.Caller{}, "SSHHostKey": api.SSHHostKey{}, "InlineSecret": api.InlineSecret{},
 	"RollbackRequest": api.RollbackRequest{}, "Usage": api.Usage{},
 	"Step": api.Step{}, "Template": api.Template{}, "TemplatePage": api.Page[api.Template]{}, "TemplateSpec": api.TemplateSpec{},
 }
@@ -50,6 +53,7 @@ var wireTypes = map[string]any{
 // alwaysSet lists the omitempty fields that the appliance demands or fills in.
 var alwaysSet = map[string][]string{
 	"Sandbox":  {"name", "vcpu", "memory_mib", "disk_mib"},
+	"Preview":  {"access"},
 	"Snapshot": {"name", "vcpu", "memory_mib", "disk_mib"},
 }
 

@@ -103,6 +103,8 @@ type Template struct {
 	TemplateSpec
 	// Builtin templates belong to no team and cannot be changed.
 	Builtin bool `json:"builtin,omitempty"`
+	// Automatic templates are made for sandboxes with FromImage, and removed once unused.
+	Automatic bool `json:"automatic,omitempty"`
 	// State is ready once any build has succeeded.
 	State BuildState `json:"state"`
 	// Version is the newest good build, which new sandboxes get; zero if none.

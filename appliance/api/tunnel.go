@@ -1,6 +1,7 @@
 package api
 
-// A tunnel is a WebSocket that carries one byte stream each way, in binary messages.
+// A tunnel is a WebSocket that carries one byte stream each way, in binary
+// messages. An empty one means nothing.
 const (
 	// TunnelProtocol is its subprotocol.
 	TunnelProtocol = "ingle.tunnel.v1"

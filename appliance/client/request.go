@@ -25,6 +25,7 @@ type request struct {
 	method string
 	path   string
 	query  url.Values
+	header http.Header
 	json   any       // a JSON body
 	bytes  []byte    // or a raw one that can be sent again
 	stream io.Reader // or a raw one that cannot
@@ -76,6 +77,7 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	maps.Copy(req.Header, r.header)
 	req.Header.Set("Authorization", "Bearer "+c.apiKey)
 	req.Header.Set("User-Agent", c.userAgent)
 	if r.create {

@@ -31,6 +31,7 @@
 //	GET    /directories/zip?path
 //	PUT    /directories/tar?path&owner  add a tar file's entries to a directory
 //	PUT    /symlinks?path&target
+//	GET    /ports/PORT                  101, and then the bytes of a TCP connection to that port
 package protocol
 
 import (
@@ -150,6 +151,7 @@ const (
 	CodeNoFile       = "no_file"
 	CodeNoCommand    = "no_command"
 	CodeClosed       = "closed"
+	CodePortClosed   = "port_closed"
 	CodeDiskFull     = "disk_full"
 	CodeFailed       = "failed"
 )

@@ -13,6 +13,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -38,6 +39,8 @@ var (
 // Client talks to the agent of one VM.
 type Client struct {
 	transport *http.Transport
+	dial      func(context.Context) (net.Conn, error)
+	tunnels   atomic.Int32
 	keys      []string
 	open      context.Context
 	close     context.CancelFunc
@@ -49,7 +52,7 @@ func NewKey() string { return rand.Text() }
 // New returns a client that gives the agent the first of keys. The others are
 // keys that the agent may have been given before.
 func New(dial func(context.Context) (net.Conn, error), keys []string) *Client {
-	c := &Client{keys: keys}
+	c := &Client{dial: dial, keys: keys}
 	c.open, c.close = context.WithCancel(context.Background())
 	c.transport = &http.Transport{
 		DialContext:            func(context.Context, string, string) (net.Conn, error) { return redial(c.open, dial) },
@@ -115,15 +118,7 @@ func (c *Client) stream(caller context.Context, method, path string, query url.V
 	ctx, cancel := context.WithCancel(caller)
 	stop := context.AfterFunc(c.open, cancel)
 	r := &response{release: func() { stop(); cancel() }}
-	r.explain = func(err error) error {
-		switch {
-		case caller.Err() != nil:
-			return context.Cause(caller)
-		case c.Closed():
-			return ErrInterrupted
-		}
-		return fmt.Errorf("%w: %s", ErrUnreachable, untrusted.Head(err.Error(), 200))
-	}
+	r.explain = func(err error) error { return c.explain(caller, err) }
 
 	req, err := http.NewRequestWithContext(ctx, method, "http://guest"+path+"?"+query.Encode(), body)
 	if err != nil {
@@ -150,11 +145,12 @@ func refusal(body io.Reader) error {
 		return err
 	}
 	code, ok := map[string]api.Code{
-		protocol.CodeInvalid:   api.CodeInvalid,
-		protocol.CodeNoFile:    api.CodeFileNotFound,
-		protocol.CodeNoCommand: api.CodeCommandNotFound,
-		protocol.CodeClosed:    api.CodeConflict,
-		protocol.CodeDiskFull:  api.CodeDiskFull,
+		protocol.CodeInvalid:    api.CodeInvalid,
+		protocol.CodeNoFile:     api.CodeFileNotFound,
+		protocol.CodeNoCommand:  api.CodeCommandNotFound,
+		protocol.CodeClosed:     api.CodeConflict,
+		protocol.CodePortClosed: api.CodePortClosed,
+		protocol.CodeDiskFull:   api.CodeDiskFull,
 	}[reported.Code]
 	if !ok {
 		code = api.CodeGuestFailed

@@ -14,9 +14,21 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
-const operator = "operator"
+const (
+	operator  = "operator"
+	keyPrefix = "ingle_key_"
+)
 
-func digest(key string) string {
+// NewSecret returns a key or a token.
+func NewSecret(prefix string) string { return prefix + rand.Text() + rand.Text() }
+
+// Holds reports whether text has an API key or a sandbox's token in it, by the look of it.
+func Holds(text string) bool {
+	return strings.Contains(text, keyPrefix) || strings.Contains(text, tokenPrefix)
+}
+
+// Digest returns what is stored of a key or a token.
+func Digest(key string) string {
 	sum := sha256.Sum256([]byte(key))
 	return hex.EncodeToString(sum[:])
 }
@@ -24,12 +36,12 @@ func digest(key string) string {
 // ResetKey gives the operator a new key in place of any other, and writes it to
 // a file that only its owner can read.
 func ResetKey(ctx context.Context, db *store.Store, path string) error {
-	key := "ingle_key_" + rand.Text() + rand.Text()
+	key := NewSecret(keyPrefix)
 	// The file comes first, so that no key is valid that nobody has.
 	if err := atomicfile.Write(path, []byte(key+"\n"), 0o600); err != nil {
 		return err
 	}
-	return db.ReplaceKeys(ctx, store.DefaultTeam, operator, digest(key))
+	return db.ReplaceKeys(ctx, store.DefaultTeam, operator, Digest(key))
 }
 
 // Authenticate returns who holds a key or a token.
@@ -41,7 +53,7 @@ func Authenticate(ctx context.Context, db *store.Store, key string) (store.Princ
 	if strings.HasPrefix(key, tokenPrefix) {
 		find, unknown = db.TokenHolder, "the token has expired or been revoked, its sandbox has been deleted, or it is for another endpoint; get a new one"
 	}
-	holder, err := find(ctx, digest(key))
+	holder, err := find(ctx, Digest(key))
 	if err != nil {
 		return store.Principal{}, err
 	}

@@ -3,7 +3,6 @@ package auth
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"strings"
 	"time"
 
@@ -15,31 +14,49 @@ import (
 
 const tokenPrefix = "ingle_token_"
 
+// Expiry checks a request for a token, and returns when that would expire.
+func Expiry(req api.TokenRequest) (time.Time, error) {
+	if req.ExpiresInSeconds < 0 || req.ExpiresInSeconds > api.MaxTokenSeconds {
+		return time.Time{}, api.Invalid("expires_in_seconds", "%d is out of range; use 1 to %d", req.ExpiresInSeconds, api.MaxTokenSeconds)
+	}
+	return store.Now().Add(time.Duration(cmp.Or(req.ExpiresInSeconds, api.DefaultTokenSeconds)) * time.Second), nil
+}
+
+// TokenID checks a token's ID, and returns it as it is stored.
+func TokenID(id string) (string, error) {
+	if !api.IsID(id) {
+		// Not repeated, in case it is the token itself.
+		return "", api.Invalid("token", "is not an ID; give the id that came with the token")
+	}
+	return strings.ToLower(id), nil
+}
+
 // IssueToken makes a token for one of the caller's sandboxes.
 func IssueToken(ctx context.Context, db *store.Store, caller store.Principal, sandbox string, req api.TokenRequest) (api.Token, error) {
-	if req.ExpiresInSeconds < 0 || req.ExpiresInSeconds > api.MaxTokenSeconds {
-		return api.Token{}, api.Invalid("expires_in_seconds", "%d is out of range; use 1 to %d", req.ExpiresInSeconds, api.MaxTokenSeconds)
+	expiry, err := Expiry(req)
+	if err != nil {
+		return api.Token{}, err
 	}
 	sb, err := db.Sandboxes.Get(ctx, caller.TeamID, sandbox)
 	if err != nil {
 		return api.Token{}, err
 	}
-	secret, life := tokenPrefix+rand.Text()+rand.Text(), time.Duration(cmp.Or(req.ExpiresInSeconds, api.DefaultTokenSeconds))*time.Second
-	t := store.Token{ID: uuid.NewString(), SandboxID: sb.ID, PrincipalID: caller.ID, Digest: digest(secret), ExpiresAt: store.Now().Add(life)}
+	secret := NewSecret(tokenPrefix)
+	t := store.Token{ID: uuid.NewString(), SandboxID: sb.ID, PrincipalID: caller.ID, Digest: Digest(secret), ExpiresAt: expiry}
 	return api.Token{ID: t.ID, SandboxID: sb.ID, Token: api.SecretValue(secret), ExpiresAt: t.ExpiresAt}, db.InsertToken(ctx, t)
 }
 
 // RevokeToken ends a token of a sandbox.
 func RevokeToken(ctx context.Context, db *store.Store, team, sandbox, id string) error {
-	if !api.IsID(id) {
-		// Not repeated, in case it is the token itself.
-		return api.Invalid("token", "is not an ID; give the id that came with the token")
+	id, err := TokenID(id)
+	if err != nil {
+		return err
 	}
 	sb, err := db.Sandboxes.Get(ctx, team, sandbox)
 	if err != nil {
 		return err
 	}
-	return db.DeleteToken(ctx, sb.ID, strings.ToLower(id))
+	return db.DeleteToken(ctx, sb.ID, id)
 }
 
 // Confine returns the ID of a token's sandbox, if ref names that one. It does

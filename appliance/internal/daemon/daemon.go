@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"time"
 
@@ -20,9 +19,11 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/image"
 	"github.com/ingle-sh/ingle/appliance/internal/machine"
 	"github.com/ingle-sh/ingle/appliance/internal/netlog"
+	"github.com/ingle-sh/ingle/appliance/internal/preview"
 	"github.com/ingle-sh/ingle/appliance/internal/sandbox"
 	"github.com/ingle-sh/ingle/appliance/internal/secret"
 	"github.com/ingle-sh/ingle/appliance/internal/server"
+	"github.com/ingle-sh/ingle/appliance/internal/ssh"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 	"github.com/ingle-sh/ingle/appliance/internal/template"
 )
@@ -39,6 +40,7 @@ type Options struct {
 	Listen                  string
 	TLSCertFile, TLSKeyFile string
 	TLSNames                []string
+	Previews                PreviewOptions
 
 	AllowPrivate      []string
 	UpstreamCAFile    string
@@ -68,18 +70,18 @@ func Run(ctx context.Context, opts Options, log *slog.Logger) error {
 	}
 	defer unlock()
 	opts.DataDir = string(dir)
-	listener, endpoint, err := listen(opts, dir)
+	sockets, err := listen(opts, dir)
 	if err != nil {
 		return err
 	}
-	defer listener.Close()
+	defer sockets.close()
 	db, err := store.Open(ctx, dir.database())
 	if err != nil {
 		return err
 	}
 	defer db.Close()
 
-	config, stop, err := assemble(ctx, opts, db, listener.Addr().(*net.TCPAddr).AddrPort().Port(), log)
+	config, stop, err := assemble(ctx, opts, db, sockets, log)
 	if err != nil {
 		return err
 	}
@@ -97,11 +99,14 @@ func Run(ctx context.Context, opts Options, log *slog.Logger) error {
 	handler, stopFront := front(config)
 	defer stopFront()
 	httpServer := &http.Server{
-		Handler: handler, ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 256 << 10,
+		Handler: handler, BaseContext: socketContext,
+		ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 256 << 10,
 	}
-	failed := make(chan error, 1)
-	go func() { failed <- httpServer.Serve(listener) }()
-	log.Info("serving", "endpoint", endpoint, "vmm", config.Health.VMM.Name, "vmm_version", config.Health.VMM.Version, "data_dir", dir)
+	failed := make(chan error, len(sockets.all))
+	for _, socket := range sockets.all {
+		go func() { failed <- httpServer.Serve(socket) }()
+	}
+	log.Info("serving", "endpoint", sockets.all[0].url(), "vmm", config.Health.VMM.Name, "vmm_version", config.Health.VMM.Version, "data_dir", dir)
 	select {
 	case err = <-failed:
 	case <-ctx.Done():
@@ -126,13 +131,13 @@ func shutDown(s *http.Server, grace time.Duration) {
 }
 
 // assemble makes the services, and brings the host in line with the database.
-func assemble(ctx context.Context, opts Options, db *store.Store, port uint16, log *slog.Logger) (c server.Config, stop func(), err error) {
+func assemble(ctx context.Context, opts Options, db *store.Store, sockets *sockets, log *slog.Logger) (c server.Config, stop func(), err error) {
 	dir := dataDir(opts.DataDir)
 	install, err := openInstallation(ctx, db, dir, opts.MasterKeyFile, log)
 	if err != nil {
 		return c, nil, err
 	}
-	upstream, err := newUpstream(opts, install.ca, port, log)
+	upstream, err := newUpstream(opts, install.ca, sockets.ports(), log)
 	if err != nil {
 		return c, nil, err
 	}
@@ -179,6 +184,7 @@ func assemble(ctx context.Context, opts Options, db *store.Store, port uint16, l
 			VMM: api.VMM{Name: info.Name, Version: info.Version, Emulated: info.Emulated},
 		},
 		Store: db, Keyring: install.keyring, Sandboxes: sandboxes, Templates: templates, Secrets: gate.Secrets, Policies: gate.Policies, NetLog: netLog, Log: log,
+		Previews: &preview.Service{Store: db, Site: sockets.site}, SSH: ssh.New(install.keyring.MAC([]byte("ssh host key")), sandboxes),
 	}, stop, nil
 }
 

@@ -1,120 +1,118 @@
 package daemon
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
+	"context"
 	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
-	"os"
-	"time"
 
-	"github.com/ingle-sh/ingle/appliance/internal/atomicfile"
+	"github.com/ingle-sh/ingle/appliance/internal/preview"
 )
 
-// listen opens the API's socket, with TLS on any address but loopback.
-func listen(opts Options, dir dataDir) (listener net.Listener, endpoint string, err error) {
-	if (opts.TLSCertFile == "") != (opts.TLSKeyFile == "") {
-		return nil, "", errors.New("--tls-cert-file and --tls-key-file go together; give both or neither")
-	}
-	if listener, err = net.Listen("tcp", opts.Listen); err != nil {
-		return nil, "", fmt.Errorf("--listen: %w", err)
-	}
-	address := listener.Addr().(*net.TCPAddr)
-	if address.IP.IsLoopback() && opts.TLSCertFile == "" {
-		return listener, "http://" + address.String(), nil
-	}
-
-	var cert tls.Certificate
-	if opts.TLSCertFile != "" {
-		cert, err = tls.LoadX509KeyPair(opts.TLSCertFile, opts.TLSKeyFile)
-	} else {
-		host, _, _ := net.SplitHostPort(opts.Listen) // it has been listened on
-		cert, err = ownCertificate(dir, append([]string{host}, opts.TLSNames...))
-	}
-	if err != nil {
-		return nil, "", errors.Join(fmt.Errorf("TLS certificate: %w", err), listener.Close())
-	}
-	config := &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}}
-	return tls.NewListener(listener, config), "https://" + address.String(), nil
+// PreviewOptions say where previews are served.
+type PreviewOptions struct {
+	// URL is what browsers use, with a "*" in it.
+	URL string
+	// Listen is a further address, for previews alone.
+	Listen                  string
+	TLSCertFile, TLSKeyFile string
 }
 
-// ownCertificate issues a certificate for the host's names and addresses as
-// they are now, under a CA that lasts, so that clients trust one file for good.
-func ownCertificate(dir dataDir, names []string) (tls.Certificate, error) {
-	ca, err := ownCA(dir)
-	if err != nil {
-		return tls.Certificate{}, err
+// socket is a listener, which has TLS on any address but loopback.
+type socket struct {
+	net.Listener
+	secure, previewsOnly bool
+}
+
+func (s *socket) port() uint16 { return s.Addr().(*net.TCPAddr).AddrPort().Port() }
+
+func (s *socket) scheme() string {
+	if s.secure {
+		return "https"
 	}
-	hostname, err := os.Hostname()
-	if err != nil {
-		return tls.Certificate{}, err
+	return "http"
+}
+
+func (s *socket) url() string { return s.scheme() + "://" + s.Addr().String() }
+
+// socketContext is an http.Server's BaseContext.
+func socketContext(listener net.Listener) context.Context {
+	if listener.(*socket).previewsOnly {
+		return context.WithValue(context.Background(), previewsOnlyKey{}, true)
 	}
-	addresses, err := net.InterfaceAddrs()
-	if err != nil {
-		return tls.Certificate{}, err
+	return context.Background()
+}
+
+// sockets are the API's, and then that of --preview-listen if there is one.
+type sockets struct {
+	all  []*socket
+	site preview.Site
+}
+
+func (s *sockets) close() {
+	for _, socket := range s.all {
+		_ = socket.Close() // the server may have
 	}
-	leaf := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "Ingle appliance"}, NotAfter: time.Now().AddDate(0, 0, 820),
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+}
+
+func (s *sockets) ports() (ports []uint16) {
+	for _, socket := range s.all {
+		ports = append(ports, socket.port())
 	}
-	for _, address := range addresses {
-		if network, ok := address.(*net.IPNet); ok {
-			leaf.IPAddresses = append(leaf.IPAddresses, network.IP)
+	return ports
+}
+
+func listen(opts Options, dir dataDir) (_ *sockets, err error) {
+	s := &sockets{}
+	defer func() {
+		if err != nil {
+			s.close()
 		}
+	}()
+	if err := s.open("--listen", opts.Listen, opts.TLSCertFile != ""); err != nil {
+		return nil, err
 	}
-	for _, name := range append(names, "localhost", hostname) {
-		if ip := net.ParseIP(name); ip != nil {
-			leaf.IPAddresses = append(leaf.IPAddresses, ip)
-		} else if name != "" {
-			leaf.DNSNames = append(leaf.DNSNames, name)
+	if opts.Previews.Listen != "" {
+		if err := s.open("--preview-listen", opts.Previews.Listen, opts.Previews.TLSCertFile != ""); err != nil {
+			return nil, err
 		}
+		s.all[1].previewsOnly = true
 	}
-	return issue(leaf, &ca)
+	last, pattern := s.all[len(s.all)-1], opts.Previews.URL
+	if pattern == "" {
+		pattern = fmt.Sprintf("%s://*.localhost:%d", last.scheme(), last.port())
+	}
+	if s.site, err = preview.ParseSite(pattern); err != nil {
+		return nil, fmt.Errorf("--preview-url %q %w", pattern, err)
+	}
+	if opts.Previews.TLSCertFile != "" && !last.secure {
+		return nil, errors.New("--preview-tls-cert-file would not be used, since --listen is on loopback and has no TLS; add --preview-listen")
+	}
+	return s, s.addTLS(opts, dir)
 }
 
-func ownCA(dir dataDir) (tls.Certificate, error) {
-	ca, err := tls.LoadX509KeyPair(dir.caCert(), dir.caKey())
-	if _, statErr := os.Stat(dir.caCert()); !errors.Is(statErr, fs.ErrNotExist) {
-		return ca, err
-	}
-	ca, err = issue(&x509.Certificate{
-		Subject: pkix.Name{CommonName: "Ingle API CA " + rand.Text()[:8]}, NotAfter: time.Now().AddDate(20, 0, 0),
-		KeyUsage: x509.KeyUsageCertSign, IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true,
-	}, nil)
+func (s *sockets) open(flag, address string, hasCertificate bool) error {
+	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return ca, err
+		return fmt.Errorf("%s: %w", flag, err)
 	}
-	key, err := x509.MarshalPKCS8PrivateKey(ca.PrivateKey)
-	if err != nil {
-		return ca, err
-	}
-	if err := atomicfile.Write(dir.caKey(), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600); err != nil {
-		return ca, err
-	}
-	return ca, atomicfile.Write(dir.caCert(), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Certificate[0]}), 0o644)
+	s.all = append(s.all, &socket{Listener: listener, secure: hasCertificate || !listener.Addr().(*net.TCPAddr).IP.IsLoopback()})
+	return nil
 }
 
-// issue makes a certificate with a new key, signed by parent or, if that is nil, by itself.
-func issue(cert *x509.Certificate, parent *tls.Certificate) (tls.Certificate, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return tls.Certificate{}, err
+func (s *sockets) addTLS(opts Options, dir dataDir) (err error) {
+	var config *tls.Config
+	for _, socket := range s.all {
+		if !socket.secure {
+			continue
+		}
+		if config == nil {
+			if config, err = tlsConfig(opts, dir, s.site.Wildcard()); err != nil {
+				return err
+			}
+		}
+		socket.Listener = tls.NewListener(socket.Listener, config)
 	}
-	if parent == nil {
-		parent = &tls.Certificate{Leaf: cert, PrivateKey: key}
-	}
-	cert.NotBefore = time.Now().Add(-24 * time.Hour)
-	der, err := x509.CreateCertificate(rand.Reader, cert, parent.Leaf, key.Public(), parent.PrivateKey)
-	if err != nil {
-		return tls.Certificate{}, err
-	}
-	leaf, err := x509.ParseCertificate(der)
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}, err
+	return nil
 }

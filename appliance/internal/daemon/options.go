@@ -14,6 +14,13 @@ func (o Options) check() error {
 	if !slices.Contains([]string{"auto", "pause", "leave"}, o.OnStop) {
 		return fmt.Errorf("--on-stop %q is not a choice; use auto, pause or leave", o.OnStop)
 	}
+	for prefix, alone := range map[string]bool{
+		"": (o.TLSCertFile == "") != (o.TLSKeyFile == ""), "preview-": (o.Previews.TLSCertFile == "") != (o.Previews.TLSKeyFile == ""),
+	} {
+		if alone {
+			return fmt.Errorf("--%stls-cert-file and --%[1]stls-key-file go together; give both or neither", prefix)
+		}
+	}
 	for flag, value := range map[string]float64{
 		"--memory-overcommit": o.Admission.MemoryOvercommit, "--cpu-overcommit": o.Admission.CPUOvercommit,
 		"--pause-reserve": o.Admission.PauseReserve, "--cost-per-vcpu-hour": o.Rates.VCPUHour, "--cost-per-gib-hour": o.Rates.GiBHour,

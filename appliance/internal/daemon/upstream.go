@@ -39,7 +39,7 @@ type upstream struct {
 	registries http.RoundTripper
 }
 
-func newUpstream(opts Options, ca *broker.CA, port uint16, log *slog.Logger) (*upstream, error) {
+func newUpstream(opts Options, ca *broker.CA, ports []uint16, log *slog.Logger) (*upstream, error) {
 	added, err := addedRoots(opts.UpstreamCAFile)
 	if err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func newUpstream(opts Options, ca *broker.CA, port uint16, log *slog.Logger) (*u
 			return nil, fmt.Errorf("--upstream-host %q is not NAME=ADDRESS", pair)
 		}
 	}
-	guard, err := egress.NewGuard(opts.AllowPrivate, []uint16{port})
+	guard, err := egress.NewGuard(opts.AllowPrivate, ports)
 	if err != nil {
 		return nil, err
 	}

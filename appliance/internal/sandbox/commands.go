@@ -19,7 +19,7 @@ import (
 // appliance and goes along into a snapshot.
 
 // commandSpec checks a request and puts it in the agent's terms.
-func commandSpec(req api.StreamRequest) (protocol.Command, error) {
+func (s *Service) commandSpec(ctx context.Context, team, ref string, req api.StreamRequest) (protocol.Command, error) {
 	spec := protocol.Command{
 		Args: req.Args, Defaults: protocol.Defaults{Env: req.Env, User: req.User, WorkingDir: req.WorkingDir},
 		Timeout: time.Duration(req.TimeoutSeconds) * time.Second, OpenStdin: req.OpenStdin,
@@ -34,7 +34,29 @@ func commandSpec(req api.StreamRequest) (protocol.Command, error) {
 		}
 		spec.Terminal = &size
 	}
-	return spec, req.Check()
+	err := req.Check()
+	if err == nil && req.Prompt != "" {
+		spec.Args, err = s.agentArgs(ctx, team, ref, req.Prompt)
+	}
+	return spec, err
+}
+
+// agentArgs runs a sandbox's agent on a prompt, which no shell reads as code.
+func (s *Service) agentArgs(ctx context.Context, team, ref, prompt string) ([]string, error) {
+	r, err := s.Store.Sandboxes.Get(ctx, team, ref)
+	if err == nil && r.State == api.SandboxCreating {
+		// Its version is known once it has been made.
+		if _, err = s.Agent(ctx, team, r.ID); err == nil {
+			r, err = s.Store.Sandboxes.Get(ctx, team, r.ID)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if r.Origin.AgentCmd == "" {
+		return nil, api.Invalid("prompt", "the template of sandbox %s has no agent_cmd; use one that has, such as claude-code or codex", r.Name)
+	}
+	return []string{"/bin/sh", "-c", r.Origin.AgentCmd, "sh", prompt}, nil
 }
 
 func terminalSize(prefix string, size api.TerminalSize) (protocol.TerminalSize, error) {
@@ -54,7 +76,7 @@ func (s *Service) Detach(ctx context.Context, team, ref string, req api.DetachRe
 	if bad, ok := errors.AsType[*api.Error](api.CheckName(req.ID)); ok && req.ID != "" {
 		return api.CommandInfo{}, api.Invalid("id", "%s", bad.Message)
 	}
-	spec, err := commandSpec(req.StreamRequest)
+	spec, err := s.commandSpec(ctx, team, ref, req.StreamRequest)
 	if err != nil {
 		return api.CommandInfo{}, err
 	}

@@ -7,15 +7,19 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
+	"github.com/ingle-sh/ingle/appliance/internal/template"
 )
 
-const defaultTemplate = "base"
+const (
+	defaultTemplate = "base"
+	oneSource       = "set at most one of template, from_image, from_snapshot and from_sandbox"
+)
 
 // Create records a sandbox and returns its ID. It is made in the background.
 func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.SandboxSpec, claim store.Claim) (id string, err error) {
 	r := &store.Sandbox{
 		Object: store.NewObject(caller.TeamID, spec.Name), OwnerID: caller.ID, HostID: s.HostID, State: api.SandboxCreating,
-		Template: spec.Template, FromSnapshot: spec.FromSnapshot, FromSandbox: spec.FromSandbox,
+		Template: spec.Template, FromSnapshot: spec.FromSnapshot, FromSandbox: spec.FromSandbox, FromImage: spec.FromImage,
 		Egress: ownRules(spec.Egress), Env: spec.Env, Metadata: spec.Metadata, Controls: spec.Controls,
 		Origin: store.Origin{Version: spec.TemplateVersion},
 	}
@@ -24,10 +28,17 @@ func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.S
 	defer func() {
 		if err != nil {
 			s.capacity.release(r.ID)
-			err = errors.Join(err, s.home(r.ID).Next().Remove(), s.uploads(r.ID).prune(nil))
+			err = errors.Join(err, s.home(r.ID).Next().Remove(), s.uploads(r.ID).prune(nil), s.Templates.DeleteOwn(context.WithoutCancel(ctx), r))
 		}
 	}()
 	if err := s.plan(ctx, r, spec); err != nil {
+		return "", err
+	}
+	inline, err := s.Secrets.Inline(r, spec)
+	if err == nil {
+		err = s.check(r)
+	}
+	if err != nil {
 		return "", err
 	}
 	if err := s.keepUploads(r); err != nil {
@@ -37,10 +48,19 @@ func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.S
 		return "", err
 	}
 
+	// Last, so that no build starts for a request that is refused.
+	if spec.FromImage != "" {
+		t, err := s.Templates.FromImage(ctx, r, spec)
+		if err != nil {
+			return "", err
+		}
+		r.Template, r.TemplateID = t.Name, t.ID
+	}
+
 	s.Rates.stamp(r, r, store.Now())
 	inserted := make(chan error, 1)
 	err = s.inBackground(ctx, r, func(ctx context.Context, o *owner) error {
-		err := s.Store.Sandboxes.Insert(context.WithoutCancel(ctx), r, claim)
+		err := s.Store.InsertSandbox(context.WithoutCancel(ctx), r, inline, claim)
 		if inserted <- err; err != nil {
 			return nil //nolint:nilerr // the caller has it
 		}
@@ -52,13 +72,21 @@ func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.S
 	return r.ID, <-inserted
 }
 
-// plan checks a spec, and completes r from it and from its template or source.
+// plan completes r from its spec, and from its template or source.
 func (s *Service) plan(ctx context.Context, r *store.Sandbox, spec api.SandboxSpec) (err error) {
 	switch {
 	case s.draining.Load():
 		return errClosing
 	case spec.FromSnapshot != "" && spec.FromSandbox != "":
-		return api.Invalid("from_sandbox", "set at most one of template, from_snapshot and from_sandbox")
+		return api.Invalid("from_sandbox", oneSource)
+	case spec.FromImage != "" && spec.Template+spec.FromSnapshot+spec.FromSandbox != "":
+		return api.Invalid("from_image", oneSource)
+	case spec.FromImage != "" && spec.TemplateVersion != 0:
+		return api.Invalid("template_version", "goes with template, not from_image; leave it out")
+	case spec.FromImage != "":
+		r.Size = spec.Or(template.DefaultSize())
+	case spec.RegistryAuth != nil:
+		return api.Invalid("registry_auth", "goes with from_image; remove it")
 	case spec.FromSnapshot == "" && spec.FromSandbox == "":
 		r.Template = cmp.Or(r.Template, defaultTemplate)
 		r.TemplateID, r.Size, err = s.Templates.Resolve(ctx, r.TeamID, r.Template)
@@ -84,10 +112,7 @@ func (s *Service) plan(ctx context.Context, r *store.Sandbox, spec api.SandboxSp
 		}
 		r.Secrets, err = s.Secrets.Bind(ctx, r.TeamID, spec.Secrets, inherited)
 	}
-	if err != nil {
-		return err
-	}
-	return s.check(r)
+	return err
 }
 
 // inBackground becomes a sandbox's owner at once, and then runs work with a

@@ -236,6 +236,9 @@ func (o *owner) delete(ctx context.Context) error {
 	if err := errors.Join(o.home.Remove(), o.home.Next().Remove(), o.uploads(o.record.ID).prune(nil), atomicfile.SyncDir(o.Dir), o.pruneCheckpoints(ctx, 0)); err != nil {
 		return err
 	}
+	if err := errors.Join(o.Secrets.DeleteInline(ctx, o.record.ID), o.Templates.DeleteOwn(ctx, o.record)); err != nil {
+		return err
+	}
 	if err := o.Store.Sandboxes.Delete(ctx, o.record.ID); err != nil {
 		return err
 	}

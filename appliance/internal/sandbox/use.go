@@ -104,7 +104,7 @@ type Process struct {
 
 // Start starts a command, waking the sandbox if need be. The caller must Close it.
 func (s *Service) Start(ctx context.Context, team, ref string, req api.StreamRequest) (*Process, error) {
-	spec, err := commandSpec(req)
+	spec, err := s.commandSpec(ctx, team, ref, req)
 	if err != nil {
 		return nil, err
 	}

@@ -29,7 +29,7 @@ func specOf(r *store.Secret) api.SecretSpec {
 }
 
 func view(r *store.Secret) api.Secret {
-	return api.Secret{ID: r.ID, SecretSpec: specOf(r), Revision: r.Revision, CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt}
+	return api.Secret{ID: r.ID, SecretSpec: specOf(r), SandboxID: r.SandboxID, Revision: r.Revision, CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt}
 }
 
 func sealedFor(r *store.Secret) string { return "secret/" + r.ID }

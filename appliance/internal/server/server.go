@@ -17,8 +17,10 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/keylock"
 	"github.com/ingle-sh/ingle/appliance/internal/keyring"
 	"github.com/ingle-sh/ingle/appliance/internal/netlog"
+	"github.com/ingle-sh/ingle/appliance/internal/preview"
 	"github.com/ingle-sh/ingle/appliance/internal/sandbox"
 	"github.com/ingle-sh/ingle/appliance/internal/secret"
+	"github.com/ingle-sh/ingle/appliance/internal/ssh"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 	"github.com/ingle-sh/ingle/appliance/internal/template"
 )
@@ -32,6 +34,8 @@ type Config struct {
 	Templates *template.Service
 	Secrets   *secret.Service
 	Policies  *egress.Service
+	Previews  *preview.Service
+	SSH       *ssh.Server
 	NetLog    *netlog.Log
 	Log       *slog.Logger
 }
@@ -60,7 +64,7 @@ func (s *server) routes() []route {
 	)
 	with := func(names ...string) []string { return names }
 	paged, wait, path := with("limit", "cursor"), with("wait"), with("path")
-	return slices.Concat(s.commandRoutes(sandbox), s.egressRoutes(sandbox), s.tokenRoutes(sandbox), []route{
+	return slices.Concat(s.commandRoutes(sandbox), s.egressRoutes(sandbox), s.tokenRoutes(sandbox), s.previewRoutes(sandbox), s.tunnelRoutes(sandbox), []route{
 		{http.MethodGet, sandboxes, s.listSandboxes, append(with("state", "template", "name_prefix", metadataParam), paged...)},
 		{http.MethodPost, sandboxes, create(s, s.Sandboxes.Create, s.showSandbox), wait},
 		{http.MethodGet, sandbox, get(s.showSandbox), wait},
@@ -116,14 +120,19 @@ func New(config Config) *echo.Echo {
 	return e
 }
 
+// bearer returns a request's key or token, if it has one.
+func bearer(r *http.Request) string {
+	scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(key)
+}
+
 // guarded lets a route see only known callers and known parameters.
 func (s *server) guarded(r route) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		scheme, key, _ := strings.Cut(c.Request().Header.Get("Authorization"), " ")
-		if !strings.EqualFold(scheme, "Bearer") {
-			key = ""
-		}
-		caller, err := auth.Authenticate(c.Request().Context(), s.Store, strings.TrimSpace(key))
+		caller, err := auth.Authenticate(c.Request().Context(), s.Store, bearer(c.Request()))
 		if err != nil {
 			return err
 		}

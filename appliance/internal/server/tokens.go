@@ -11,6 +11,9 @@ import (
 
 func (s *server) tokenRoutes(sandbox string) []route {
 	return []route{
+		{http.MethodGet, "/v1/caller", func(c call) error {
+			return c.reply(api.Caller{Name: c.caller.Name, TeamID: c.team, SandboxID: c.caller.OnlySandbox}, nil)
+		}, nil},
 		{http.MethodPost, sandbox + "/tokens", s.createToken, nil},
 		{http.MethodDelete, sandbox + "/tokens/:token", func(c call) error {
 			return c.done(auth.RevokeToken(c.ctx, s.Store, c.team, c.ref, c.Param("token")))
@@ -32,12 +35,19 @@ func (s *server) createToken(c call) error {
 
 // tokenParts are what a token may use of its sandbox. A new route is closed to
 // tokens until it is listed.
-var tokenParts = []string{"exec", "commands", "files", "directories", "symlinks", "network", "pause", "resume", "restart"}
+var tokenParts = []string{"exec", "commands", "files", "directories", "symlinks", "network", "pause", "resume", "restart", "ports", "ssh"}
+
+// tokenRoutes are the further routes that a token may use.
+var tokenRoutes = []string{
+	"GET /v1/caller", "GET /v1/ssh/host-key", "GET /v1/sandboxes/:ref",
+	"GET /v1/sandboxes/:ref/previews", "GET /v1/sandboxes/:ref/previews/:port", "PUT /v1/sandboxes/:ref/previews/:port",
+	"POST /v1/sandboxes/:ref/previews/:port/tokens",
+}
 
 func (r route) takesTokens() bool {
 	below, ok := strings.CutPrefix(r.path, "/v1/sandboxes/:ref")
 	part, _, _ := strings.Cut(strings.TrimPrefix(below, "/"), "/")
-	return ok && (below == "" && r.method == http.MethodGet || slices.Contains(tokenParts, part))
+	return ok && slices.Contains(tokenParts, part) || slices.Contains(tokenRoutes, r.method+" "+r.path)
 }
 
 // confine holds a call that was made with a token to that token's sandbox.
@@ -45,8 +55,8 @@ func (s *server) confine(r route, c *call) (err error) {
 	switch {
 	case c.caller.OnlySandbox == "":
 	case !r.takesTokens():
-		err = api.Errorf(api.CodeForbidden, "a sandbox's token cannot do this; it can read, pause, resume and restart its sandbox, and use its commands, files and network log")
-	default:
+		err = api.Errorf(api.CodeForbidden, "a sandbox's token cannot do this; it can read, pause, resume and restart its sandbox, and use its commands, files, ports, private previews and logs")
+	case strings.Contains(r.path, ":ref"):
 		c.ref, err = auth.Confine(c.ctx, s.Store, c.caller, c.ref)
 	}
 	return err

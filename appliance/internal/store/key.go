@@ -4,15 +4,17 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"time"
 
 	"github.com/google/uuid"
 )
 
 // Principal is a person or service in a team.
 type Principal struct {
-	ID, TeamID string
-	// OnlySandbox is set if the call was made with a token, to its sandbox's ID.
-	OnlySandbox string
+	ID, TeamID, Name string
+	// These are set if the call was made with a token. OnlySandbox is its sandbox's ID.
+	OnlySandbox, TokenID string
+	TokenExpiresAt       time.Time
 }
 
 // HasKeys reports whether there is any API key.
@@ -32,7 +34,7 @@ func (s *Store) ReplaceKeys(ctx context.Context, team, principal, digest string)
 		if err != nil {
 			return err
 		}
-		for _, table := range []string{"api_keys", "sandbox_tokens"} {
+		for _, table := range []string{"api_keys", "sandbox_tokens", "preview_tokens"} {
 			if _, err := tx.ExecContext(ctx, "DELETE FROM "+table+" WHERE principal_id = $1", id); err != nil {
 				return err
 			}
@@ -46,7 +48,7 @@ func (s *Store) ReplaceKeys(ctx context.Context, team, principal, digest string)
 func (s *Store) KeyHolder(ctx context.Context, digest string) (*Principal, error) {
 	var p Principal
 	err := s.reader.QueryRowContext(ctx,
-		`SELECT p.id, p.team_id FROM api_keys k JOIN principals p ON p.id = k.principal_id WHERE k.sha256 = $1`, digest).Scan(&p.ID, &p.TeamID)
+		`SELECT p.id, p.team_id, p.name FROM api_keys k JOIN principals p ON p.id = k.principal_id WHERE k.sha256 = $1`, digest).Scan(&p.ID, &p.TeamID, &p.Name)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, nil
 	}

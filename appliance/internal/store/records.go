@@ -21,6 +21,8 @@ type Secret struct {
 	Source   *api.SecretSource    `json:"source,omitempty"`
 	Sealed   []byte               `json:"sealed"`
 	Revision int                  `json:"revision"`
+	// SandboxID is the sandbox that it goes with, if it is inline.
+	SandboxID string `json:"-"`
 }
 
 // Policy is an egress policy's record.
@@ -43,6 +45,9 @@ type Template struct {
 	SealedPassword []byte        `json:"sealed_password,omitempty"`
 	Login          RegistryLogin `json:"login,omitzero"`
 	LoginRevision  int           `json:"login_revision,omitempty"`
+	// Automatic says that it was made for sandboxes from an image, and SandboxID that it is for one alone.
+	Automatic bool   `json:"automatic,omitempty"`
+	SandboxID string `json:"sandbox_id,omitempty"`
 }
 
 // RegistryLogin says whose a password is.
@@ -99,6 +104,7 @@ type Sandbox struct {
 
 	FromSnapshot string                   `json:"from_snapshot,omitempty"`
 	FromSandbox  string                   `json:"from_sandbox,omitempty"`
+	FromImage    string                   `json:"from_image,omitempty"`
 	SnapshotID   string                   `json:"snapshot_id,omitempty"`
 	Controls     api.Controls             `json:"controls"`
 	Template     string                   `json:"template"`

@@ -15,6 +15,27 @@ func (s *Sandbox) columns() []column {
 		column{"state", (*string)(&s.State)}, column{"template_id", &s.TemplateID}, column{"due_at", &s.DueAt})
 }
 
+func (s *Secret) columns() []column {
+	return append(s.Object.columns(), column{"sandbox_id", &s.SandboxID})
+}
+
+// InsertSandbox is Sandboxes.Insert that adds its inline secrets too, all or nothing.
+func (s *Store) InsertSandbox(ctx context.Context, r *Sandbox, inline []*Secret, claim Claim) error {
+	return s.write(ctx, func(tx *sql.Tx) error {
+		for _, secret := range inline {
+			if err := s.Secrets.insert(ctx, tx, secret, Claim{}); err != nil {
+				return err
+			}
+		}
+		return s.Sandboxes.insert(ctx, tx, r, claim)
+	})
+}
+
+// InlineSecrets returns the secrets that go with a sandbox.
+func (s *Store) InlineSecrets(ctx context.Context, sandbox string) ([]*Secret, error) {
+	return s.Secrets.query(ctx, s.reader, new(clause).and("sandbox_id = ?", sandbox), "")
+}
+
 func indexMetadata(ctx context.Context, tx *sql.Tx, s *Sandbox) error {
 	if _, err := tx.ExecContext(ctx, `DELETE FROM sandbox_metadata WHERE sandbox_id = $1`, s.ID); err != nil {
 		return err

@@ -183,14 +183,16 @@ func (t *Table[T, R]) All(ctx context.Context) ([]R, error) {
 
 // Insert adds a record, and binds the claim to it if there is one.
 func (t *Table[T, R]) Insert(ctx context.Context, r R, claim Claim) error {
+	return t.store.write(ctx, func(tx *sql.Tx) error { return t.insert(ctx, tx, r, claim) })
+}
+
+func (t *Table[T, R]) insert(ctx context.Context, tx *sql.Tx, r R, claim Claim) error {
 	names, values := fields(r)
 	statement := fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", t.name, strings.Join(names, ", "), placeholders(len(names)))
-	return t.store.write(ctx, func(tx *sql.Tx) error {
-		if err := t.put(ctx, tx, r, statement, values); err != nil {
-			return err
-		}
-		return claim.insert(ctx, tx, r.object())
-	})
+	if err := t.put(ctx, tx, r, statement, values); err != nil {
+		return err
+	}
+	return claim.insert(ctx, tx, r.object())
 }
 
 // Update applies change to a record in one transaction, and returns the result.

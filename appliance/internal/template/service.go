@@ -110,7 +110,7 @@ func described(t *store.Template) *store.Build {
 
 func (s *Service) view(t *store.Template) api.Template {
 	v := api.Template{
-		ID: t.ID, TemplateSpec: described(t).Spec, Builtin: t.TeamID == store.BuiltinTeam,
+		ID: t.ID, TemplateSpec: described(t).Spec, Builtin: t.TeamID == store.BuiltinTeam, Automatic: t.Automatic,
 		State: described(t).State, CreatedAt: t.CreatedAt, UpdatedAt: t.UpdatedAt,
 	}
 	v.Name, v.Description, v.Defaults, v.RegistryAuthRevision = t.Name, description(t), defaultsOf(described(t)), t.LoginRevision
@@ -142,17 +142,22 @@ func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.T
 	if err := rename(t, spec.Name); err != nil {
 		return "", err
 	}
+	return t.ID, s.insert(ctx, t, spec, claim)
+}
+
+// insert records a new template and starts its build. The caller holds s.mu.
+func (s *Service) insert(ctx context.Context, t *store.Template, spec api.TemplateSpec, claim store.Claim) error {
 	if err := s.plan(ctx, t, spec); err != nil {
-		return "", err
+		return err
 	}
 	if err := s.setLogin(t, spec); err != nil {
-		return "", err
+		return err
 	}
 	if err := s.Store.Templates.Insert(ctx, t, claim); err != nil {
-		return "", err
+		return err
 	}
 	s.launch(t)
-	return t.ID, nil
+	return nil
 }
 
 func rename(t *store.Template, name string) error {
@@ -175,6 +180,9 @@ func (s *Service) Update(ctx context.Context, team, ref string, spec api.Templat
 	return s.change(ctx, team, ref, func(t *store.Template) error {
 		if err := refuseBuiltin(t); err != nil {
 			return err
+		}
+		if t.Automatic {
+			return api.Errorf(api.CodeConflict, "the appliance keeps %s for sandboxes from an image; make your own template with from_image", t.Name)
 		}
 		if err := rename(t, spec.Name); err != nil {
 			return err
@@ -214,10 +222,14 @@ func (s *Service) change(ctx context.Context, team, ref string, edit func(*store
 	if err != nil {
 		return "", err
 	}
+	s.launchIfNew(t)
+	return t.ID, nil
+}
+
+func (s *Service) launchIfNew(t *store.Template) {
 	if r := s.running[t.ID]; t.Latest != nil && t.Latest.State == api.BuildBuilding && (r == nil || r.build.ID != t.Latest.ID) {
 		s.launch(t)
 	}
-	return t.ID, nil
 }
 
 // Get returns a template.

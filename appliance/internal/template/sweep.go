@@ -91,7 +91,11 @@ func (s *Service) sweepBuilds(ctx context.Context) error {
 	s.kept = map[string]bool{}
 	logs, uploads := map[string]bool{}, map[string]bool{}
 	for _, t := range all {
-		err = errors.Join(err, s.retire(ctx, t, readUse))
+		expired, failure := s.expire(ctx, t, time.Now())
+		if expired {
+			continue
+		}
+		err = errors.Join(err, failure, s.retire(ctx, t, readUse))
 		for _, b := range append(versions(t), t.Latest) {
 			if b != nil {
 				s.kept[b.ID], logs[b.ID] = !unsuccessful(b), true

@@ -93,7 +93,7 @@ func (a *agent) track(conn net.Conn, state http.ConnState) {
 	}
 }
 
-// handler returns a value to send as JSON, a stream, or nil for no body.
+// handler returns a value to send as JSON, a stream, a takeover, or nil for no body.
 type handler func(r *http.Request) (any, error)
 
 // stream is a response of any length. If it fails part-way the connection is
@@ -128,6 +128,7 @@ func (a *agent) routes() http.Handler {
 		"GET /directories/zip":        a.zipDirectory,
 		"PUT /directories/tar":        a.unpackDirectory,
 		"PUT /files/owned":            a.placeFile,
+		"GET /ports/{port}":           a.connectPort,
 		"PUT /symlinks":               a.makeSymlink,
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -161,6 +162,8 @@ func (a *agent) authorized(r *http.Request) bool {
 func send(w http.ResponseWriter, r *http.Request, result any) {
 	switch result := result.(type) {
 	case nil:
+	case takeover:
+		result(w)
 	case []byte:
 		w.Header().Set("Content-Length", strconv.Itoa(len(result)))
 		_, _ = w.Write(result)

@@ -1,0 +1,181 @@
+package preview
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/auth"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
+)
+
+// Dial connects to a port of a sandbox, waking it if need be.
+type Dial func(ctx context.Context, team, sandboxID string, port int) (net.Conn, error)
+
+// Proxy serves the requests whose Host is a preview's.
+type Proxy struct {
+	service   *Service
+	transport *http.Transport
+	log       *slog.Logger
+}
+
+type previewKey struct{}
+
+// NewProxy returns a Proxy for a service's previews.
+func NewProxy(service *Service, dial Dial, log *slog.Logger) *Proxy {
+	return &Proxy{service: service, log: log, transport: &http.Transport{
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			p := ctx.Value(previewKey{}).(*store.Preview)
+			return dial(ctx, p.TeamID, p.SandboxID, p.Port)
+		},
+		DisableCompression:     true,
+		MaxIdleConnsPerHost:    16,
+		IdleConnTimeout:        4 * time.Second, // under Node.js's own limit, so that no request meets a close
+		MaxResponseHeaderBytes: 256 << 10,
+	}}
+}
+
+// Mount serves previews, and passes all else to next. No request for a
+// preview's origin reaches next.
+func (x *Proxy) Mount(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if sandboxID, port, ok := x.service.Site.parse(r.Host); ok {
+			x.serve(w, r.Clone(r.Context()), sandboxID, port)
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+func (x *Proxy) serve(w http.ResponseWriter, r *http.Request, sandboxID string, port int) {
+	site := x.service.Site
+	origin := site.originOf(sandboxID, port)
+	given := site.takeCredentials(r, origin)
+	p, token, expiry, err := x.service.admit(r.Context(), sandboxID, port, given.tokens)
+	if given.foreign && api.HasCode(err, api.CodeUnauthorized) {
+		err = api.Errorf(api.CodeForbidden, "another origin's page cannot use this preview's cookie; it needs a token of its own")
+	}
+	if err != nil {
+		x.refuse(w, r, port, err)
+		return
+	}
+	// The token leaves the address bar before any of the guest's script runs.
+	if given.linked != "" && navigates(r) {
+		if token == given.linked {
+			http.SetCookie(w, site.cookie(r, token, expiry))
+		}
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("Location", origin+"/"+strings.TrimPrefix(r.URL.RequestURI(), "/"))
+		w.WriteHeader(http.StatusSeeOther)
+		return
+	}
+
+	ctx, cancel := auth.While(r.Context(), func(ctx context.Context) error {
+		_, _, _, err := x.service.admit(ctx, sandboxID, port, given.tokens)
+		return err
+	})
+	defer cancel()
+	proxy := httputil.ReverseProxy{
+		Transport:      x.transport,
+		Rewrite:        func(r *httputil.ProxyRequest) { x.rewrite(r, p) },
+		ModifyResponse: func(resp *http.Response) error { x.modify(resp.Header, p); return nil },
+		ErrorHandler:   func(w http.ResponseWriter, r *http.Request, err error) { x.failed(w, r, port, err) },
+		ErrorLog:       slog.NewLogLogger(x.log.Handler(), slog.LevelDebug),
+		FlushInterval:  -1,
+	}
+	proxy.ServeHTTP(finalOnly{w}, r.WithContext(context.WithValue(ctx, previewKey{}, p)))
+}
+
+func localhost(p *store.Preview) string { return "localhost:" + strconv.Itoa(p.Port) }
+
+func (x *Proxy) rewrite(r *httputil.ProxyRequest, p *store.Preview) {
+	// The URL's host only keeps the connections of previews apart.
+	r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.RawQuery = "http", p.ID, r.In.URL.RawQuery
+	r.SetXForwarded()
+	if !p.Spec.RewriteHost {
+		r.Out.Header.Set("X-Forwarded-Proto", x.service.Site.scheme)
+		return
+	}
+	r.Out.Host = localhost(p)
+	r.Out.Header.Del("X-Forwarded-Host")
+	r.Out.Header.Del("X-Forwarded-Proto")
+	for _, name := range []string{"Origin", "Referer"} {
+		rebase(r.Out.Header, name, x.service.Site.origin(p), "http://"+localhost(p))
+	}
+}
+
+func (x *Proxy) modify(header http.Header, p *store.Preview) {
+	x.service.Site.confine(header)
+	if !public(p.Spec) {
+		header.Add("Cache-Control", "private") // no shared cache may serve it to others
+	}
+	if p.Spec.RewriteHost {
+		rebase(header, "Location", "http://"+localhost(p), x.service.Site.origin(p))
+	}
+}
+
+// rebase moves the URL in a header from one origin to another.
+func rebase(header http.Header, name, from, to string) {
+	if rest, ok := strings.CutPrefix(header.Get(name), from); ok && (rest == "" || strings.ContainsAny(rest[:1], "/?#")) {
+		header.Set(name, to+rest)
+	}
+}
+
+// finalOnly drops informational responses, whose headers have not been confined.
+type finalOnly struct{ http.ResponseWriter }
+
+func (w finalOnly) WriteHeader(status int) {
+	if status >= http.StatusOK {
+		w.ResponseWriter.WriteHeader(status)
+	}
+}
+
+func (w finalOnly) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+// failed answers a request that the guest did not. A visitor may be anyone, so
+// the cause goes only to the log.
+func (x *Proxy) failed(w http.ResponseWriter, r *http.Request, port int, cause error) {
+	if r.Context().Err() != nil {
+		cause = context.Cause(r.Context())
+	}
+	known, ok := errors.AsType[*api.Error](cause)
+	switch {
+	case ok && (known.Code == api.CodePortClosed || known.Code == api.CodeUnauthorized || known.Code == api.CodeNotFound):
+		x.refuse(w, r, port, known)
+	case ok && known.Code != api.CodeGuestFailed:
+		x.log.Info("a preview's sandbox cannot take a request", "host", r.Host, "cause", cause)
+		x.refuse(w, r, port, api.Errorf(api.CodeUnavailable, "the sandbox cannot be woken or is too busy; `ingle sandbox resume` says why"))
+	default:
+		x.log.Debug("a preview's server did not answer", "host", r.Host, "cause", cause)
+		x.refuse(w, r, port, api.Errorf(api.CodeGuestFailed, "the server on port %d of the sandbox gave no answer in plain HTTP", port))
+	}
+}
+
+func (x *Proxy) refuse(w http.ResponseWriter, r *http.Request, port int, err error) {
+	refusal, ok := errors.AsType[*api.Error](err)
+	if !ok {
+		if r.Context().Err() == nil {
+			x.log.Error("serve a preview", "host", r.Host, "error", err)
+		}
+		refusal = &api.Error{Code: api.CodeInternal, Message: "the appliance failed; its log says why"}
+	}
+	message := refusal.Message
+	switch refusal.Code {
+	case api.CodeNotFound:
+		message = "there is no preview at this address"
+	case api.CodePortClosed:
+		message = fmt.Sprintf("nothing in the sandbox is listening on port %d; start the server and reload", port)
+	case api.CodeUnauthorized:
+		w.Header().Set("WWW-Authenticate", api.HeaderPreviewToken)
+	}
+	w.Header().Set("Cache-Control", "no-store")
+	http.Error(w, "Ingle: "+message, refusal.Code.Status())
+}

@@ -1,0 +1,146 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+)
+
+// Preview is a preview's record.
+type Preview struct {
+	ID, TeamID, SandboxID string
+	Port, TokenVersion    int
+	Spec                  api.PreviewSpec
+	CreatedAt, UpdatedAt  time.Time
+}
+
+func previews(ctx context.Context, q querier, where *clause) (found []*Preview, err error) {
+	err = each(ctx, q, func(rows *sql.Rows) error {
+		p := &Preview{}
+		found = append(found, p)
+		return rows.Scan(&p.ID, &p.TeamID, &p.SandboxID, &p.Port, &p.TokenVersion, body{&p.Spec}, (*instant)(&p.CreatedAt), (*instant)(&p.UpdatedAt))
+	}, `SELECT p.id, s.team_id, p.sandbox_id, p.port, p.token_version, p.body, p.created_at, p.updated_at
+		FROM previews p JOIN sandboxes s ON s.id = p.sandbox_id`+where.String()+` ORDER BY p.port`, where.args...)
+	return found, err
+}
+
+// Previews returns a sandbox's previews above a port, by port.
+func (s *Store) Previews(ctx context.Context, sandbox string, above int) ([]*Preview, error) {
+	return previews(ctx, s.reader, new(clause).and("p.sandbox_id = ? AND p.port > ?", sandbox, above))
+}
+
+// Preview returns the preview of a sandbox's port.
+func (s *Store) Preview(ctx context.Context, sandbox string, port int) (*Preview, error) {
+	return findPreview(ctx, s.reader, sandbox, port)
+}
+
+func findPreview(ctx context.Context, q querier, sandbox string, port int) (*Preview, error) {
+	found, err := previews(ctx, q, new(clause).and("p.sandbox_id = ? AND p.port = ?", sandbox, port))
+	if err != nil {
+		return nil, err
+	}
+	if len(found) == 0 {
+		return nil, api.Errorf(api.CodeNotFound, "port %d of the sandbox has no preview", port)
+	}
+	return found[0], nil
+}
+
+// PutPreview records want's Spec for its SandboxID and Port, if permit accepts
+// the preview that is there, which is nil if there is none.
+func (s *Store) PutPreview(ctx context.Context, principal string, want Preview, permit func(*Preview) error) (put *Preview, err error) {
+	err = s.write(ctx, func(tx *sql.Tx) error {
+		put, err = findPreview(ctx, tx, want.SandboxID, want.Port)
+		if api.HasCode(err, api.CodeNotFound) {
+			err = checkRoom(ctx, tx, room{"sandboxes", "previews", "sandbox_id", want.SandboxID, api.MaxPreviews},
+				"the sandbox has %d previews, which is the limit; delete some")
+		}
+		if err != nil {
+			return err
+		}
+		if err := permit(put); err != nil || put != nil && put.Spec == want.Spec {
+			return err
+		}
+		_, err = tx.ExecContext(ctx, `INSERT INTO previews VALUES ($1, $2, $3, $4, $5, 1, $6, $6) ON CONFLICT (sandbox_id, port)
+			DO UPDATE SET principal_id = excluded.principal_id, body = excluded.body, updated_at = excluded.updated_at`,
+			uuid.NewString(), want.SandboxID, want.Port, principal, body{&want.Spec}, Now().UnixMicro())
+		if err == nil {
+			put, err = findPreview(ctx, tx, want.SandboxID, want.Port)
+		}
+		return err
+	})
+	return put, err
+}
+
+// DeletePreview removes the preview of a sandbox's port and its tokens, if there is one.
+func (s *Store) DeletePreview(ctx context.Context, sandbox string, port int) error {
+	_, err := s.writer.ExecContext(ctx, `DELETE FROM previews WHERE sandbox_id = $1 AND port = $2`, sandbox, port)
+	return err
+}
+
+// PreviewToken is the record of a token for one preview.
+type PreviewToken struct {
+	ID, PreviewID, Digest string
+	ExpiresAt             time.Time
+}
+
+// InsertPreviewToken adds a token, and drops those of its preview that have
+// expired. One that is made with a sandbox's token goes when that is revoked.
+func (s *Store) InsertPreviewToken(ctx context.Context, maker Principal, t PreviewToken) error {
+	return s.write(ctx, func(tx *sql.Tx) error {
+		if _, err := tx.ExecContext(ctx, `DELETE FROM preview_tokens WHERE preview_id = $1 AND expires_at <= $2`, t.PreviewID, Now().UnixMicro()); err != nil {
+			return err
+		}
+		if err := checkRoom(ctx, tx, room{"previews", "preview_tokens", "preview_id", t.PreviewID, api.MaxTokens}, "the preview "+tooManyTokens); err != nil {
+			return err
+		}
+		_, err := tx.ExecContext(ctx, `INSERT INTO preview_tokens VALUES ($1, $2, $3, NULLIF($4, ''), $5, $6)`,
+			t.ID, t.PreviewID, maker.ID, maker.TokenID, t.Digest, t.ExpiresAt.UnixMicro())
+		return err
+	})
+}
+
+// PreviewTokens returns a page of a preview's live tokens, by ID, and one more if there is one.
+func (s *Store) PreviewTokens(ctx context.Context, preview string, page Page) (found []PreviewToken, err error) {
+	err = each(ctx, s.reader, func(rows *sql.Rows) error {
+		var t PreviewToken
+		err := rows.Scan(&t.ID, (*instant)(&t.ExpiresAt))
+		found = append(found, t)
+		return err
+	}, fmt.Sprintf(`SELECT id, expires_at FROM preview_tokens WHERE preview_id = $1 AND expires_at > $2 AND id > $3 ORDER BY id LIMIT %d`, page.Limit+1),
+		preview, Now().UnixMicro(), page.After)
+	return found, err
+}
+
+// PreviewTokenExpiry returns when a preview's token with a digest expires, or
+// the zero time if it has none that is live.
+func (s *Store) PreviewTokenExpiry(ctx context.Context, preview, digest string) (at time.Time, err error) {
+	err = s.reader.QueryRowContext(ctx, `SELECT expires_at FROM preview_tokens WHERE preview_id = $1 AND sha256 = $2 AND expires_at > $3`,
+		preview, digest, Now().UnixMicro()).Scan((*instant)(&at))
+	if errors.Is(err, sql.ErrNoRows) {
+		err = nil
+	}
+	return at, err
+}
+
+// DeletePreviewToken removes a preview's token, if it has that one.
+func (s *Store) DeletePreviewToken(ctx context.Context, preview, id string) error {
+	_, err := s.writer.ExecContext(ctx, `DELETE FROM preview_tokens WHERE preview_id = $1 AND id = $2`, preview, id)
+	return err
+}
+
+// DeletePreviewTokens removes all of a preview's tokens, and raises its TokenVersion.
+func (s *Store) DeletePreviewTokens(ctx context.Context, preview string) error {
+	return s.write(ctx, func(tx *sql.Tx) error {
+		if _, err := tx.ExecContext(ctx, `DELETE FROM preview_tokens WHERE preview_id = $1`, preview); err != nil {
+			return err
+		}
+		_, err := tx.ExecContext(ctx, `UPDATE previews SET token_version = token_version + 1, updated_at = $2 WHERE id = $1`, preview, Now().UnixMicro())
+		return err
+	})
+}
