@@ -1,0 +1,111 @@
+"""The client of Ingle: long-lived microVMs for AI agents. Start from Ingle or AsyncIngle."""
+
+from ._async.audit import AsyncAudit
+from ._async.client import AsyncIngle, AsyncSandboxes, AsyncSnapshots
+from ._async.command import AsyncCommand, AsyncStream
+from ._async.files import AsyncFiles
+from ._async.preview import AsyncPreview
+from ._async.sandbox import AsyncSandbox
+from ._sync.audit import Audit
+from ._sync.client import Ingle, Sandboxes, Snapshots
+from ._sync.command import Command, Stream
+from ._sync.files import Files
+from ._sync.preview import Preview
+from ._sync.sandbox import Sandbox
+from .errors import (
+    APIError,
+    CommandNotFoundError,
+    ConfigError,
+    ConflictError,
+    DiskFullError,
+    DownloadError,
+    ForbiddenError,
+    GuestFailedError,
+    GuestFileNotFoundError,
+    IngleError,
+    InternalError,
+    InvalidError,
+    NameTakenError,
+    NoCapacityError,
+    NotFoundError,
+    RouteNotFoundError,
+    SandboxFailedError,
+    TooLargeError,
+    TransportError,
+    UnauthorizedError,
+    UnavailableError,
+)
+from .models import (
+    AuditEvent,
+    Binding,
+    CommandInfo,
+    Exit,
+    FileInfo,
+    NetworkEvent,
+    Output,
+    Preparation,
+    PreviewInfo,
+    PreviewToken,
+    Result,
+    SandboxInfo,
+    Snapshot,
+    Token,
+    Usage,
+)
+
+__all__ = [
+    "APIError",
+    "AsyncAudit",
+    "AsyncCommand",
+    "AsyncFiles",
+    "AsyncIngle",
+    "AsyncPreview",
+    "AsyncSandbox",
+    "AsyncSandboxes",
+    "AsyncSnapshots",
+    "AsyncStream",
+    "Audit",
+    "AuditEvent",
+    "Binding",
+    "Command",
+    "CommandInfo",
+    "CommandNotFoundError",
+    "ConfigError",
+    "ConflictError",
+    "DiskFullError",
+    "DownloadError",
+    "Exit",
+    "FileInfo",
+    "Files",
+    "ForbiddenError",
+    "GuestFailedError",
+    "GuestFileNotFoundError",
+    "Ingle",
+    "IngleError",
+    "InternalError",
+    "InvalidError",
+    "NameTakenError",
+    "NetworkEvent",
+    "NoCapacityError",
+    "NotFoundError",
+    "Output",
+    "Preparation",
+    "Preview",
+    "PreviewInfo",
+    "PreviewToken",
+    "Result",
+    "RouteNotFoundError",
+    "Sandbox",
+    "SandboxFailedError",
+    "SandboxInfo",
+    "Sandboxes",
+    "Snapshot",
+    "Snapshots",
+    "Stream",
+    "Token",
+    "TooLargeError",
+    "TransportError",
+    "UnauthorizedError",
+    "UnavailableError",
+    "Usage",
+]

@@ -1,0 +1,99 @@
+"""The client of one appliance."""
+
+from __future__ import annotations
+
+import builtins
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from .._config import Config
+from .._wire import Call, segment
+from ..models import SandboxInfo, Snapshot
+from ..specs import SandboxSpec
+from .audit import AsyncAudit
+from .sandbox import AsyncSandbox, create
+from .session import AsyncSession
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class AsyncSandboxes:
+    """The team's sandboxes. A ``ref`` is a name or an ID."""
+
+    def __init__(self, session: AsyncSession) -> None:
+        self._session = session
+
+    async def create(self, **spec: Unpack[SandboxSpec]) -> AsyncSandbox:
+        """Creates a sandbox, and waits until it is ready. One that fails raises SandboxFailedError, and is kept."""
+        return await create(self._session, spec)
+
+    async def connect(self, ref: str) -> AsyncSandbox:
+        """Returns a sandbox as it is, without waking it."""
+        info = await self._session.fetch(SandboxInfo, Call("GET", f"sandboxes/{segment(ref)}"))
+        return AsyncSandbox(self._session, info)
+
+    async def list(
+        self,
+        *,
+        state: str | None = None,
+        template: str | None = None,
+        name_prefix: str | None = None,
+        metadata: Mapping[str, str] | None = None,
+    ) -> builtins.list[AsyncSandbox]:
+        """Returns the sandboxes that match every filter, by name."""
+        query = {"state": state, "template": template, "name_prefix": name_prefix}
+        query |= {f"metadata.{key}": value for key, value in (metadata or {}).items()}
+        infos = await self._session.collect(SandboxInfo, Call("GET", "sandboxes", query))
+        return [AsyncSandbox(self._session, info) for info in infos]
+
+    async def delete(self, ref: str) -> None:
+        await self._session.do(Call("DELETE", f"sandboxes/{segment(ref)}"))
+
+
+class AsyncSnapshots:
+    """The team's snapshots. A ``ref`` is a name or an ID."""
+
+    def __init__(self, session: AsyncSession) -> None:
+        self._session = session
+
+    async def list(self, *, sandbox: str | None = None) -> builtins.list[Snapshot]:
+        """Returns all snapshots or those of one sandbox, by name. A deleted sandbox is given by its ID."""
+        return await self._session.collect(Snapshot, Call("GET", "snapshots", {"sandbox": sandbox}))
+
+    async def get(self, ref: str) -> Snapshot:
+        return await self._session.fetch(Snapshot, Call("GET", f"snapshots/{segment(ref)}"))
+
+    async def delete(self, ref: str) -> None:
+        """Deletes a snapshot. Its forks carry on."""
+        await self._session.do(Call("DELETE", f"snapshots/{segment(ref)}"))
+
+
+class AsyncIngle:
+    """The client of one appliance. It is safe for concurrent use, and opens no connection until a call needs one.
+
+    The arguments default to ``INGLE_ENDPOINT``, ``INGLE_API_KEY`` and ``INGLE_CA_FILE``. Plain HTTP is accepted for
+    loopback only. ``api_key`` may be a sandbox's token. ``ca_file`` is trusted in place of the system's certificates.
+    """
+
+    def __init__(
+        self, *, endpoint: str | None = None, api_key: str | None = None, ca_file: str | os.PathLike[str] | None = None
+    ) -> None:
+        self._session = AsyncSession(Config(endpoint, api_key, ca_file))
+        self.sandboxes = AsyncSandboxes(self._session)
+        self.snapshots = AsyncSnapshots(self._session)
+        self.audit = AsyncAudit(self._session)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self._session.endpoint}>"
+
+    async def __aenter__(self) -> AsyncIngle:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Closes the connections. Sandboxes and detached commands carry on."""
+        await self._session.close()

@@ -1,0 +1,44 @@
+"""URLs for a sandbox's ports."""
+
+from __future__ import annotations
+
+from .._wire import Call, segment
+from ..models import PreviewInfo, PreviewToken
+from .session import AsyncSession
+
+
+class AsyncPreview:
+    """A URL for one port of a sandbox."""
+
+    def __init__(self, session: AsyncSession, sandbox: str, info: PreviewInfo) -> None:
+        self._session = session
+        self._path = f"{sandbox}/previews/{info.port}"
+        self.info = info
+        #: The newest token that was made through this object. Its ``url`` is the link to hand out.
+        self.token: PreviewToken | None = None
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.url} {self.info.access}>"
+
+    @property
+    def url(self) -> str:
+        """The preview's origin, with no token."""
+        return self.info.url
+
+    async def create_token(self, *, expires_in_seconds: int | None = None) -> PreviewToken:
+        """Makes a token, for an hour by default."""
+        call = Call("POST", f"{self._path}/tokens", json={"expires_in_seconds": expires_in_seconds})
+        self.token = await self._session.fetch(PreviewToken, call)
+        return self.token
+
+    async def revoke_token(self, token_id: str) -> None:
+        """Ends one token, unless it has ended."""
+        await self._session.do(Call("DELETE", f"{self._path}/tokens/{segment(token_id)}"))
+
+    async def revoke(self) -> None:
+        """Ends all of the preview's tokens, whoever made them."""
+        await self._session.do(Call("DELETE", f"{self._path}/tokens"))
+
+    async def delete(self) -> None:
+        """Ends the preview and its tokens."""
+        await self._session.do(Call("DELETE", self._path))

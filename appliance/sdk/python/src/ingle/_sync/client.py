@@ -1,0 +1,100 @@
+# Generated from ../_async/client.py by `check.sh generate`. Do not edit.
+"""The client of one appliance."""
+
+from __future__ import annotations
+
+import builtins
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from .._config import Config
+from .._wire import Call, segment
+from ..models import SandboxInfo, Snapshot
+from ..specs import SandboxSpec
+from .audit import Audit
+from .sandbox import Sandbox, create
+from .session import Session
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class Sandboxes:
+    """The team's sandboxes. A ``ref`` is a name or an ID."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def create(self, **spec: Unpack[SandboxSpec]) -> Sandbox:
+        """Creates a sandbox, and waits until it is ready. One that fails raises SandboxFailedError, and is kept."""
+        return create(self._session, spec)
+
+    def connect(self, ref: str) -> Sandbox:
+        """Returns a sandbox as it is, without waking it."""
+        info = self._session.fetch(SandboxInfo, Call("GET", f"sandboxes/{segment(ref)}"))
+        return Sandbox(self._session, info)
+
+    def list(
+        self,
+        *,
+        state: str | None = None,
+        template: str | None = None,
+        name_prefix: str | None = None,
+        metadata: Mapping[str, str] | None = None,
+    ) -> builtins.list[Sandbox]:
+        """Returns the sandboxes that match every filter, by name."""
+        query = {"state": state, "template": template, "name_prefix": name_prefix}
+        query |= {f"metadata.{key}": value for key, value in (metadata or {}).items()}
+        infos = self._session.collect(SandboxInfo, Call("GET", "sandboxes", query))
+        return [Sandbox(self._session, info) for info in infos]
+
+    def delete(self, ref: str) -> None:
+        self._session.do(Call("DELETE", f"sandboxes/{segment(ref)}"))
+
+
+class Snapshots:
+    """The team's snapshots. A ``ref`` is a name or an ID."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def list(self, *, sandbox: str | None = None) -> builtins.list[Snapshot]:
+        """Returns all snapshots or those of one sandbox, by name. A deleted sandbox is given by its ID."""
+        return self._session.collect(Snapshot, Call("GET", "snapshots", {"sandbox": sandbox}))
+
+    def get(self, ref: str) -> Snapshot:
+        return self._session.fetch(Snapshot, Call("GET", f"snapshots/{segment(ref)}"))
+
+    def delete(self, ref: str) -> None:
+        """Deletes a snapshot. Its forks carry on."""
+        self._session.do(Call("DELETE", f"snapshots/{segment(ref)}"))
+
+
+class Ingle:
+    """The client of one appliance. It is safe for concurrent use, and opens no connection until a call needs one.
+
+    The arguments default to ``INGLE_ENDPOINT``, ``INGLE_API_KEY`` and ``INGLE_CA_FILE``. Plain HTTP is accepted for
+    loopback only. ``api_key`` may be a sandbox's token. ``ca_file`` is trusted in place of the system's certificates.
+    """
+
+    def __init__(
+        self, *, endpoint: str | None = None, api_key: str | None = None, ca_file: str | os.PathLike[str] | None = None
+    ) -> None:
+        self._session = Session(Config(endpoint, api_key, ca_file))
+        self.sandboxes = Sandboxes(self._session)
+        self.snapshots = Snapshots(self._session)
+        self.audit = Audit(self._session)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self._session.endpoint}>"
+
+    def __enter__(self) -> Ingle:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Closes the connections. Sandboxes and detached commands carry on."""
+        self._session.close()

@@ -1,0 +1,228 @@
+# Generated from ../_async/sandbox.py by `check.sh generate`. Do not edit.
+"""One sandbox."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Literal
+
+from .._output import program
+from .._wire import Call, segment
+from ..errors import SandboxFailedError
+from ..models import AuditEvent, CommandInfo, NetworkEvent, PreviewInfo, Result, SandboxInfo, Snapshot, Token
+from ..specs import CommandOptions, ForkSpec, SandboxAuditFilter, SandboxUpdate, SpawnOptions, Workspace
+from .command import Command, Handler, Stream, attached, collect
+from .files import Files
+from .preview import Preview
+from .session import Session
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+# Short enough for the idle timeout of a proxy.
+_POLL_SECONDS = 20
+
+
+def _is_busy(info: SandboxInfo) -> bool:
+    if info.state in ("running", "paused", "stopped"):
+        return info.preparation is not None and info.preparation.state == "running"
+    return info.state != "failed"
+
+
+def create(session: Session, spec: Mapping[str, object]) -> Sandbox:
+    call = Call("POST", "sandboxes", json=spec, idempotency_key=secrets.token_hex(16))
+    sandbox = Sandbox(session, session.fetch(SandboxInfo, call))
+    sandbox.wait()
+    return sandbox
+
+
+class Sandbox:
+    """A sandbox, by its ID. Its commands and its file calls wake it if it is paused."""
+
+    def __init__(self, session: Session, info: SandboxInfo) -> None:
+        self._session = session
+        self._path = f"sandboxes/{segment(info.id)}"
+        #: As of the last ``refresh`` or change that was made through this object.
+        self.info = info
+        self.files = Files(session, self._path)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r} {self.id} {self.state}>"
+
+    @property
+    def id(self) -> str:
+        return self.info.id
+
+    @property
+    def name(self) -> str:
+        return self.info.name
+
+    @property
+    def state(self) -> str:
+        return self.info.state
+
+    def run(
+        self,
+        command: str | Sequence[str],
+        *,
+        stdin: str | bytes = b"",
+        on_stdout: Handler | None = None,
+        on_stderr: Handler | None = None,
+        **options: Unpack[CommandOptions],
+    ) -> Result:
+        """Runs a command to its end: a string with ``/bin/sh -c``, or a list of arguments with no shell.
+
+        The handlers get all of the text as it comes. An exit code other than zero is not an error.
+        """
+        return collect(self.stream(command, stdin=stdin, **options), on_stdout, on_stderr)
+
+    def run_python(
+        self,
+        code: str,
+        *,
+        stdin: str | bytes = b"",
+        on_stdout: Handler | None = None,
+        on_stderr: Handler | None = None,
+        **options: Unpack[CommandOptions],
+    ) -> Result:
+        """Runs up to 120 KiB of code in a new process of the sandbox's ``python3``."""
+        args = ["python3", "-u", "-c", code]
+        return self.run(args, stdin=stdin, on_stdout=on_stdout, on_stderr=on_stderr, **options)
+
+    def stream(
+        self, command: str | Sequence[str], *, stdin: str | bytes = b"", **options: Unpack[CommandOptions]
+    ) -> Stream:
+        """Is ``run`` as an iterator. The first read starts the command, and closing the stream kills it."""
+        return attached(self._session, self._path, {**options, **program(command)}, stdin)
+
+    def spawn(self, command: str | Sequence[str], **options: Unpack[SpawnOptions]) -> Command:
+        """Starts a command that outlasts its caller. If the sandbox has the ``id`` already, returns that one."""
+        return self._detach({**options, **program(command)})
+
+    def run_agent(self, prompt: str, **options: Unpack[SpawnOptions]) -> Command:
+        """Spawns the template's ``agent_cmd`` on a prompt."""
+        return self._detach({**options, "prompt": prompt})
+
+    def _detach(self, body: dict[str, object]) -> Command:
+        # With an ID, a request whose answer is lost can be sent again.
+        body["id"] = body.get("id") or f"cmd-{secrets.token_hex(8)}"
+        info = self._session.fetch(CommandInfo, Call("POST", f"{self._path}/commands", json=body))
+        return Command(self._session, self._path, info)
+
+    def command(self, id: str) -> Command:
+        """Returns a command that any caller has started."""
+        info = self._session.fetch(CommandInfo, Call("GET", f"{self._path}/commands/{segment(id)}"))
+        return Command(self._session, self._path, info)
+
+    def commands(self) -> list[Command]:
+        """Returns the commands by ID, attached ones included."""
+        infos = self._session.collect(CommandInfo, Call("GET", f"{self._path}/commands"))
+        return [Command(self._session, self._path, info) for info in infos]
+
+    def refresh(self) -> SandboxInfo:
+        """Describes the sandbox, without waking it."""
+        self._keep(Call("GET", self._path))
+        return self.info
+
+    def wait(self) -> None:
+        """Waits until the sandbox is neither changing nor being prepared. Raises if either has failed."""
+        call = Call("GET", self._path, {"wait": _POLL_SECONDS})
+        self._keep(call)
+        while _is_busy(self.info):
+            self._keep(call)
+        if self.state == "failed":
+            raise SandboxFailedError(f"sandbox {self.name} failed: {self.info.status_message}", self.info)
+        if (preparation := self.info.preparation) and preparation.state == "failed":
+            raise SandboxFailedError(f"sandbox {self.name}: {preparation.step}: {preparation.message}", self.info)
+
+    def update(self, **changes: Unpack[SandboxUpdate]) -> None:
+        """Changes the sandbox, and waits for any preparation that follows. A new size restarts it."""
+        self._keep(Call("PATCH", self._path, json=changes))
+        if _is_busy(self.info) or changes.keys() & Workspace.__annotations__:
+            self.wait()
+
+    def pause(self) -> None:
+        """Saves the sandbox's memory and ends its VM. Its processes continue when it is woken."""
+        self._keep(Call("POST", f"{self._path}/pause"))
+
+    def resume(self) -> None:
+        """Continues the sandbox if it is paused, or boots it if it is stopped."""
+        self._keep(Call("POST", f"{self._path}/resume"))
+
+    def restart(self) -> None:
+        """Ends the sandbox's processes, and boots it from its disk."""
+        self._keep(Call("POST", f"{self._path}/restart", once=True))
+
+    def delete(self) -> None:
+        """Deletes the sandbox with its disk, its inline secrets and its previews."""
+        self._session.do(Call("DELETE", self._path))
+
+    def snapshot(self, name: str | None = None) -> Snapshot:
+        """Saves the sandbox's memory and disk, and returns once they are durable."""
+        call = Call("POST", "snapshots", json={"name": name, "sandbox": self.id}, idempotency_key=secrets.token_hex(16))
+        return self._session.fetch(Snapshot, call)
+
+    def rollback(self, snapshot: str | Snapshot) -> None:
+        """Takes the sandbox back to a snapshot, discarding all that it has done since."""
+        ref = snapshot.id if isinstance(snapshot, Snapshot) else snapshot
+        self._keep(Call("POST", f"{self._path}/rollback", json={"snapshot": ref}, once=True))
+
+    def fork(self, **spec: Unpack[ForkSpec]) -> Sandbox:
+        """Creates a sandbox that continues this one's processes."""
+        return create(self._session, {**spec, "from_sandbox": self.id})
+
+    def attach_secret(self, variable: str, secret: str) -> None:
+        """Binds a secret, by name or ID, to a variable. New commands get its stand-in there."""
+        self._keep(Call("PUT", f"{self._path}/secrets/{segment(variable)}", json={"secret": secret}))
+
+    def detach_secret(self, variable: str) -> None:
+        """Unbinds a variable, if it is bound."""
+        self._keep(Call("DELETE", f"{self._path}/secrets/{segment(variable)}"))
+
+    def create_token(self, *, expires_in_seconds: int | None = None) -> Token:
+        """Makes a token that serves as an ``api_key`` for this sandbox alone, for an hour by default."""
+        call = Call("POST", f"{self._path}/tokens", json={"expires_in_seconds": expires_in_seconds})
+        return self._session.fetch(Token, call)
+
+    def revoke_token(self, token_id: str) -> None:
+        """Ends a token, unless it has ended."""
+        self._session.do(Call("DELETE", f"{self._path}/tokens/{segment(token_id)}"))
+
+    def preview(
+        self,
+        port: int,
+        *,
+        access: Literal["private", "public"] | None = None,
+        rewrite_host: bool | None = None,
+        expires_in_seconds: int | None = None,
+    ) -> Preview:
+        """Gives a port a URL, or replaces the settings of the one that it has.
+
+        It is private by default, and then comes with a new token that lasts ``expires_in_seconds``.
+        """
+        spec = {"access": access, "rewrite_host": rewrite_host}
+        info = self._session.fetch(PreviewInfo, Call("PUT", f"{self._path}/previews/{port:d}", json=spec))
+        preview = Preview(self._session, self._path, info)
+        if info.access != "public":
+            preview.create_token(expires_in_seconds=expires_in_seconds)
+        return preview
+
+    def previews(self) -> list[Preview]:
+        """Returns the previews by port, with no tokens."""
+        infos = self._session.collect(PreviewInfo, Call("GET", f"{self._path}/previews"))
+        return [Preview(self._session, self._path, info) for info in infos]
+
+    def audit(self, *, limit: int | None = 100, **filters: Unpack[SandboxAuditFilter]) -> list[AuditEvent]:
+        """Returns the sandbox's newest entries in the audit trail, newest first."""
+        return self._session.collect(AuditEvent, Call("GET", "audit", {**filters, "sandbox": self.id}), limit)
+
+    def network_log(
+        self, *, kind: str | None = None, verdict: str | None = None, limit: int | None = 100
+    ) -> list[NetworkEvent]:
+        """Returns the newest lookups, connections and requests, newest first."""
+        call = Call("GET", f"{self._path}/network", {"kind": kind, "verdict": verdict})
+        return self._session.collect(NetworkEvent, call, limit)
+
+    def _keep(self, call: Call) -> None:
+        self.info = self._session.fetch(SandboxInfo, call)
