@@ -13,6 +13,7 @@ AS_ROOT := .dev/as-root
 TEST := go test -count=1 -exec "'$(CURDIR)/$(AS_ROOT)'"
 DRIVER_TESTS := ./appliance/test/contract ./appliance/test/e2e
 UNIT_TESTS = $(shell go list ./... | grep -vE '/(appliance/test|provider/acceptance)')
+each_sdk = appliance/sdk/python/check.sh $1 && appliance/sdk/typescript/check.sh $1
 
 # RUN picks tests by name, as in: make test-vm RUN=TestFiles
 RUN ?= .
@@ -23,7 +24,7 @@ SEED ?= 0
 FULL_KILLS := 200
 KILLS ?= $(FULL_KILLS)
 
-.PHONY: build lint docs test test-unit test-vm test-terraform test-scale test-tools test-firecracker test-long chaos chaos-power-loss fixtures demo demo-down clean FORCE
+.PHONY: build lint docs test test-unit test-vm test-terraform test-scale test-tools test-clients sdk test-firecracker test-long chaos chaos-power-loss fixtures demo demo-down clean FORCE
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -44,11 +45,12 @@ $(INGLE_CACHE)/kernel/boot:
 	@$(SETUP) kernel
 
 lint:
-	@$(SETUP) linter terraform
+	@$(SETUP) linter terraform python node
 	golangci-lint run ./...
 	go vet -tags long ./...
 	"$$(command -v terraform || command -v tofu)" fmt -check -diff -recursive .
 	provider/gendocs.sh --check
+	$(call each_sdk,lint)
 
 docs:
 	@$(SETUP) terraform
@@ -82,6 +84,15 @@ test-tools: build
 	@$(SETUP) host tools s3 postgres
 	$(BUILD) -o bin/go-caller ./appliance/test/tools/caller
 	INGLE_TEST_VMM=qemu $(TEST) -timeout 20m -v -run '$(RUN)' ./appliance/test/tools
+
+sdk:
+	@$(SETUP) python node
+	$(call each_sdk,build)
+
+test-clients: fixtures sdk
+	@$(SETUP) clients
+	$(call each_sdk,test)
+	INGLE_TEST_VMM=qemu $(TEST) -timeout 30m -v -run '$(RUN)' ./appliance/test/clients
 
 test-firecracker: fixtures
 	@$(SETUP) firecracker
@@ -124,4 +135,4 @@ demo-down: $(if $(wildcard .demo/data),build)
 	@.dev/demo.sh down
 
 clean:
-	rm -rf bin
+	rm -rf bin dist

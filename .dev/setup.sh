@@ -118,14 +118,19 @@ need_unit() {
 need_fixtures() {
 	packages git=git
 	unpack busybox-static "$INGLE_CACHE/busybox"
-	local root=$INGLE_CACHE/builtin/code-interpreter.tar
-	if [[ ! -e $root ]] || ! cmp -s templates/code-interpreter.json "$root.json"; then
-		need_mmdebstrap
-		say "building the code-interpreter root from Debian into $root"
-		mkdir -p "$INGLE_CACHE/builtin"
-		.dev/as-root bin/ingle builtin export code-interpreter "$root" ${DEBIAN_MIRROR:+--debian-mirror "$DEBIAN_MIRROR"}
-		cp templates/code-interpreter.json "$root.json"
-	fi
+	builtin_root code-interpreter
+}
+
+# builtin_root NAME exports a built-in template's root, unless the cache has it from the same recipe.
+builtin_root() {
+	local root=$INGLE_CACHE/builtin/$1.tar recipe
+	recipe=$(cat "templates/$1.json" templates/software/* templates/files/npmrc | sha256sum)
+	[[ -e $root && $(cat "$root.recipe" 2>/dev/null) == "$recipe" ]] && return
+	need_mmdebstrap
+	say "building the $1 root into $root"
+	mkdir -p "$INGLE_CACHE/builtin"
+	.dev/as-root bin/ingle builtin export "$1" "$root" ${DEBIAN_MIRROR:+--debian-mirror "$DEBIAN_MIRROR"}
+	echo "$recipe" >"$root.recipe"
 }
 
 # conda NAME VERSION PROGRAM... puts a server's programs on PATH, from conda-forge.
@@ -167,15 +172,8 @@ need_tools() {
 need_long() {
 	packages musl-gcc=musl-tools
 	need_mmdebstrap
-	local name root recipe keyring
-	for name in docker claude-code codex; do
-		root=$INGLE_CACHE/builtin/$name.tar
-		recipe=$(cat "templates/$name.json" templates/software/* templates/files/npmrc | sha256sum)
-		[[ -e $root && $(cat "$root.recipe" 2>/dev/null) == "$recipe" ]] && continue
-		say "building the $name root into $root"
-		.dev/as-root bin/ingle builtin export "$name" "$root" ${DEBIAN_MIRROR:+--debian-mirror "$DEBIAN_MIRROR"}
-		echo "$recipe" >"$root.recipe"
-	done
+	local name root keyring
+	for name in docker claude-code codex; do builtin_root "$name"; done
 
 	# Like Ubuntu's image, it has a user with ID 1000 and no CA certificates.
 	root=$INGLE_CACHE/ubuntu.tar
@@ -195,8 +193,8 @@ need_long() {
 
 # Other makers' clients, as appliance/test/clients pins them, and the programs that drive them.
 need_clients() {
-	packages ssh=openssh-client rsync=rsync chromium=chromium python3=python3
-	python3 -c 'import ensurepip' 2>/dev/null || packages /usr/lib/python3/dist-packages/ensurepip=python3-venv
+	packages ssh=openssh-client rsync=rsync chromium=chromium
+	need_python
 	need_node
 	local dir=$INGLE_CACHE/clients from=appliance/test/clients
 	mkdir -p "$dir"
@@ -206,12 +204,25 @@ need_clients() {
 		"$dir/venv/bin/pip" install -q --disable-pip-version-check -r $from/requirements.txt
 		cp $from/requirements.txt "$dir"
 	fi
-	if ! cmp -s $from/package.json "$dir/package.json.installed"; then
-		say "installing $from/package.json from npm into $dir"
-		cp $from/package.json "$dir"
-		npm install --prefix "$dir" --silent --ignore-scripts --no-package-lock --no-audit --no-fund
-		cp $from/package.json "$dir/package.json.installed"
-	fi
+	npm_install $from "$dir"
+	npm_install $from/testdata/vite "$dir/vite"
+	builtin_root node-22
+}
+
+# npm_install FROM DIR installs what FROM/package.json pins, and runs none of its scripts.
+npm_install() {
+	cmp -s "$1/package.json" "$2/package.json.installed" && return
+	say "installing $1/package.json from npm into $2"
+	mkdir -p "$2"
+	cp "$1/package.json" "$2"
+	npm install --prefix "$2" --silent --ignore-scripts --no-package-lock --no-audit --no-fund
+	cp "$1/package.json" "$2/package.json.installed"
+}
+
+need_python() {
+	packages python3=python3
+	# Debian keeps the module that puts pip in a venv apart.
+	python3 -c 'import ensurepip' 2>/dev/null || packages ensurepip=python3-venv
 }
 
 need_node() {

@@ -31,7 +31,8 @@ func TestATokenIsLimitedToItsSandbox(t *testing.T) {
 	equal(t, "a command", must(c.Exec(ctx, sb.Name, sh("hostname")))(t).Stdout, sb.Name+"\n")
 
 	// Every route is closed to it on another sandbox, and these on its own.
-	closed := regexp.MustCompile(`^(PATCH|DELETE) /v1/sandboxes/\{ref\}$|/(tokens|secrets|rollback|prepare)`)
+	closed := regexp.MustCompile(`^(PATCH|DELETE) /v1/sandboxes/\{ref\}$|\{ref\}/(tokens|secrets|rollback|prepare)|^DELETE .*/previews/|^GET .*/tokens$`)
+	equal(t, "whose it is", must(c.Caller(ctx))(t).SandboxID, sb.ID)
 	for path, item := range must(openapi3.NewLoader().LoadFromData(api.OpenAPI))(t).Paths.Map() {
 		for method, operation := range item.Operations() {
 			refs := []string{"another"}
@@ -45,7 +46,7 @@ func TestATokenIsLimitedToItsSandbox(t *testing.T) {
 				check(t, err)
 				body := must(io.ReadAll(res.Body))(t)
 				check(t, res.Body.Close())
-				if public := operation.Security != nil; !public && res.StatusCode != http.StatusForbidden {
+				if open := operation.Security != nil || path == "/v1/caller" || path == "/v1/ssh/host-key"; !open && res.StatusCode != http.StatusForbidden {
 					t.Errorf("%s %s: got %d %s", method, req.URL.Path, res.StatusCode, body)
 				}
 			}

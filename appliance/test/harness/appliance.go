@@ -244,7 +244,7 @@ func (a *Appliance) Sh(t testing.TB, sandbox, script string) string {
 // another, that is deleted when the test ends.
 func (a *Appliance) Sandbox(t testing.TB, spec api.SandboxSpec) *api.Sandbox {
 	t.Helper()
-	if spec.Template == "" {
+	if spec.Template+spec.FromImage+spec.FromSandbox+spec.FromSnapshot == "" {
 		spec.Template = a.Tiny(t)
 	}
 	sb := Must(a.Client.CreateSandbox(t.Context(), spec))(t)
