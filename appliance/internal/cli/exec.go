@@ -19,7 +19,7 @@ import (
 
 func (a *app) execCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:                   "exec NAME [flags] -- COMMAND [ARG...]",
+		Use:                   "exec NAME [flags] {-- COMMAND [ARG...] | --prompt TEXT}",
 		DisableFlagsInUseLine: true,
 		Short:                 "Run a command in a sandbox",
 		Long: "Run a command in a sandbox, waking it if it is paused. No shell is involved.\n\n" +
@@ -29,11 +29,13 @@ func (a *app) execCommand() *cobra.Command {
 			"See 'ingle command' for its output and exit code.",
 		Example: "  ingle exec agent -- python3 -c 'print(6 * 7)'\n" +
 			"  ingle exec agent --timeout 5m -- sh -c 'make test 2>&1 | tail'\n" +
-			"  ingle exec agent --detach --id build -- make",
+			"  ingle exec agent --detach --id build -- make\n" +
+			"  ingle exec agent --prompt 'Make the tests pass'",
 		Args: checkExecArgs,
 	}
 	var req api.StreamRequest
 	flags := cmd.Flags()
+	flags.Var(refFlag(&req.Prompt), "prompt", "run the template's agent on `TEXT`, in place of a command")
 	flags.Var(pairFlag(&req.Env), "env", "set a variable, as `VAR=VALUE` (repeatable)")
 	flags.StringVar(&req.WorkingDir, "working-dir", "", "run in `DIR` (default: the template's)")
 	flags.StringVar(&req.User, "user", "", "run as `USER` (default: the template's)")
@@ -51,7 +53,8 @@ func (a *app) execCommand() *cobra.Command {
 		case flags.Changed("id"):
 			return usagef("only a detached command takes an ID; add --detach")
 		}
-		req.OpenStdin = (*interactive || !isTerminal(a.stdin)) && !isNullDevice(a.stdin)
+		// An agent would wait for the end of a pipe that was not meant for it.
+		req.OpenStdin = (*interactive || req.Prompt == "" && !isTerminal(a.stdin)) && !isNullDevice(a.stdin)
 
 		signals := make(chan os.Signal, 2)
 		signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
@@ -78,7 +81,10 @@ func (a *app) detach(ctx context.Context, c *client.Client, ref string, req api.
 // checkExecArgs insists on "--", without which a flag meant for the command
 // could be taken for one of ours.
 func checkExecArgs(cmd *cobra.Command, args []string) error {
-	if cmd.ArgsLenAtDash() != 1 || len(args) < 2 {
+	switch prompted := cmd.Flags().Changed("prompt"); {
+	case prompted && len(args) != 1:
+		return usagef("with --prompt, give only the sandbox, and quote the prompt")
+	case !prompted && (cmd.ArgsLenAtDash() != 1 || len(args) < 2):
 		return usagef("put -- between the sandbox and the command, as in: ingle exec NAME -- ls -l")
 	}
 	for _, arg := range args {
