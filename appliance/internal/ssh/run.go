@@ -82,7 +82,7 @@ func (s *session) feed(ctx context.Context, p process) error {
 			}
 		}
 		if end != nil {
-			return nil
+			return nil //nolint:nilerr // a channel's only error is its end
 		}
 		if offset += int64(n); n == len(buf) && n < api.MaxStdinBytes {
 			buf = make([]byte, api.MaxStdinBytes)

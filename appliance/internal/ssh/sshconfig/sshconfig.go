@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// DefaultUser, as the SSH user, means the user of the sandbox's template.
+	// DefaultUser is the SSH user that means the user of the sandbox's template.
 	DefaultUser = "_default"
 	// DefaultSuffix makes a host name of a sandbox's name or ID.
 	DefaultSuffix = ".ingle"
