@@ -13,6 +13,7 @@
 //	PUT    /layer                       repeat the changes of such a layer
 //	DELETE /layer                       leave the changes so far out of the next layer
 //	GET    /activity                    -> Activity
+//	GET    /journal?after&now           -> Journal; waits for entries unless now
 //	PUT    /commands/ID                 Command
 //	GET    /commands?after&limit        -> []CommandInfo, by ID
 //	GET    /commands/ID?wait            -> CommandInfo; can wait a while for its end
@@ -58,6 +59,8 @@ type Identity struct {
 	MachineID string `json:"machine_id,omitempty"`
 	// Trust holds the PEM certificates to trust besides the image's own.
 	Trust []string `json:"trust,omitempty"`
+	// LogFiles are the paths whose new text goes into the journal.
+	LogFiles []string `json:"log_files,omitempty"`
 	Defaults
 }
 
@@ -90,6 +93,9 @@ type Command struct {
 	Detached bool `json:"detached,omitempty"`
 	// Service leaves it out of Activity.
 	Service bool `json:"service,omitempty"`
+	// Report puts a detached command in the journal. Of an attached one, the
+	// journal gets the end if that comes after its reader has left.
+	Report *Reporting `json:"report,omitempty"`
 }
 
 // TerminalSize is the size of a pseudo-terminal, in characters.

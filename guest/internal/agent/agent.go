@@ -30,6 +30,7 @@ const haltGrace = 3 * time.Second
 
 type agent struct {
 	commands *process.Table
+	reports  *reports
 
 	layerMu sync.Mutex
 	changes tree.Changes
@@ -45,14 +46,16 @@ type connKey struct{}
 // Serve answers the appliance on an interface until that fails. layerDir is
 // the overlay's upper directory in a build, and empty otherwise.
 func Serve(iface, layerDir string) error {
-	config := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) (err error) {
+	// No keep-alives: they would count as the guest's activity.
+	config := net.ListenConfig{KeepAlive: -1, Control: func(_, _ string, raw syscall.RawConn) (err error) {
 		return errors.Join(raw.Control(func(fd uintptr) { err = syscall.BindToDevice(int(fd), iface) }), err)
 	}}
 	listener, err := config.Listen(context.Background(), "tcp4", net.JoinHostPort(protocol.GuestIP, strconv.Itoa(protocol.AgentPort)))
 	if err != nil {
 		return err
 	}
-	a := &agent{commands: process.NewTable(), changes: tree.Changes{Upper: layerDir}, conns: map[net.Conn]bool{}}
+	reports := newReports(layerDir != "")
+	a := &agent{commands: process.NewTable(reports.journal), reports: reports, changes: tree.Changes{Upper: layerDir}, conns: map[net.Conn]bool{}}
 	server := &http.Server{
 		Handler:   a.routes(),
 		ConnState: a.track,
@@ -111,6 +114,7 @@ func (a *agent) routes() http.Handler {
 		"PUT /layer":                  a.applyLayer,
 		"DELETE /layer":               a.skipLayer,
 		"GET /activity":               a.activity,
+		"GET /journal":                a.reports.take,
 		"GET /commands":               a.listCommands,
 		"GET /commands/{id}":          a.describeCommand,
 		"PUT /commands/{id}/terminal": a.resizeTerminal,
@@ -239,6 +243,7 @@ func (a *agent) setIdentity(r *http.Request) (any, error) {
 			}
 		}
 	}
+	a.reports.follow(a.identity, id)
 	a.identity = id
 
 	// A guest with a full disk must still wake, so that it can be cleaned up.

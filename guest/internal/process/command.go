@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,18 +14,22 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ingle-sh/ingle/guest/internal/journal"
 	"github.com/ingle-sh/ingle/guest/protocol"
 )
 
 // Command is a started program, which leads its own process group.
 type Command struct {
-	service  bool
-	id       string
-	args     string // as in protocol.CommandInfo
-	started  time.Time
-	pid      int
-	status   chan unix.WaitStatus
-	output   output
+	service bool
+	id      string
+	args    string // as in protocol.CommandInfo
+	started time.Time
+	pid     int
+	status  chan unix.WaitStatus
+	output  output
+	// log is output, by way of the journal if that gets it too.
+	log      output
+	report   *journal.Command
 	terminal *terminal // nil for a command on pipes
 
 	// finished is closed once all output is logged, and exit and finishedAt are set.
@@ -39,13 +44,30 @@ type Command struct {
 
 	mu    sync.Mutex
 	ended bool
+	// endWanted says that the journal gets the end, or has got it.
+	endWanted bool
 }
 
-func newCommand(id string, spec protocol.Command, out output) *Command {
-	return &Command{
+func newCommand(id string, spec protocol.Command, out output, j *journal.Journal) *Command {
+	c := &Command{
 		id: id, service: spec.Service, args: protocol.ShortenArgs(strings.Join(spec.Args, "\x00")), started: time.Now(),
-		status: make(chan unix.WaitStatus, 1), output: out, finished: make(chan struct{}),
+		status: make(chan unix.WaitStatus, 1), output: out, log: out, finished: make(chan struct{}),
+		report: j.Command(id, *cmp.Or(spec.Report, &protocol.Reporting{})), endWanted: spec.Report != nil,
 	}
+	if spec.Report != nil {
+		c.log = reported{out, c.report}
+	}
+	return c
+}
+
+// reportEnd gives the journal the command's end, now or when that comes.
+func (c *Command) reportEnd() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.endWanted && !c.finishedAt.IsZero() {
+		c.report.End(c.exit, c.finishedAt.Sub(c.started))
+	}
+	c.endWanted = true
 }
 
 // Finished is closed once Info has the command's exit.
@@ -94,13 +116,13 @@ func (c *Command) Signal(sig unix.Signal) bool {
 func (c *Command) supervise(pipes map[byte]*os.File, timeout time.Duration) {
 	var logged sync.WaitGroup
 	if c.terminal != nil {
-		logged.Go(func() { c.terminal.drain(frameWriter{c.output, protocol.FrameStdout}) })
+		logged.Go(func() { c.terminal.drain(frameWriter{c.log, protocol.FrameStdout}) })
 	}
 	for kind, pipe := range pipes {
 		logged.Add(1)
 		go func() {
 			defer pipe.Close()
-			drain(pipe, frameWriter{c.output, kind})
+			drain(pipe, frameWriter{c.log, kind})
 			logged.Done()
 			// A closed pipe would kill a background child at its next write.
 			_, _ = io.Copy(io.Discard, pipe)
@@ -160,7 +182,11 @@ func drain(pipe *os.File, w io.Writer) {
 func (c *Command) finish(exit protocol.Exit) {
 	c.hangUp()
 	// Whoever has read the last frame must find the exit in Info too.
-	c.exit, c.finishedAt = exit, time.Now()
+	c.mu.Lock()
+	if c.exit, c.finishedAt = exit, time.Now(); c.endWanted {
+		c.report.End(exit, c.finishedAt.Sub(c.started))
+	}
+	c.mu.Unlock()
 	close(c.finished)
 	payload, _ := json.Marshal(exit) // a number and a bool always encode
 	c.output.write(protocol.FrameExit, payload)

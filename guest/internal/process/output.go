@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ingle-sh/ingle/guest/internal/journal"
 	"github.com/ingle-sh/ingle/guest/protocol"
 )
 
@@ -86,6 +87,17 @@ func (l *outputLog) abandon() {
 	defer l.mu.Unlock()
 	l.abandoned, l.frames = true, nil
 	l.changed.Broadcast()
+}
+
+// reported is an output that the journal gets too.
+type reported struct {
+	output
+	report *journal.Command
+}
+
+func (r reported) write(kind byte, payload []byte) {
+	r.report.Output(kind == protocol.FrameStderr, payload)
+	r.output.write(kind, payload)
 }
 
 // frameWriter logs what is written to it as frames of one kind.

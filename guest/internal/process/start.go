@@ -138,6 +138,6 @@ func (c *Command) failedToRun(program string, cause error) {
 	if c.terminal != nil {
 		kind = protocol.FrameStdout
 	}
-	c.output.write(kind, fmt.Appendf(nil, "cannot run %s: %v\n", program, cause))
+	c.log.write(kind, fmt.Appendf(nil, "cannot run %s: %v\n", program, cause))
 	c.finish(protocol.Exit{Code: code})
 }

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/ingle-sh/ingle/guest/internal/journal"
 	"github.com/ingle-sh/ingle/guest/protocol"
 )
 
@@ -26,6 +27,7 @@ const (
 // Table holds the commands by ID. It must be the only waiter in its process.
 type Table struct {
 	backlogs *pool
+	journal  *journal.Journal
 
 	mu    sync.Mutex // also held from a fork until byPID has the child
 	byID  map[string]*Command
@@ -33,8 +35,8 @@ type Table struct {
 }
 
 // NewTable returns a Table that reaps for the life of the process.
-func NewTable() *Table {
-	t := &Table{backlogs: newPool(), byID: map[string]*Command{}, byPID: map[int]*Command{}}
+func NewTable(j *journal.Journal) *Table {
+	t := &Table{journal: j, backlogs: newPool(), byID: map[string]*Command{}, byPID: map[int]*Command{}}
 	exits := make(chan os.Signal, 1)
 	signal.Notify(exits, unix.SIGCHLD)
 	go func() {
@@ -77,6 +79,7 @@ func (t *Table) forgetAbandoned() {
 	for id, c := range t.byID {
 		if log, attached := c.output.(*outputLog); attached && log.unreadFor() > abandonAfter {
 			delete(t.byID, id)
+			c.reportEnd()
 			c.release()
 		}
 	}
@@ -96,7 +99,7 @@ func (t *Table) Start(id string, spec protocol.Command) error {
 	if spec.Detached {
 		out = t.backlogs.newBacklog()
 	}
-	c := newCommand(id, spec, out)
+	c := newCommand(id, spec, out, t.journal)
 	if err := c.start(spec); err != nil {
 		out.abandon()
 		return err
@@ -166,7 +169,9 @@ func (t *Table) Remove(id string) {
 	defer t.mu.Unlock()
 	if c, ok := t.byID[id]; ok {
 		delete(t.byID, id)
-		c.Signal(unix.SIGKILL)
+		if c.Signal(unix.SIGKILL) && !c.Info().Detached {
+			c.reportEnd()
+		}
 		c.release()
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ingle-sh/ingle/guest/internal/journal"
 	"github.com/ingle-sh/ingle/guest/protocol"
 )
 
@@ -12,7 +13,7 @@ func TestTheDetachedCommandThatEndedFirstMakesRoom(t *testing.T) {
 	table := &Table{backlogs: newPool(), byID: map[string]*Command{}}
 	for i := range maxCommands {
 		id := strconv.Itoa(i)
-		table.byID[id] = newCommand(id, protocol.Command{}, table.backlogs.newBacklog())
+		table.byID[id] = newCommand(id, protocol.Command{}, table.backlogs.newBacklog(), journal.New())
 	}
 	absent := protocol.Command{Args: []string{"no-such-program"}, Detached: true}
 	if err := table.Start("new", absent); err == nil {

@@ -1,0 +1,183 @@
+// Package journal gathers what a guest reports for the audit trail, and keeps
+// it until the appliance has taken it. Nothing waits for the appliance: what
+// does not fit is dropped, and counted.
+package journal
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ingle-sh/ingle/guest/protocol"
+)
+
+const (
+	// kindBytes bounds what waits of each kind, so that none crowds out another.
+	kindBytes = 1 << 20
+	// batchBytes leaves room for JSON, which can make six bytes of one.
+	batchBytes = protocol.MaxJournalBytes / 8
+	pieceBytes = 16 << 10
+	entryCost  = 200
+	// linger is how long an entry waits for others to go with it.
+	linger = 300 * time.Millisecond
+)
+
+// Journal is the entries that the appliance has not confirmed.
+type Journal struct {
+	mu    sync.Mutex
+	queue []*queued
+	bytes map[string]int // of the queue, by kind
+	lost  map[string]int // entries, by kind
+	// sent is the batch after the confirmed ones.
+	sent      []protocol.Entry
+	confirmed int64
+	// renumber lets the next call give any number. Otherwise a lower one is a stale call's.
+	renumber bool
+	// changed is closed and replaced when there is something to take.
+	changed chan struct{}
+}
+
+type queued struct {
+	protocol.Entry
+	gone bool
+}
+
+// New returns an empty Journal.
+func New() *Journal {
+	return &Journal{bytes: map[string]int{}, lost: map[string]int{}, changed: make(chan struct{})}
+}
+
+func cost(e protocol.Entry) int { return entryCost + len(e.Text) + len(e.Path) + len(e.Target) }
+
+// Add adds an entry, if its kind has room.
+func (j *Journal) Add(e protocol.Entry) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.add(e)
+}
+
+func (j *Journal) add(e protocol.Entry) *queued {
+	if j.bytes[e.Kind] >= kindBytes {
+		j.lost[e.Kind]++
+		return nil
+	}
+	if len(j.queue) == 0 {
+		j.wake()
+	}
+	j.mark(e.Kind)
+	return j.push(e)
+}
+
+func (j *Journal) push(e protocol.Entry) *queued {
+	q := &queued{Entry: e}
+	j.queue, j.bytes[e.Kind] = append(j.queue, q), j.bytes[e.Kind]+cost(e)
+	return q
+}
+
+// mark adds an entry about those of a kind that have been dropped, if any have.
+func (j *Journal) mark(kind string) {
+	if count := j.lost[kind]; count > 0 {
+		delete(j.lost, kind)
+		j.push(dropped(kind, fmt.Sprintf("%d entries were dropped, since they came faster than the appliance took them", count)))
+	}
+}
+
+func dropped(kind, why string) protocol.Entry {
+	return protocol.Entry{Kind: kind, Action: protocol.ActionDrop, Text: why}
+}
+
+func (j *Journal) wake() {
+	close(j.changed)
+	j.changed = make(chan struct{})
+}
+
+// hasRoom reports whether a kind has room to spare, for a source that can wait.
+func (j *Journal) hasRoom(kind string) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.bytes[kind] < kindBytes/2
+}
+
+// Renumber has the journal go by the next number that it is given, even a lower one.
+func (j *Journal) Renumber() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.renumber = true
+}
+
+// Clear forgets all, for a guest that has become another sandbox.
+func (j *Journal) Clear() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, q := range j.queue {
+		q.gone = true
+	}
+	j.queue, j.sent, j.renumber = nil, nil, true
+	clear(j.bytes)
+	clear(j.lost)
+}
+
+// Wait is Take once there is something to take, or ctx has ended.
+func (j *Journal) Wait(ctx context.Context, after int64) protocol.Journal {
+	j.mu.Lock()
+	current := j.confirm(after)
+	j.mu.Unlock()
+	for current && ctx.Err() == nil {
+		j.mu.Lock()
+		waiting, changed, full := len(j.queue)+len(j.sent), j.changed, len(j.queue) >= protocol.MaxJournalEntries
+		current = j.confirmed == after
+		j.mu.Unlock()
+		if waiting > 0 || !current {
+			if !full {
+				time.Sleep(linger)
+			}
+			return j.Take(after)
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+	return protocol.Journal{}
+}
+
+// confirm drops the batch that has been sent if after covers it, and reports
+// whether after is the newest number.
+func (j *Journal) confirm(after int64) bool {
+	if after != j.confirmed && (after > j.confirmed || j.renumber) {
+		if after > j.confirmed {
+			j.sent = nil
+		}
+		j.confirmed = after
+		j.wake()
+	}
+	j.renumber = false
+	return after == j.confirmed
+}
+
+// Take returns the batch that follows the first after.
+func (j *Journal) Take(after int64) protocol.Journal {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if !j.confirm(after) {
+		return protocol.Journal{More: true}
+	}
+	if j.sent == nil {
+		taken := 0
+		for bytes := 0; taken < min(len(j.queue), protocol.MaxJournalEntries) && bytes < batchBytes; taken++ {
+			q := j.queue[taken]
+			q.gone, bytes, j.sent = true, bytes+cost(q.Entry), append(j.sent, q.Entry)
+			j.bytes[q.Kind] -= cost(q.Entry)
+		}
+		j.queue = slices.Delete(j.queue, 0, taken)
+		for _, kind := range slices.Sorted(maps.Keys(j.lost)) {
+			if j.bytes[kind] == 0 {
+				j.mark(kind)
+			}
+		}
+	}
+	return protocol.Journal{Entries: j.sent, More: len(j.queue) > 0}
+}
