@@ -25,11 +25,43 @@ const (
 	SourceGuest = "guest" // the guest said so, and a guest can lie
 )
 
+// The values of AuditEvent.Action. A reader must allow for others.
+const (
+	// Of a command.
+	ActionStart   = "start"
+	ActionEnd     = "end"
+	ActionAbandon = "abandon" // it could not be started, or followed to its end
+
+	// Of a file.
+	ActionWrite   = "write"
+	ActionRemove  = "remove"
+	ActionMove    = "move"   // a directory got this path; Target is its last one
+	ActionUnpack  = "unpack" // an archive was unpacked into this directory
+	ActionMkdir   = "mkdir"
+	ActionSymlink = "symlink"
+
+	// Of a sandbox's life.
+	ActionCreate   = "create"
+	ActionRestore  = "restore" // a create from a snapshot or another sandbox
+	ActionPause    = "pause"
+	ActionResume   = "resume"
+	ActionSnapshot = "snapshot"
+	ActionRollback = "rollback"
+	ActionRestart  = "restart"
+	ActionStop     = "stop" // an update dropped its saved memory
+	ActionCrash    = "crash"
+	ActionDelete   = "delete"
+
+	// Of any kind: entries are missing here.
+	ActionDrop = "drop"
+)
+
 // AuditEvent is one entry of a team's audit trail. Which of the optional fields
 // it has depends on its Kind.
 type AuditEvent struct {
 	// ID rises through the trail.
-	ID   int64     `json:"id"`
+	ID int64 `json:"id"`
+	// Time is when the host recorded it.
 	Time time.Time `json:"time"`
 	Kind string    `json:"kind"`
 	// Action says what happened, such as "start", "end", "write" or "pause".
@@ -47,10 +79,21 @@ type AuditEvent struct {
 	Path          string `json:"path,omitempty"`
 	Status        int    `json:"status,omitempty"`
 	RemoteAddress string `json:"remote_address,omitempty"`
+	// ErrorCode is that of a call that was refused or failed.
+	ErrorCode Code `json:"error_code,omitempty"`
+	// Target is what else it was about: the path in the sandbox that a call named,
+	// the ID of what it created, where a symlink points, where a directory was, or
+	// a snapshot's ID.
+	Target string `json:"target,omitempty"`
+	// State is the one that a change left the sandbox in.
+	State SandboxState `json:"state,omitempty"`
 
 	CommandID string   `json:"command_id,omitempty"`
 	Args      []string `json:"args,omitempty"`
-	Exit      *Exit    `json:"exit,omitempty"`
+	// User and WorkingDir are set if the command's caller chose them.
+	User       string `json:"user,omitempty"`
+	WorkingDir string `json:"working_dir,omitempty"`
+	Exit       *Exit  `json:"exit,omitempty"`
 	// Stream is "stdout" or "stderr".
 	Stream string `json:"stream,omitempty"`
 	// Text is output, with U+FFFD for bytes that are not UTF-8, or else a message.
@@ -67,7 +110,8 @@ type AuditEvent struct {
 
 // AuditFilter selects entries. Every part that is set must match.
 type AuditFilter struct {
-	// Sandbox is a name or an ID. A deleted sandbox is given by its ID.
+	// Sandbox is a name or an ID. A name that no sandbox has now stands for the
+	// last that had it.
 	Sandbox string
 	// Kinds are alternatives.
 	Kinds []string

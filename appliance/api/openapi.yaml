@@ -26,6 +26,7 @@ tags:
   - {name: templates, description: The images that sandboxes start from.}
   - {name: secrets, description: Credentials that a sandbox can use but not read.}
   - {name: egress, description: What a sandbox may reach.}
+  - {name: audit, description: "What was done, to what, and by whom."}
 
 paths:
   /health:
@@ -728,6 +729,52 @@ paths:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/audit:
+    get:
+      operationId: listAuditEvents
+      tags: [audit]
+      summary: Read the team's audit trail, newest first
+      parameters:
+        - {$ref: "#/components/parameters/AuditSandbox"}
+        - {$ref: "#/components/parameters/AuditKind"}
+        - {$ref: "#/components/parameters/AuditActor"}
+        - {$ref: "#/components/parameters/AuditSince"}
+        - {$ref: "#/components/parameters/AuditUntil"}
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/Cursor"}
+      responses:
+        "200":
+          description: One page of the trail.
+          content: {application/json: {schema: {$ref: "#/components/schemas/AuditEventPage"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/audit/stream:
+    get:
+      operationId: streamAuditEvents
+      tags: [audit]
+      summary: Export or follow the team's audit trail, oldest first
+      parameters:
+        - {$ref: "#/components/parameters/AuditSandbox"}
+        - {$ref: "#/components/parameters/AuditKind"}
+        - {$ref: "#/components/parameters/AuditActor"}
+        - {$ref: "#/components/parameters/AuditSince"}
+        - {$ref: "#/components/parameters/AuditUntil"}
+        - name: after
+          in: query
+          description: Only entries with a higher `id`.
+          schema: {type: integer, format: int64, minimum: 0, default: 0}
+        - name: follow
+          in: query
+          description: >-
+            Goes on with new entries. The stream then ends at `until`, when the appliance stops, or
+            when the key or token ends; ask again with `after`.
+          schema: {type: boolean, default: false}
+      responses:
+        "200":
+          description: JSON Lines. Empty lines are keepalives.
+          content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/AuditEvent"}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/hosts:
     get:
       operationId: listHosts
@@ -1181,6 +1228,33 @@ components:
       in: query
       description: The `next_cursor` of the page before.
       schema: {type: string}
+    AuditSandbox:
+      name: sandbox
+      in: query
+      description: >-
+        A name or an ID. A name that no sandbox has now stands for the last that had it. A sandbox's
+        token must give its own.
+      schema: {type: string}
+    AuditKind:
+      name: kind
+      in: query
+      description: Kinds of entry, with commas between.
+      schema: {type: string}
+    AuditActor:
+      name: actor
+      in: query
+      description: The name of a person or service.
+      schema: {type: string}
+    AuditSince:
+      name: since
+      in: query
+      description: Only entries from this time on.
+      schema: {type: string, format: date-time}
+    AuditUntil:
+      name: until
+      in: query
+      description: Only entries before this time.
+      schema: {type: string, format: date-time}
     Kind:
       name: kind
       in: query
@@ -1401,6 +1475,14 @@ components:
     DeletionProtection:
       description: Makes the appliance refuse to delete the sandbox, by a call or a timer.
       type: boolean
+
+    LogFiles:
+      description: >-
+        Absolute paths in the sandbox. What is added to those files goes into the audit trail. A
+        fork does not inherit them.
+      type: array
+      maxItems: 16
+      items: {type: string, maxLength: 4095}
 
     File:
       description: Something to place, byte for byte. Exactly one of `content`, `content_base64` and `source` is set.
@@ -1800,6 +1882,7 @@ components:
         max_connections: {$ref: "#/components/schemas/MaxConnections"}
         max_requests_per_second: {$ref: "#/components/schemas/MaxRequestsPerSecond"}
         deletion_protection: {$ref: "#/components/schemas/DeletionProtection"}
+        log_files: {$ref: "#/components/schemas/LogFiles"}
         template_version:
           description: One of the template's `versions`, by default the newest.
           type: integer
@@ -1843,6 +1926,7 @@ components:
         max_connections: {$ref: "#/components/schemas/MaxConnections"}
         max_requests_per_second: {$ref: "#/components/schemas/MaxRequestsPerSecond"}
         deletion_protection: {$ref: "#/components/schemas/DeletionProtection"}
+        log_files: {$ref: "#/components/schemas/LogFiles"}
         template_version:
           description: Moves it to another version. That ends its processes and discards every file outside its persistent paths.
           type: integer
@@ -1891,6 +1975,7 @@ components:
         max_connections: {$ref: "#/components/schemas/MaxConnections"}
         max_requests_per_second: {$ref: "#/components/schemas/MaxRequestsPerSecond"}
         deletion_protection: {$ref: "#/components/schemas/DeletionProtection"}
+        log_files: {$ref: "#/components/schemas/LogFiles"}
         state: {$ref: "#/components/schemas/SandboxState"}
         status_message:
           description: >-
@@ -2145,6 +2230,80 @@ components:
       required: [items]
       properties:
         items: {type: array, items: {$ref: "#/components/schemas/NetworkEvent"}}
+        next_cursor: {$ref: "#/components/schemas/NextCursor"}
+
+    AuditEvent:
+      description: Which of the optional fields an entry has depends on its `kind`.
+      type: object
+      additionalProperties: false
+      required: [id, time, kind, source]
+      properties:
+        id:
+          description: Rises through the team's trail.
+          type: integer
+          format: int64
+        time:
+          description: When the host recorded it.
+          type: string
+          format: date-time
+        kind: {type: string, enum: [call, command, output, file, network, lifecycle, console, log]}
+        action:
+          description: What happened, such as `start`, `end`, `write` or `pause`. `drop` says that entries are missing.
+          type: string
+        source:
+          description: Whether the host observed it or the guest reported it. A guest can lie.
+          type: string
+          enum: [host, guest]
+        actor:
+          description: The person or service whose call caused it.
+          type: string
+        token_id:
+          description: The sandbox's token that the call was made with.
+          type: string
+        request_id: {type: string}
+        sandbox_id: {type: string}
+        sandbox_name: {type: string}
+        method: {type: string}
+        path:
+          description: That of a call or of a file.
+          type: string
+        status: {type: integer}
+        remote_address: {type: string}
+        error_code:
+          description: That of a call that was refused or failed.
+          type: string
+        target:
+          description: >-
+            What else it was about: the path in the sandbox that a call named, the ID of what it
+            created, where a symlink points, where a directory was, or a snapshot's ID.
+          type: string
+        state: {$ref: "#/components/schemas/SandboxState"}
+        command_id: {type: string}
+        args: {type: array, items: {type: string}}
+        user: {type: string}
+        working_dir: {type: string}
+        exit: {$ref: "#/components/schemas/Exit"}
+        stream: {type: string, enum: [stdout, stderr]}
+        text:
+          description: Output, with U+FFFD for bytes that are not UTF-8, or else a message.
+          type: string
+        truncated:
+          description: A limit kept more from being recorded.
+          type: boolean
+        size:
+          description: In bytes, of a file or of saved state.
+          type: integer
+          format: int64
+        sha256: {$ref: "#/components/schemas/SHA256"}
+        duration_ms: {type: integer, format: int64}
+        network: {$ref: "#/components/schemas/NetworkEvent"}
+
+    AuditEventPage:
+      type: object
+      additionalProperties: false
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/AuditEvent"}}
         next_cursor: {$ref: "#/components/schemas/NextCursor"}
 
     ShellCommand:

@@ -20,6 +20,7 @@ import (
 
 // wireTypes gives the Go type of each object schema.
 var wireTypes = map[string]any{
+	"AuditEvent": api.AuditEvent{}, "AuditEventPage": api.Page[api.AuditEvent]{},
 	"Archive": api.Archive{}, "Binding": api.Binding{}, "Build": api.Build{},
 	"EgressPolicy": api.EgressPolicy{}, "EgressPolicyPage": api.Page[api.EgressPolicy]{},
 	"EgressPolicySpec": api.EgressPolicySpec{}, "EgressPolicyUpdate": api.EgressPolicyUpdate{}, "EgressRule": api.EgressRule{},
@@ -188,6 +189,8 @@ func typeShape(typ reflect.Type) string {
 func TestOpenAPIEnumsMatchConstants(t *testing.T) {
 	schemas := loadDocument(t).Components.Schemas
 	for _, tc := range []struct{ schema, property, file, prefix string }{
+		{"AuditEvent", "kind", "audit.go", "Audit"},
+		{"AuditEvent", "source", "audit.go", "Source"},
 		{"Error", "code", "error.go", "Code"},
 		{"Sandbox", "state", "sandbox.go", "Sandbox"},
 		{"Template", "state", "template.go", "Build"},

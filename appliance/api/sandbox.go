@@ -72,6 +72,9 @@ type SandboxSpec struct {
 	Secrets  map[string]string `json:"secrets,omitzero"`
 	Env      map[string]string `json:"env,omitzero"`
 	Metadata map[string]string `json:"metadata,omitempty"`
+	// LogFiles are absolute paths in the sandbox. What is added to those files
+	// goes into the audit trail. A fork does not inherit them.
+	LogFiles []string `json:"log_files,omitempty"`
 	// Size defaults to the template's.
 	Size
 	Controls
@@ -181,6 +184,7 @@ type SandboxUpdate struct {
 	Secrets        *map[string]string `json:"secrets,omitempty"`
 	Env            *map[string]string `json:"env,omitempty"`
 	Metadata       *map[string]string `json:"metadata,omitempty"`
+	LogFiles       *[]string          `json:"log_files,omitempty"`
 	VCPU           *int               `json:"vcpu,omitempty"`
 	MemoryMiB      *int               `json:"memory_mib,omitempty"`
 	DiskMiB        *int               `json:"disk_mib,omitempty"`

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -60,6 +61,26 @@ func (w Workspace) Check() error {
 		return Invalid("desired_state", "%q is not a state to ask for; use %q or %q", w.DesiredState, SandboxRunning, SandboxPaused)
 	}
 	return w.Startup.Check()
+}
+
+// CheckLogFiles checks a sandbox's log files.
+func CheckLogFiles(paths []string) error {
+	if len(paths) > MaxLogFiles {
+		return Invalid("log_files", "has %d paths; use at most %d", len(paths), MaxLogFiles)
+	}
+	for i, name := range paths {
+		field := fmt.Sprintf("log_files[%d]", i)
+		switch {
+		case len(name) > maxPathBytes:
+			return Invalid(field, "has %d bytes; use at most %d", len(name), maxPathBytes)
+		case slices.Contains(paths[:i], name):
+			return Invalid(field, "is in the list twice; remove one")
+		}
+		if err := checkPlacedPath(field, name, nil); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func checkPlacedFiles(files map[string]File) error {

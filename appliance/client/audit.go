@@ -41,36 +41,75 @@ func (c *Client) AuditPage(ctx context.Context, filter api.AuditFilter, cursor s
 
 // ExportAudit yields the entries so far whose ID is above after, oldest first.
 func (c *Client) ExportAudit(ctx context.Context, filter api.AuditFilter, after int64) iter.Seq2[api.AuditEvent, error] {
-	return c.streamAudit(ctx, auditQuery(filter), after)
-}
-
-// FollowAudit is ExportAudit that goes on with new entries until ctx ends.
-func (c *Client) FollowAudit(ctx context.Context, filter api.AuditFilter, after int64) iter.Seq2[api.AuditEvent, error] {
-	query := auditQuery(filter)
-	query.Set("follow", "true")
-	return c.streamAudit(ctx, query, after)
-}
-
-func (c *Client) streamAudit(ctx context.Context, query url.Values, after int64) iter.Seq2[api.AuditEvent, error] {
 	return func(yield func(api.AuditEvent, error) bool) {
-		query.Set("after", strconv.FormatInt(after, 10))
-		body, err := c.open(ctx, request{method: http.MethodGet, path: "/v1/audit/stream", query: query})
-		if err != nil {
+		r := auditReader{client: c, filter: filter, after: after, yield: yield}
+		if err := r.read(ctx); err != nil {
 			yield(api.AuditEvent{}, err)
-			return
 		}
-		defer body.Close()
-		for lines := json.NewDecoder(body); ; {
-			var event api.AuditEvent
-			if err := lines.Decode(&event); err != nil {
-				if !errors.Is(err, io.EOF) {
-					yield(api.AuditEvent{}, fmt.Errorf("read the audit trail: %w", err))
-				}
+	}
+}
+
+// FollowAudit is ExportAudit that goes on with new entries until ctx ends, or
+// the filter's Until has come. Once connected, it carries on from its last entry
+// across lost connections and restarts of the appliance.
+func (c *Client) FollowAudit(ctx context.Context, filter api.AuditFilter, after int64) iter.Seq2[api.AuditEvent, error] {
+	return func(yield func(api.AuditEvent, error) bool) {
+		r := auditReader{client: c, filter: filter, after: after, follow: true, yield: yield}
+		for {
+			err := r.read(ctx)
+			if r.left || err == nil && !filter.Until.IsZero() && time.Now().After(filter.Until) {
 				return
 			}
-			if !yield(event, nil) {
+			if err != nil && (!transient(err) || time.Since(r.heard) > reconnectFor) {
+				yield(api.AuditEvent{}, err)
 				return
+			}
+			select {
+			case <-ctx.Done():
+				yield(api.AuditEvent{}, ctx.Err())
+				return
+			case <-time.After(reconnectEvery):
 			}
 		}
 	}
+}
+
+// auditReader is a place in the audit trail.
+type auditReader struct {
+	client *Client
+	filter api.AuditFilter
+	after  int64
+	follow bool
+	yield  func(api.AuditEvent, error) bool
+
+	// heard is when a response last ended, or zero if there has been none.
+	heard time.Time
+	// left is true once yield has asked for no more.
+	left bool
+}
+
+// read reads one response to its end.
+func (r *auditReader) read(ctx context.Context) error {
+	query := auditQuery(r.filter)
+	query.Set("after", strconv.FormatInt(r.after, 10))
+	query.Set("follow", strconv.FormatBool(r.follow))
+	body, err := r.client.open(ctx, request{method: http.MethodGet, path: "/v1/audit/stream", query: query})
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	defer func() { r.heard = time.Now() }()
+	for lines := json.NewDecoder(body); !r.left; {
+		var event api.AuditEvent
+		if err := lines.Decode(&event); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return fmt.Errorf("read the audit trail: %w", err)
+		}
+		if r.filter.Sandbox != "" && event.SandboxID != "" {
+			r.filter.Sandbox = event.SandboxID // its name may come to mean another
+		}
+		r.after, r.left = event.ID, !r.yield(event, nil)
+	}
+	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ingle-sh/ingle/appliance/internal/audit"
 	"github.com/ingle-sh/ingle/appliance/internal/broker"
 	"github.com/ingle-sh/ingle/appliance/internal/daemon"
 	"github.com/ingle-sh/ingle/appliance/internal/doctor"
@@ -61,6 +62,9 @@ func serveCommand() *cobra.Command {
 	flags.Float64Var(&opts.Admission.PauseReserve, "pause-reserve", 1, "`multiple` of running sandboxes' memory to keep free on the disk; 0 for none")
 	flags.Float64Var(&opts.Rates.VCPUHour, "cost-per-vcpu-hour", 0, "`price` of a vCPU for an hour, for usage and max_cost")
 	flags.Float64Var(&opts.Rates.GiBHour, "cost-per-gib-hour", 0, "`price` of a GiB of memory for an hour")
+	flags.IntVar(&opts.Audit.KeepDays, "audit-keep-days", audit.DefaultLimits.KeepDays, "`number` of days that entries of the audit trail are kept")
+	flags.IntVar(&opts.Audit.MaxMiB, "audit-max-mib", audit.DefaultLimits.MaxMiB, "`MiB` that the audit trail may take")
+	flags.IntVar(&opts.Audit.OutputKiB, "audit-output-kib", audit.DefaultLimits.OutputKiB, "`KiB` of each command's output that the audit trail keeps; 0 for none")
 	flags.StringVar(&opts.OnStop, "on-stop", "auto", "`what` a stop does to running sandboxes: pause, leave, or auto to pause when the host shuts down")
 	flags.TextVar(&level, "log-level", slog.LevelInfo, "least `level` to log: debug, info, warn or error")
 	return cmd

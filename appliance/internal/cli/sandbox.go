@@ -43,6 +43,7 @@ func addSandboxFlags(cmd *cobra.Command, spec *api.SandboxSpec, egress *ruleEdit
 	flags.Var(pairFlag(&spec.Secrets), "secret", "put a stand-in for a secret in a variable, as `VAR=NAME` (repeatable)")
 	flags.Var(pairFlag(&spec.Env), "env", "set a variable, as `VAR=VALUE` (repeatable)")
 	flags.Var(pairFlag(&spec.Metadata), "metadata", "set a label, as `KEY=VALUE` (repeatable)")
+	flags.Var(listFlag(&spec.LogFiles), "log-file", "put what is added to the sandbox's file at `PATH` in the audit trail (repeatable)")
 	addControlFlags(cmd, &spec.Controls)
 	workspace.add(cmd)
 }
@@ -189,6 +190,7 @@ func sandboxDetails(sb api.Sandbox) table {
 	t.field("Secrets", formatPairs(secrets)...)
 	t.field("Env", formatPairs(sb.Env)...)
 	t.field("Metadata", formatPairs(sb.Metadata)...)
+	t.field("Log files", sb.LogFiles...)
 	t.workspace(sb)
 	t.controls(sb.Controls)
 	t.usage(sb.Usage)

@@ -19,6 +19,7 @@ import (
 type sandboxEdit struct {
 	set                                                  api.SandboxSpec
 	unsetPolicies, unsetSecrets, unsetEnv, unsetMetadata []string
+	unsetLogFiles                                        []string
 	egress                                               ruleEdit
 	workspace                                            workspaceFlags
 }
@@ -50,6 +51,7 @@ func (a *app) sandboxUpdateCommand() *cobra.Command {
 	flags.Var(listFlag(&edit.unsetSecrets), "unset-secret", "remove the secret in the variable `VAR` (repeatable)")
 	flags.Var(listFlag(&edit.unsetEnv), "unset-env", "remove the variable `VAR` (repeatable)")
 	flags.Var(listFlag(&edit.unsetMetadata), "unset-metadata", "remove the label `KEY` (repeatable)")
+	flags.Var(listFlag(&edit.unsetLogFiles), "unset-log-file", "stop recording the log file at `PATH` (repeatable)")
 	noWait := flags.Bool("no-wait", false, "return while the sandbox is still being prepared")
 	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		sb, prepares, err := a.updateSandbox(ctx, c, cmd, args[0], &edit)
@@ -138,6 +140,9 @@ func (e *sandboxEdit) apply(sb *api.Sandbox, names map[string]string) (update ap
 	if update.Metadata, err = editMap("sandbox has no label", sb.Metadata, e.set.Metadata, e.unsetMetadata); err != nil {
 		return update, err
 	}
+	if update.LogFiles, err = e.logFiles(sb); err != nil {
+		return update, err
+	}
 	if update.Secrets, err = e.secrets(sb); err != nil {
 		return update, err
 	}
@@ -146,6 +151,24 @@ func (e *sandboxEdit) apply(sb *api.Sandbox, names map[string]string) (update ap
 	}
 	update.EgressPolicies, err = e.policies(sb, names)
 	return update, err
+}
+
+func (e *sandboxEdit) logFiles(sb *api.Sandbox) (*[]string, error) {
+	if len(e.set.LogFiles)+len(e.unsetLogFiles) == 0 {
+		return nil, nil
+	}
+	for _, path := range e.unsetLogFiles {
+		if !slices.Contains(sb.LogFiles, path) {
+			return nil, fmt.Errorf("the sandbox has no log file %q", path)
+		}
+	}
+	paths := slices.DeleteFunc(append([]string{}, sb.LogFiles...), func(path string) bool { return slices.Contains(e.unsetLogFiles, path) })
+	for _, path := range e.set.LogFiles {
+		if !slices.Contains(paths, path) {
+			paths = append(paths, path)
+		}
+	}
+	return &paths, nil
 }
 
 func (e *sandboxEdit) secrets(sb *api.Sandbox) (*map[string]string, error) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/audit"
 	"github.com/ingle-sh/ingle/appliance/internal/auth"
 	"github.com/ingle-sh/ingle/appliance/internal/broker"
 	"github.com/ingle-sh/ingle/appliance/internal/doctor"
@@ -54,6 +55,7 @@ type Options struct {
 
 	Admission sandbox.Admission
 	Rates     sandbox.Rates
+	Audit     audit.Limits
 	// OnStop is "auto", "pause" or "leave".
 	OnStop string
 }
@@ -61,7 +63,7 @@ type Options struct {
 // Run serves until ctx ends. Unless they are paused, the sandboxes' VMs then run
 // on, for the next Run to adopt.
 func Run(ctx context.Context, opts Options, log *slog.Logger) error {
-	if err := cmp.Or(opts.check(), doctor.CheckRoot()); err != nil {
+	if err := cmp.Or(opts.check(), opts.Audit.Check(), doctor.CheckRoot()); err != nil {
 		return err
 	}
 	dir, unlock, err := openDataDir(opts.DataDir)
@@ -114,6 +116,7 @@ func Run(ctx context.Context, opts Options, log *slog.Logger) error {
 	}
 
 	// What outlasts the grace is told why by stop, before its connection is closed.
+	config.Audit.StopFollowing()
 	shutDown(httpServer, shutdownGrace)
 	if pausesOnStop(opts.OnStop) {
 		log.Info("pausing the running sandboxes until the next start")
@@ -150,7 +153,8 @@ func assemble(ctx context.Context, opts Options, db *store.Store, sockets *socke
 	gate := &grant.Gate{Broker: upstream.broker, Log: log}
 	gate.Policies = &egress.Service{Store: db, Pinned: upstream.ceiling, Changed: gate.Refresh}
 	gate.Secrets = &secret.Service{Store: db, Keyring: install.keyring, Changed: gate.Refresh}
-	netLog := &netlog.Log{Store: db, Log: log}
+	trail := audit.Open(audit.Config{Limits: opts.Audit, Store: db, Dir: opts.DataDir, Log: log})
+	netLog := &netlog.Log{Store: db, Audit: trail, Log: log}
 	templates := template.New(template.Config{
 		Dir: dir.templates(), Store: db, Host: host, Gate: gate, Policies: gate.Policies, Secrets: gate.Secrets,
 		Keyring: install.keyring, NetLog: netLog, Log: log,
@@ -161,12 +165,13 @@ func assemble(ctx context.Context, opts Options, db *store.Store, sockets *socke
 	sandboxes := sandbox.New(sandbox.Config{
 		Dir: dir.sandboxes(), SnapshotDir: dir.snapshots(), Admission: opts.Admission, Rates: opts.Rates,
 		HostID: install.hostID, Store: db, Host: host, Gate: gate,
-		Policies: gate.Policies, Secrets: gate.Secrets, Templates: templates, NetLog: netLog, Log: log,
+		Policies: gate.Policies, Secrets: gate.Secrets, Templates: templates, NetLog: netLog, Audit: trail, Log: log,
 	})
 	stop = func() {
 		sandboxes.Close()
 		templates.Close()
 		netLog.Flush()
+		trail.Close()
 	}
 	info := host.Driver.Info()
 	noteVMM := func(context.Context) error { return dir.noteVMM(info.Name) }
@@ -184,6 +189,7 @@ func assemble(ctx context.Context, opts Options, db *store.Store, sockets *socke
 			VMM: api.VMM{Name: info.Name, Version: info.Version, Emulated: info.Emulated},
 		},
 		Store: db, Keyring: install.keyring, Sandboxes: sandboxes, Templates: templates, Secrets: gate.Secrets, Policies: gate.Policies, NetLog: netLog, Log: log,
+		Audit:    trail,
 		Previews: &preview.Service{Store: db, Site: sockets.site}, SSH: ssh.New(install.keyring.MAC([]byte("ssh host key")), sandboxes),
 	}, stop, nil
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/audit"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
@@ -29,6 +30,8 @@ const (
 // Log writes entries in batches.
 type Log struct {
 	Store *store.Store
+	// Audit gets the sandboxes' entries too.
+	Audit *audit.Trail
 	Log   *slog.Logger
 
 	flushing sync.Mutex // keeps batches in order
@@ -39,14 +42,20 @@ type Log struct {
 
 // Caller is the sandbox that an entry is about, or the template whose build it is.
 type Caller struct {
+	// TeamID is set for a sandbox.
+	TeamID   string
 	ID, Name string
 	Template bool
 }
 
 // Record adds an entry to the log of each secret that it names and, if the
-// caller is a sandbox, to its log.
+// caller is a sandbox, to its log and the audit trail.
 func (l *Log) Record(caller Caller, event api.NetworkEvent) {
 	event.Time = event.Time.UTC().Truncate(time.Microsecond)
+	if !caller.Template {
+		about := audit.Subject{TeamID: caller.TeamID, SandboxID: caller.ID, SandboxName: caller.Name}
+		l.Audit.Record(context.Background(), about, api.AuditEvent{Kind: api.AuditNetwork, Action: event.Kind, Network: new(event)})
+	}
 	l.mu.Lock()
 	if l.pending == nil {
 		l.pending = map[store.EventLog][]api.NetworkEvent{}

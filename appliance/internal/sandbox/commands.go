@@ -81,13 +81,18 @@ func (s *Service) Detach(ctx context.Context, team, ref string, req api.DetachRe
 		return api.CommandInfo{}, err
 	}
 	spec.Detached = true
-	_, source, drop, err := s.reach(ctx, team, ref)
+	in, err := s.reach(ctx, team, ref)
 	if err != nil {
 		return api.CommandInfo{}, err
 	}
-	defer drop()
-	command := agent.Command{ID: cmp.Or(req.ID, uuid.NewString()), Source: source}
-	if err := command.Start(ctx, spec); err != nil {
+	defer in.drop()
+	command := agent.Command{ID: cmp.Or(req.ID, uuid.NewString()), Source: in.source}
+	if req.ID != "" {
+		if info, err := command.Describe(ctx, 0); !api.HasCode(err, api.CodeCommandNotFound) {
+			return info, err
+		}
+	}
+	if err := s.launch(ctx, in.about, command, spec); err != nil {
 		return api.CommandInfo{}, err
 	}
 	return command.Describe(ctx, 0)
@@ -99,13 +104,13 @@ func (s *Service) WithCommand(ctx context.Context, team, ref, id string, use fun
 	if api.CheckName(id) != nil && !api.IsID(id) {
 		return api.Errorf(api.CodeCommandNotFound, "%.80q is not the ID of a command", id)
 	}
-	_, source, drop, err := s.reach(ctx, team, ref)
+	in, err := s.reach(ctx, team, ref)
 	if err != nil {
 		return err
 	}
-	defer drop()
+	defer in.drop()
 	return use(agent.Command{ID: id, Source: func(ctx context.Context) (*agent.Client, error) {
-		client, err := source(ctx)
+		client, err := in.source(ctx)
 		if err != nil && s.life.Err() != nil {
 			return nil, errClosing // unlike a start, these calls can be made again
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/audit"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 	"github.com/ingle-sh/ingle/appliance/internal/template"
 )
@@ -20,7 +21,7 @@ func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.S
 	r := &store.Sandbox{
 		Object: store.NewObject(caller.TeamID, spec.Name), OwnerID: caller.ID, HostID: s.HostID, State: api.SandboxCreating,
 		Template: spec.Template, FromSnapshot: spec.FromSnapshot, FromSandbox: spec.FromSandbox, FromImage: spec.FromImage,
-		Egress: ownRules(spec.Egress), Env: spec.Env, Metadata: spec.Metadata, Controls: spec.Controls,
+		Egress: ownRules(spec.Egress), Env: spec.Env, Metadata: spec.Metadata, LogFiles: spec.LogFiles, Controls: spec.Controls,
 		Origin: store.Origin{Version: spec.TemplateVersion},
 	}
 	declare(r, spec.Workspace)
@@ -127,7 +128,7 @@ func (s *Service) inBackground(ctx context.Context, r *store.Sandbox, work func(
 		return err
 	}
 	o.record = r
-	ctx, abort := context.WithCancel(s.life)
+	ctx, abort := context.WithCancel(audit.WithCaller(s.life, audit.CallerOf(ctx)))
 	s.edit(o.slot, func(s *slot) { s.abortCreate = abort })
 	go func() {
 		defer s.work.Done()

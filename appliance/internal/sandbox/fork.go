@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
@@ -31,8 +32,12 @@ func (s *Service) planFork(ctx context.Context, r *store.Sandbox, spec api.Sandb
 			return err
 		}
 		_, err = s.own(ctx, r.TeamID, from.ID, func(ctx context.Context, o *owner) (err error) {
+			copying := passage{action: api.ActionSnapshot, target: r.ID, since: time.Now()}
 			if err = s.admitFork(r, spec, o.record.Size, o.record.Origin); err == nil {
 				source, err = o.copyTo(ctx, next)
+			}
+			if err == nil {
+				s.Audit.Record(ctx, subjectOf(o.record), copying.event(next.StoredBytes(), "copied for the fork "+r.Name))
 			}
 			return err
 		})
@@ -90,8 +95,13 @@ func (s *Service) RollBack(ctx context.Context, team, ref string, req api.Rollba
 				return err
 			}
 		}
+		began := time.Now()
 		hasMemory, err := s.copySnapshot(ctx, to, "snapshot", o.home.Next())
 		if err == nil {
+			if o.alive() {
+				o.guest().catchUp(ctx)
+			}
+			o.passage = passage{action: api.ActionRollback, target: to.ID, since: began}
 			err = o.save(ctx, func(r *store.Sandbox) {
 				r.State, r.Message = api.SandboxRollingBack, "rolled back to snapshot "+to.Name
 				r.Incoming, r.MemorySaved, r.Origin, r.Size = true, hasMemory, to.Origin, to.Size

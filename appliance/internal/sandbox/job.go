@@ -106,19 +106,23 @@ func (j *job) do(ctx context.Context) error {
 	switch j.kind {
 	case taskFile:
 		f := w.Files[j.path]
-		return j.source.Retry(ctx, func(client *agent.Client) error {
+		err := j.source.Retry(ctx, func(client *agent.Client) error {
 			if err := place.File(ctx, client, j.path, f, j.upload(f), j.spared(j.record)...); err != nil {
 				return err
 			}
 			return client.Sync(ctx)
 		})
+		if err == nil {
+			j.service.Audit.Record(ctx, subjectOf(j.record), placed(j.path, f, j.upload(f)))
+		}
+		return err
 	case taskTemplateStart:
 		return j.start(ctx, api.CommandTemplateStart, j.record.Origin.Startup)
 	case taskStopSetup, taskBeginSetup:
 		return startup.Stop(ctx, j.source, setup.ID)
 	case taskLaunchSetup:
 		// The guest ignores a second start of an ID.
-		return setup.Start(ctx, protocol.Command{Args: startup.SetupScript(w.SetupScript), Timeout: j.limit(), Detached: true})
+		return j.service.launch(ctx, subjectOf(j.record), setup, protocol.Command{Args: startup.SetupScript(w.SetupScript), Timeout: j.limit(), Detached: true})
 	case taskAwaitSetup:
 		return j.awaitSetup(ctx, setup)
 	case taskStopStart:
@@ -128,7 +132,8 @@ func (j *job) do(ctx context.Context) error {
 }
 
 func (j *job) start(ctx context.Context, id string, s api.Startup) error {
-	if err := startup.Start(ctx, j.source, id, s.StartCmd); err != nil {
+	starting := func(spec protocol.Command) { j.service.Audit.Record(ctx, subjectOf(j.record), started(id, spec)) }
+	if err := startup.Start(ctx, j.source, id, s.StartCmd, starting); err != nil {
 		return err
 	}
 	return startup.AwaitReady(ctx, j.source, id, s)

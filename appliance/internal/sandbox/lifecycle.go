@@ -42,8 +42,10 @@ func (o *owner) pauseUntil(ctx context.Context, reason string, wakeAt time.Time)
 
 const notFlushed = "the guest did not flush its disk, so its latest writes may be only in the saved memory"
 
-// flush has the guest flush its disk, and returns what to tell its user if it did not.
+// flush has the guest hand over its journal and flush its disk, and returns what
+// to tell its user if it did not flush.
 func (o *owner) flush(ctx context.Context) string {
+	o.guest().catchUp(ctx)
 	if err := o.guest().machine.Flush(ctx); err != nil {
 		return notFlushed + ": " + err.Error()
 	}
@@ -207,6 +209,7 @@ func (o *owner) finishRestart(ctx context.Context) error {
 		if err := o.guest().machine.Halt(ctx); err != nil {
 			o.Log.Warn("restarting a guest that did not flush its disk", "sandbox", o.record.Name, "cause", err)
 		}
+		o.guest().catchUp(ctx)
 	}
 	if err := o.detach(); err != nil {
 		return err
@@ -222,7 +225,9 @@ func checkDeletable(r *store.Sandbox) error {
 	return nil
 }
 
-func (o *owner) delete(ctx context.Context) error {
+// delete takes a reason if no call asked for it.
+func (o *owner) delete(ctx context.Context, reason string) error {
+	deletion, size := passage{action: api.ActionDelete, since: time.Now()}, o.home.StoredBytes()
 	if err := checkDeletable(o.record); err != nil {
 		return err
 	}
@@ -230,6 +235,9 @@ func (o *owner) delete(ctx context.Context) error {
 		return err
 	}
 	o.forgetProcesses("was deleted")
+	if o.alive() {
+		o.guest().catchUp(ctx)
+	}
 	if err := o.detach(); err != nil {
 		return err
 	}
@@ -242,6 +250,7 @@ func (o *owner) delete(ctx context.Context) error {
 	if err := o.Store.Sandboxes.Delete(ctx, o.record.ID); err != nil {
 		return err
 	}
+	o.Audit.Record(ctx, subjectOf(o.record), deletion.event(size, reason))
 	o.edit(o.slot, func(*slot) {})
 	o.Log.Info("sandbox deleted", "sandbox", o.record.Name, "id", o.record.ID)
 	return nil

@@ -24,9 +24,10 @@ const answerTimeout = time.Minute
 // owner is the right to change one sandbox.
 type owner struct {
 	*Service
-	slot   *slot
-	record *store.Sandbox
-	home   snapshot.Home
+	slot    *slot
+	record  *store.Sandbox
+	home    snapshot.Home
+	passage passage
 }
 
 func (o *owner) guest() *guest { return o.peek(o.slot).guest }
@@ -72,6 +73,7 @@ func (o *owner) save(ctx context.Context, change func(*store.Sandbox)) error {
 	}
 	before := o.record
 	o.record = saved
+	o.auditState(ctx, before)
 	o.capacity.follow(saved)
 	o.steerPreparer(before)
 	o.edit(o.slot, func(*slot) {})
@@ -101,7 +103,7 @@ func (o *owner) machineSpec() machine.Spec {
 }
 
 func identityOf(r *store.Sandbox) protocol.Identity {
-	id := protocol.Identity{Hostname: r.Name, MachineID: strings.ReplaceAll(r.ID, "-", ""), Defaults: r.Origin.Defaults}
+	id := protocol.Identity{Hostname: r.Name, MachineID: strings.ReplaceAll(r.ID, "-", ""), LogFiles: r.LogFiles, Defaults: r.Origin.Defaults}
 	id.Env = map[string]string{}
 	maps.Copy(id.Env, r.Origin.Defaults.Env)
 	maps.Copy(id.Env, r.Env)
@@ -119,14 +121,17 @@ func (o *owner) attach(ctx context.Context, m *machine.Machine) error {
 	if err != nil {
 		return err
 	}
-	g := &guest{machine: m}
-	g.name.Store(new(o.record.Name))
+	g := &guest{machine: m, journal: m.Agent.Journal()}
+	g.subject.Store(new(subjectOf(o.record)))
+	m.Process().CopyConsole(o.Audit.Console(g.about))
 	g.link, err = o.Gate.Connect(ctx, m.Net, bindingsOf(o.record), broker.Guest{
 		Names: names,
 		SaveName: func(name string, address netip.Addr) error {
 			return o.Store.SaveDNSName(context.Background(), id, name, address)
 		},
-		Record: func(event api.NetworkEvent) { o.NetLog.Record(netlog.Caller{ID: id, Name: *g.name.Load()}, event) },
+		Record: func(event api.NetworkEvent) {
+			o.NetLog.Record(netlog.Caller{TeamID: team, ID: id, Name: g.about().SandboxName}, event)
+		},
 	})
 	if err != nil {
 		return err
@@ -161,6 +166,9 @@ func (o *owner) identify(ctx context.Context, patience time.Duration) error {
 	if warning != "" {
 		o.Log.Warn("a guest could not write its identity to disk", "sandbox", o.record.Name, "cause", warning)
 	}
+	if err == nil {
+		o.guest().startCollecting(o.Audit)
+	}
 	o.setReady(err == nil)
 	return err
 }
@@ -174,6 +182,7 @@ func (o *owner) detach() error {
 		return o.Host.Driver.Remove(o.record.ID)
 	}
 	o.edit(o.slot, func(s *slot) { s.guest, s.ready = nil, false })
+	g.stopCollecting()
 	err := g.machine.Stop()
 	g.link.Close()
 	return err

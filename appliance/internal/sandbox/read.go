@@ -96,7 +96,7 @@ func (s *Service) viewer(ctx context.Context, team string, records ...*store.San
 			ID: r.ID, State: r.State, StatusMessage: s.status(r), TemplateID: r.TemplateID,
 			SandboxSpec: api.SandboxSpec{
 				Name: r.Name, Template: r.Template, TemplateVersion: r.Origin.Version, FromSnapshot: r.FromSnapshot, FromSandbox: r.FromSandbox,
-				FromImage: r.FromImage, Egress: r.Egress, Metadata: r.Metadata, Size: r.Size, Controls: r.Controls, Workspace: r.Workspace,
+				FromImage: r.FromImage, Egress: r.Egress, Metadata: r.Metadata, LogFiles: r.LogFiles, Size: r.Size, Controls: r.Controls, Workspace: r.Workspace,
 			},
 			LatestTemplateVersion: latest[r.TemplateID], PersistentPaths: r.Origin.PersistentPaths, AgentCmd: r.Origin.AgentCmd,
 			Preparation: viewPreparation(r),

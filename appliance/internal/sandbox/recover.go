@@ -13,6 +13,8 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/vmm"
 )
 
+const interruptedDelete = "an interrupted delete was finished"
+
 // settleTimeout is how long a recovery waits for a guest's answer.
 const settleTimeout = 10 * time.Second
 
@@ -123,7 +125,7 @@ func (o *owner) recover(ctx context.Context) error {
 	case state == api.SandboxCreating:
 		return o.create(ctx)
 	case state == api.SandboxDeleting:
-		return o.delete(lasting)
+		return o.delete(lasting, interruptedDelete)
 	case state == api.SandboxRunning || !state.Settled():
 		return o.settle(lasting)
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/audit"
 	"github.com/ingle-sh/ingle/appliance/internal/egress"
 	"github.com/ingle-sh/ingle/appliance/internal/grant"
 	"github.com/ingle-sh/ingle/appliance/internal/keylock"
@@ -42,6 +43,7 @@ type Config struct {
 	Secrets     *secret.Service
 	Templates   *template.Service
 	NetLog      *netlog.Log
+	Audit       *audit.Trail
 	Log         *slog.Logger
 }
 
@@ -91,6 +93,7 @@ func (s *Service) Close() {
 	}
 	s.mu.Unlock()
 	for _, g := range guests {
+		g.stopCollecting()
 		g.link.Close()
 		g.machine.Leave()
 	}
@@ -218,6 +221,6 @@ func (s *Service) Delete(ctx context.Context, team, ref string) error {
 	if abort := s.peek(slot).abortCreate; abort != nil {
 		abort()
 	}
-	_, err = s.seize(ctx, team, found.ID, func(ctx context.Context, o *owner) error { return o.delete(ctx) })
+	_, err = s.seize(ctx, team, found.ID, func(ctx context.Context, o *owner) error { return o.delete(ctx, "") })
 	return err
 }

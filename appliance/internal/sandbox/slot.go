@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ingle-sh/ingle/appliance/internal/agent"
+	"github.com/ingle-sh/ingle/appliance/internal/audit"
 	"github.com/ingle-sh/ingle/appliance/internal/grant"
 	"github.com/ingle-sh/ingle/appliance/internal/machine"
 )
@@ -40,9 +41,11 @@ type slot struct {
 type guest struct {
 	machine *machine.Machine
 	link    *grant.Link
-	// name is the sandbox's, for the network log.
-	name atomic.Pointer[string]
-	idle idleness
+	// subject has the sandbox's present name, for the logs.
+	subject   atomic.Pointer[audit.Subject]
+	journal   *agent.Journal
+	collector atomic.Pointer[audit.Collector]
+	idle      idleness
 }
 
 // hold keeps a sandbox's slot in being until drop.

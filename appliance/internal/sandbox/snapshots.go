@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/snapshot"
@@ -42,7 +43,7 @@ func (o *owner) snapshot(ctx context.Context, r *store.Snapshot, claim store.Cla
 		return err
 	}
 	defer unlock()
-	home := o.snapshotHome(r.ID)
+	home, taking := o.snapshotHome(r.ID), passage{action: api.ActionSnapshot, target: r.ID, since: time.Now()}
 	r.HostID, r.SandboxID = o.HostID, o.record.ID
 	if r.Source, err = o.copyTo(ctx, home.Next()); err == nil {
 		r.CreatedAt, r.UpdatedAt = store.Now(), store.Now()
@@ -51,7 +52,9 @@ func (o *owner) snapshot(ctx context.Context, r *store.Snapshot, claim store.Cla
 	if err != nil {
 		return errors.Join(err, home.Next().Remove())
 	}
-	return home.Promote()
+	err = home.Promote()
+	o.Audit.Record(ctx, subjectOf(o.record), taking.event(home.StoredBytes(), r.Name))
+	return err
 }
 
 // copyTo makes home a copy of the sandbox at one instant, and leaves the sandbox as it is.

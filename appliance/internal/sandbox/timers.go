@@ -75,8 +75,11 @@ func (s *Service) keepTime() {
 
 // tend does what is due, and records when to come back.
 func (o *owner) tend(ctx context.Context) error {
-	if o.record.State == api.SandboxDeleting || reached(deleteAt(o.record), store.Now()) {
-		return o.delete(ctx)
+	if o.record.State == api.SandboxDeleting {
+		return o.delete(ctx, interruptedDelete)
+	}
+	if reached(deleteAt(o.record), store.Now()) {
+		return o.delete(ctx, fmt.Sprintf("deleted after a pause of %d seconds (delete_after_paused_seconds)", o.record.Controls.DeleteAfterPausedSeconds))
 	}
 	failure := o.act(ctx, store.Now())
 	if temporary(failure) {
@@ -135,7 +138,7 @@ type idleness struct {
 // nothing. What cannot be found out counts as activity.
 func (o *owner) idleFor(ctx context.Context) time.Duration {
 	g, now := o.guest(), time.Now()
-	activity, err := g.machine.Process().Activity()
+	activity, err := g.activity()
 	busy := err != nil || g.idle.active.IsZero() || activity.NetworkBytes > g.idle.seen.NetworkBytes+idleBytes ||
 		(activity.CPU-g.idle.seen.CPU).Seconds() > idleCPU*now.Sub(g.idle.at).Seconds()
 	if !busy {
@@ -151,9 +154,22 @@ func (o *owner) idleFor(ctx context.Context) time.Duration {
 	return now.Sub(g.idle.active)
 }
 
+// activity leaves out the traffic of the journal, which a start command's output
+// would otherwise turn into a reason to stay awake.
+func (g *guest) activity() (vmm.Activity, error) {
+	for tries := 1; ; tries++ {
+		journal := g.journal.Traffic()
+		activity, err := g.machine.Process().Activity()
+		if journal == g.journal.Traffic() || tries == 3 {
+			activity.NetworkBytes -= journal
+			return activity, err
+		}
+	}
+}
+
 // discountActivity keeps what the appliance has just made the guest do from counting.
 func (g *guest) discountActivity() {
-	g.idle.seen, _ = g.machine.Process().Activity() // a failure shows at the next look
+	g.idle.seen, _ = g.activity() // a failure shows at the next look
 	g.idle.at = time.Now()
 }
 

@@ -22,7 +22,7 @@ import (
 func (s *Service) checkDeclared(r *store.Sandbox) error {
 	return cmp.Or(
 		api.CheckName(r.Name), api.CheckEnv("env", r.Env), api.CheckMetadata(r.Metadata), egress.CheckRules("egress.", r.Egress),
-		r.Controls.Check(), s.checkCost(r.Controls.MaxCost), r.Workspace.Check(),
+		r.Controls.Check(), s.checkCost(r.Controls.MaxCost), r.Workspace.Check(), api.CheckLogFiles(r.LogFiles),
 	)
 }
 
@@ -122,7 +122,7 @@ func (o *owner) replace(ctx context.Context, next store.Sandbox) error {
 		return err
 	}
 	if g := o.guest(); g != nil {
-		g.name.Store(new(next.Name))
+		g.subject.Store(new(subjectOf(&next)))
 		g.link.Rebind(bindingsOf(o.record))
 		if next.Controls.PauseWhenIdleSeconds != before.Controls.PauseWhenIdleSeconds {
 			g.idle = idleness{}
@@ -184,6 +184,7 @@ func (s *Service) apply(ctx context.Context, r *store.Sandbox, update api.Sandbo
 	store.Set(&r.Template, update.Template)
 	store.Set(&r.Env, update.Env)
 	store.Set(&r.Metadata, update.Metadata)
+	store.Set(&r.LogFiles, update.LogFiles)
 	store.Set(&r.Size.VCPU, update.VCPU)
 	store.Set(&r.Size.MemoryMiB, update.MemoryMiB)
 	store.Set(&r.Size.DiskMiB, update.DiskMiB)

@@ -4,11 +4,16 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/agent"
+	"github.com/ingle-sh/ingle/appliance/internal/audit"
+	"github.com/ingle-sh/ingle/guest/protocol"
 )
 
 // Agent returns the agent of a sandbox, waking it if need be. A pause or a
@@ -44,19 +49,27 @@ func (s *Service) awake(ctx context.Context, team string, held *slot) (slot, err
 	return seen, err
 }
 
-// reach wakes a sandbox and returns a source for its present life, which holds until drop.
-func (s *Service) reach(ctx context.Context, team, ref string) (held *slot, source agent.Source, drop func(), err error) {
+// presence is one life of a sandbox. It holds until drop.
+type presence struct {
+	about  audit.Subject
+	slot   *slot
+	source agent.Source
+	drop   func()
+}
+
+// reach wakes a sandbox and returns its present life.
+func (s *Service) reach(ctx context.Context, team, ref string) (presence, error) {
 	r, err := s.Store.Sandboxes.Get(ctx, team, ref)
 	if err != nil {
-		return nil, nil, nil, err
+		return presence{}, err
 	}
-	held, drop = s.hold(r.ID)
+	held, drop := s.hold(r.ID)
 	seen, err := s.awake(ctx, team, held)
 	if err != nil {
 		drop()
-		return nil, nil, nil, err
+		return presence{}, err
 	}
-	return held, s.source(team, held, seen.life), drop, nil
+	return presence{subjectOf(r), held, s.source(team, held, seen.life), drop}, nil
 }
 
 // source follows one life of a sandbox across pauses, without waking it.
@@ -98,8 +111,15 @@ type Process struct {
 
 	service *Service
 	command agent.Command
-	slot    *slot
-	drop    func()
+	presence
+
+	// lasting has the caller, for the audit trail.
+	lasting context.Context
+	began   time.Time
+	// recordsOutput is false for output that is no text.
+	recordsOutput bool
+	// concluded is true once the trail has the last that the host will know of it.
+	concluded atomic.Bool
 }
 
 // Start starts a command, waking the sandbox if need be. The caller must Close it.
@@ -108,14 +128,18 @@ func (s *Service) Start(ctx context.Context, team, ref string, req api.StreamReq
 	if err != nil {
 		return nil, err
 	}
-	held, source, drop, err := s.reach(ctx, team, ref)
+	in, err := s.reach(ctx, team, ref)
 	if err != nil {
 		return nil, err
 	}
 	id := uuid.NewString()
-	p := &Process{ID: id, service: s, command: agent.Command{ID: id, Source: source}, slot: held, drop: drop}
-	s.edit(held, func(s *slot) { s.commands[id] = p.command })
-	if err := p.command.Start(ctx, spec); err != nil {
+	p := &Process{
+		ID: id, service: s, command: agent.Command{ID: id, Source: in.source}, presence: in, lasting: context.WithoutCancel(ctx), began: time.Now(),
+		recordsOutput: !slices.Equal(spec.Args, []string{protocol.InitProgram, protocol.ProgramSFTP}),
+	}
+	s.edit(in.slot, func(s *slot) { s.commands[id] = p.command })
+	if err := s.launch(ctx, in.about, p.command, spec); err != nil {
+		p.concluded.Store(true)
 		p.Close()
 		return nil, err
 	}
@@ -133,13 +157,32 @@ func (p *Process) Feed(ctx context.Context, input []byte) error {
 
 // Wait copies the command's output until it ends. It waits out any pause.
 func (p *Process) Wait(ctx context.Context, stdout, stderr io.Writer) (api.Exit, error) {
-	exit, err := p.command.Wait(ctx, stdout, stderr)
-	return api.Exit{ExitCode: exit.Code, TimedOut: exit.TimedOut}, err
+	if p.recordsOutput {
+		output := p.service.Audit.Output(p.lasting, p.about, p.ID)
+		stdout, stderr = output.Tee(api.EventStdout, stdout), output.Tee(api.EventStderr, stderr)
+	}
+	reported, err := p.command.Wait(ctx, stdout, stderr)
+	exit := api.Exit{ExitCode: reported.Code, TimedOut: reported.TimedOut}
+	if err == nil {
+		p.conclude(api.AuditEvent{
+			Kind: api.AuditCommand, Action: api.ActionEnd, Source: api.SourceGuest, CommandID: p.ID, Exit: &exit, DurationMS: time.Since(p.began).Milliseconds(),
+		})
+	} else if ctx.Err() == nil {
+		p.conclude(abandoned(p.ID, err.Error()))
+	}
+	return exit, err
+}
+
+func (p *Process) conclude(event api.AuditEvent) {
+	if !p.concluded.Swap(true) {
+		p.service.Audit.Record(p.lasting, p.about, event)
+	}
 }
 
 // Close kills the command if it still runs: at once, or when its sandbox is
 // next resumed. If the appliance stops first, the command runs on.
 func (p *Process) Close() {
+	p.conclude(abandoned(p.ID, "its caller left"))
 	p.service.edit(p.slot, func(s *slot) { delete(s.commands, p.ID) })
 	if p.service.enter() != nil {
 		p.drop()

@@ -31,14 +31,15 @@ type call struct {
 	team   string
 	ref    string
 	query  url.Values
+	entry  *callEntry
 }
 
-func newCall(c echo.Context, caller store.Principal) (call, error) {
+func newCall(c echo.Context, caller store.Principal, entry *callEntry) (call, error) {
 	query, err := url.ParseQuery(c.Request().URL.RawQuery)
 	if err != nil {
 		return call{}, api.Invalid("query", "%s; percent-encode each value", clip(err.Error()))
 	}
-	return call{Context: c, ctx: c.Request().Context(), caller: caller, team: caller.TeamID, ref: c.Param("ref"), query: query}, nil
+	return call{Context: c, ctx: c.Request().Context(), caller: caller, team: caller.TeamID, ref: c.Param("ref"), query: query, entry: entry}, nil
 }
 
 // number returns a query parameter from lo to hi, or absent.

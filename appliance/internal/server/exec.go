@@ -3,13 +3,10 @@ package server
 import (
 	"context"
 	"encoding/base64"
-	"encoding/json"
 	"math"
 	"net/http"
 	"sync"
 	"time"
-
-	"github.com/labstack/echo/v4"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/agent"
@@ -105,13 +102,11 @@ func (s *server) execStream(c call) error {
 // streamEvents answers with a start event, those that output sends, and then
 // its error or exit, if it returns one.
 func (s *server) streamEvents(c call, id string, output func(*eventStream) (*api.Exit, error)) error {
-	c.Response().Header().Set(echo.HeaderContentType, "application/x-ndjson")
-	c.Response().Header().Set("X-Accel-Buffering", "no")
-	events := &eventStream{response: c.Response()}
+	events := openLines(c)
 	if err := events.send(api.StreamEvent{Type: api.EventStart, CommandID: id}); err != nil {
 		return err
 	}
-	stop := events.keepAlive()
+	stop := events.keepAlive(line(api.StreamEvent{Type: api.EventKeepalive}))
 	exit, err := output(events)
 	stop()
 	switch {
@@ -121,38 +116,6 @@ func (s *server) streamEvents(c call, id string, output func(*eventStream) (*api
 		return events.send(api.StreamEvent{Type: api.EventExit, Exit: exit})
 	}
 	return nil
-}
-
-// eventStream writes JSON Lines.
-type eventStream struct {
-	mu       sync.Mutex
-	response *echo.Response
-}
-
-func (s *eventStream) send(event api.StreamEvent) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := json.NewEncoder(s.response).Encode(event); err != nil {
-		return err
-	}
-	return http.NewResponseController(s.response.Writer).Flush()
-}
-
-// keepAlive keeps proxies from closing a quiet stream, until stop returns.
-func (s *eventStream) keepAlive() (stop func()) {
-	quit := make(chan struct{})
-	var running sync.WaitGroup
-	running.Go(func() {
-		for tick := time.Tick(keepaliveEvery); ; {
-			select {
-			case <-quit:
-				return
-			case <-tick:
-				_ = s.send(api.StreamEvent{Type: api.EventKeepalive}) // a failure ends the request's context
-			}
-		}
-	})
-	return func() { close(quit); running.Wait() }
 }
 
 // outputEvents sends what is written to it as events of one type.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/agent"
+	"github.com/ingle-sh/ingle/appliance/internal/audit"
 )
 
 const maxPathBytes = 4095
@@ -63,8 +64,9 @@ func (s *server) writeFile(c call) error {
 		return api.Invalid("path", "ends in a slash; add the file's name")
 	}
 	return s.onPath(c, func(guest *agent.Client, path string) error {
-		info, err := guest.WriteFile(c.ctx, path, c.query.Get("mode"), body)
-		return c.reply(info, body.blame(err))
+		content := audit.NewDigest(body)
+		info, err := guest.WriteFile(c.ctx, path, c.query.Get("mode"), content)
+		return c.reply(info, s.changed(c, content.Written(path), body.blame(err)))
 	})
 }
 
@@ -78,10 +80,11 @@ func (s *server) deleteFile(c call) error {
 		return err
 	}
 	return s.onPath(c, func(guest *agent.Client, path string) error {
+		remove := guest.DeleteFile
 		if recursive {
-			return c.done(guest.DeleteTree(c.ctx, path))
+			remove = guest.DeleteTree
 		}
-		return c.done(guest.DeleteFile(c.ctx, path))
+		return c.done(s.changed(c, api.AuditEvent{Action: api.ActionRemove, Path: path}, remove(c.ctx, path)))
 	})
 }
 
@@ -108,7 +111,7 @@ func (s *server) listDirectory(c call) error {
 
 func (s *server) makeDirectory(c call) error {
 	return s.onPath(c, func(guest *agent.Client, path string) error {
-		return c.done(guest.MakeDirectory(c.ctx, path, c.query.Get("mode")))
+		return c.done(s.changed(c, api.AuditEvent{Action: api.ActionMkdir, Path: path}, guest.MakeDirectory(c.ctx, path, c.query.Get("mode"))))
 	})
 }
 
@@ -117,5 +120,7 @@ func (s *server) makeSymlink(c call) error {
 	if err != nil {
 		return err
 	}
-	return s.onPath(c, func(guest *agent.Client, path string) error { return c.done(guest.MakeSymlink(c.ctx, path, target)) })
+	return s.onPath(c, func(guest *agent.Client, path string) error {
+		return c.done(s.changed(c, api.AuditEvent{Action: api.ActionSymlink, Path: path, Target: target}, guest.MakeSymlink(c.ctx, path, target)))
+	})
 }

@@ -80,6 +80,11 @@ func create[S, V any](s *server, insert func(context.Context, store.Principal, S
 		if err != nil {
 			return err
 		}
+		if c.entry.Target = id; c.Path()+"/:ref" == sandboxPath {
+			if err := s.concern(context.WithoutCancel(c.ctx), c.entry, id); err != nil {
+				return err
+			}
+		}
 		object, err := describe(c, id)
 		if api.HasCode(err, api.CodeNotFound) {
 			return api.Errorf(api.CodeConflict, "what this request created has since been deleted; send it with a new %s to create another", api.HeaderIdempotencyKey)

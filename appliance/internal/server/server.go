@@ -2,6 +2,7 @@
 package server
 
 import (
+	"context"
 	"crypto/rand"
 	"log/slog"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/audit"
 	"github.com/ingle-sh/ingle/appliance/internal/auth"
 	"github.com/ingle-sh/ingle/appliance/internal/egress"
 	"github.com/ingle-sh/ingle/appliance/internal/keylock"
@@ -37,6 +39,7 @@ type Config struct {
 	Previews  *preview.Service
 	SSH       *ssh.Server
 	NetLog    *netlog.Log
+	Audit     *audit.Trail
 	Log       *slog.Logger
 }
 
@@ -57,14 +60,14 @@ type route struct {
 func (s *server) routes() []route {
 	const (
 		sandboxes = "/v1/sandboxes"
-		sandbox   = sandboxes + "/:ref"
+		sandbox   = sandboxPath
 		snapshots = "/v1/snapshots"
 		templates = "/v1/templates"
 		template  = templates + "/:ref"
 	)
 	with := func(names ...string) []string { return names }
 	paged, wait, path := with("limit", "cursor"), with("wait"), with("path")
-	return slices.Concat(s.commandRoutes(sandbox), s.egressRoutes(sandbox), s.tokenRoutes(sandbox), s.previewRoutes(sandbox), s.tunnelRoutes(sandbox), []route{
+	return slices.Concat(s.commandRoutes(sandbox), s.egressRoutes(sandbox), s.tokenRoutes(sandbox), s.previewRoutes(sandbox), s.tunnelRoutes(sandbox), s.auditRoutes(), []route{
 		{http.MethodGet, sandboxes, s.listSandboxes, append(with("state", "template", "name_prefix", metadataParam), paged...)},
 		{http.MethodPost, sandboxes, create(s, s.Sandboxes.Create, s.showSandbox), wait},
 		{http.MethodGet, sandbox, get(s.showSandbox), wait},
@@ -115,7 +118,7 @@ func New(config Config) *echo.Echo {
 	e.GET("/health", func(c echo.Context) error { return c.JSON(http.StatusOK, s.Health) })
 	e.GET("/v1/openapi.yaml", func(c echo.Context) error { return c.Blob(http.StatusOK, "application/yaml", api.OpenAPI) })
 	for _, r := range s.routes() {
-		e.Add(r.method, r.path, s.guarded(r))
+		e.Add(r.method, r.path, s.recording(r))
 	}
 	return e
 }
@@ -129,36 +132,58 @@ func bearer(r *http.Request) string {
 	return strings.TrimSpace(key)
 }
 
-// guarded lets a route see only known callers and known parameters.
-func (s *server) guarded(r route) echo.HandlerFunc {
+// recording puts a route's calls in the audit trail.
+func (s *server) recording(r route) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		caller, err := auth.Authenticate(c.Request().Context(), s.Store, bearer(c.Request()))
+		entry := s.record(r, c)
+		err := s.guard(r, c, entry)
 		if err != nil {
-			return err
+			entry.ErrorCode = classify(err, c.Request()).Code
 		}
-		call, err := newCall(c, caller)
-		if err == nil {
-			err = s.confine(r, &call)
-		}
-		if err != nil {
-			return err
-		}
-		for name, values := range call.query {
-			known := slices.ContainsFunc(r.params, func(param string) bool {
-				return param == name || strings.HasSuffix(param, ".") && strings.HasPrefix(name, param)
-			})
-			if !known {
-				return api.Invalid(clip(name), "is not a parameter of this route; remove it. It takes: %v", r.params)
-			}
-			if len(values) > 1 {
-				return api.Invalid(clip(name), "is given more than once; give it once")
-			}
-		}
-		if _, err := call.wait(); err != nil {
-			return err
-		}
-		return r.handle(call)
+		return err
 	}
+}
+
+// guard lets a route see only known callers and known parameters.
+func (s *server) guard(r route, c echo.Context, entry *callEntry) error {
+	caller, err := auth.Authenticate(c.Request().Context(), s.Store, bearer(c.Request()))
+	if err != nil {
+		return err
+	}
+	if err := s.attribute(r, c, entry, caller); err != nil {
+		return err
+	}
+	call, err := newCall(c, caller, entry)
+	if err == nil {
+		err = s.confine(r, &call)
+	}
+	if err != nil {
+		return err
+	}
+	for name, values := range call.query {
+		known := slices.ContainsFunc(r.params, func(param string) bool {
+			return param == name || strings.HasSuffix(param, ".") && strings.HasPrefix(name, param)
+		})
+		if !known {
+			return api.Invalid(clip(name), "is not a parameter of this route; remove it. It takes: %v", r.params)
+		}
+		if len(values) > 1 {
+			return api.Invalid(clip(name), "is given more than once; give it once")
+		}
+	}
+	if _, err := call.wait(); err != nil {
+		return err
+	}
+	return r.handle(call)
+}
+
+// whileAuthorized returns a context that ends with the call, and with the key or token that made it.
+func (s *server) whileAuthorized(c call) (context.Context, context.CancelFunc) {
+	key := bearer(c.Request())
+	return auth.While(c.ctx, func(ctx context.Context) error {
+		_, err := auth.Authenticate(ctx, s.Store, key)
+		return err
+	})
 }
 
 // observe marks and logs each response. Queries are left out: they name guests' files.

@@ -13,6 +13,7 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/audit"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
@@ -55,7 +56,10 @@ func TestEveryOtherRouteNeedsAKey(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer db.Close()
-	e := New(Config{Store: db, Log: slog.New(slog.DiscardHandler)})
+	log := slog.New(slog.DiscardHandler)
+	trail := audit.Open(audit.Config{Limits: audit.DefaultLimits, Store: db, Dir: t.TempDir(), Log: log})
+	defer trail.Close()
+	e := New(Config{Store: db, Audit: trail, Log: log})
 	for _, r := range e.Routes() {
 		want := http.StatusUnauthorized
 		if slices.Contains(public, r.Method+" "+r.Path) {

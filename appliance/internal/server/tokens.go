@@ -30,6 +30,7 @@ func (s *server) createToken(c call) error {
 	if err != nil {
 		return err
 	}
+	c.entry.Target = token.ID
 	return c.JSON(http.StatusCreated, token)
 }
 
@@ -40,6 +41,7 @@ var tokenParts = []string{"exec", "commands", "files", "directories", "symlinks"
 // tokenRoutes are the further routes that a token may use.
 var tokenRoutes = []string{
 	"GET /v1/caller", "GET /v1/ssh/host-key", "GET /v1/sandboxes/:ref",
+	"GET /v1/audit", "GET /v1/audit/stream", // auditQuery confines these
 	"GET /v1/sandboxes/:ref/previews", "GET /v1/sandboxes/:ref/previews/:port", "PUT /v1/sandboxes/:ref/previews/:port",
 	"POST /v1/sandboxes/:ref/previews/:port/tokens",
 }

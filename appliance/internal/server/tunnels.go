@@ -11,7 +11,6 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/ingle-sh/ingle/appliance/api"
-	"github.com/ingle-sh/ingle/appliance/internal/auth"
 	"github.com/ingle-sh/ingle/appliance/internal/tunnel"
 	"github.com/ingle-sh/ingle/guest/protocol"
 	"github.com/ingle-sh/ingle/guest/relay"
@@ -87,11 +86,8 @@ func (s *server) serveTunnel(c call, serve func(context.Context, *tunnel.Conn) e
 	if err != nil {
 		return // Accept has answered
 	}
-	caller, key := tunnel.New(socket), bearer(c.Request())
-	ctx, cancel := auth.While(c.ctx, func(ctx context.Context) error {
-		_, err := auth.Authenticate(ctx, s.Store, key)
-		return err
-	})
+	caller := tunnel.New(socket)
+	ctx, cancel := s.whileAuthorized(c)
 	defer cancel()
 	go func() {
 		select {

@@ -26,20 +26,28 @@ const (
 
 // Start runs cmd as a detached service with an ID. It does nothing if cmd is
 // empty, or if a command with that ID runs or has succeeded, as one does that
-// puts itself in the background. One that has failed is run again.
-func Start(ctx context.Context, source agent.Source, id, cmd string) error {
+// puts itself in the background. One that has failed is run again. starting, if
+// it is not nil, is told of a start before that is made.
+func Start(ctx context.Context, source agent.Source, id, cmd string, starting func(protocol.Command)) error {
 	if cmd == "" {
 		return nil
 	}
 	command := agent.Command{ID: id, Source: source}
-	exit, err := failure(ctx, command, 0)
-	if err == nil && exit != nil {
-		err = command.Remove(ctx)
-	}
-	if err != nil {
+	info, err := command.Describe(ctx, 0)
+	switch {
+	case api.HasCode(err, api.CodeCommandNotFound):
+	case err != nil || info.Exit == nil || info.Exit.ExitCode == 0:
 		return err
+	default:
+		if err := command.Remove(ctx); err != nil {
+			return err
+		}
 	}
-	return command.Start(ctx, protocol.Command{Args: Script(cmd), Detached: true, Service: true})
+	spec := protocol.Command{Args: Script(cmd), Detached: true, Service: true, Report: &protocol.Reporting{Log: true}}
+	if starting != nil {
+		starting(spec)
+	}
+	return command.Start(ctx, spec)
 }
 
 // Stop ends the detached command with an ID, if there is one, and makes the

@@ -113,6 +113,7 @@ type Sandbox struct {
 	Secrets      map[string]SecretBinding `json:"secrets,omitempty"`
 	Env          map[string]string        `json:"env,omitempty"`
 	Metadata     map[string]string        `json:"metadata,omitempty"`
+	LogFiles     []string                 `json:"log_files,omitempty"`
 	Size         api.Size                 `json:"size"`
 
 	Workspace   api.Workspace `json:"workspace,omitzero"`

@@ -57,7 +57,7 @@ func (s *Service) startAndAwait(ctx context.Context, m *machine.Machine, o shape
 		return err
 	}
 	o.progress("running start_cmd and waiting until it is ready")
-	if err = startup.Start(ctx, m.Agent.Source(), api.CommandTemplateStart, o.Startup.StartCmd); err == nil {
+	if err = startup.Start(ctx, m.Agent.Source(), api.CommandTemplateStart, o.Startup.StartCmd, nil); err == nil {
 		err = startup.AwaitReady(ctx, m.Agent.Source(), api.CommandTemplateStart, o.Startup)
 	}
 	link.Close()

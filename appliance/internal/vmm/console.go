@@ -1,6 +1,7 @@
 package vmm
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -29,6 +30,7 @@ type console struct {
 
 	mu   sync.Mutex
 	tail []byte
+	copy io.Writer
 }
 
 // createConsole also returns the VMM's end. That is open for reading too, so
@@ -71,7 +73,22 @@ func (c *console) collect() {
 		c.mu.Lock()
 		c.tail = append(c.tail, buf[:n]...)
 		c.tail = c.tail[max(0, len(c.tail)-consoleKept):]
+		w := c.copy
 		c.mu.Unlock()
+		if w != nil {
+			_, _ = w.Write(buf[:n]) // the pipe must be emptied whatever becomes of the copy
+		}
+	}
+}
+
+// CopyConsole gives w what is kept of the console so far, and all that comes
+// until Close. Call it once.
+func (p *Process) CopyConsole(w io.Writer) {
+	c := p.console
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.copy = w; len(c.tail) > 0 {
+		_, _ = w.Write(c.tail) // as in collect
 	}
 }
 

@@ -1,0 +1,94 @@
+package server
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/audit"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
+)
+
+const sandboxPath = "/v1/sandboxes/:ref"
+
+var (
+	// recordedReads take content out of a sandbox, or open a way into it.
+	recordedReads = []string{"/files", "/directories", "/directories/zip", "/commands/:command/output", "/ports/:port", "/ssh"}
+	// unrecordedWrites are a terminal's keys and size.
+	unrecordedWrites = []string{"/commands/:command/stdin", "/commands/:command/resize"}
+)
+
+// recorded reports whether the route's calls are in the audit trail even if their caller may make them.
+func (r route) recorded() bool {
+	below := strings.TrimPrefix(r.path, sandboxPath)
+	if r.method == http.MethodGet {
+		return slices.Contains(recordedReads, below)
+	}
+	return !slices.Contains(unrecordedWrites, below)
+}
+
+// callEntry is what is known so far of a call's entry in the audit trail.
+type callEntry struct {
+	api.AuditEvent
+	about  audit.Subject
+	caller audit.Caller
+}
+
+// record returns a call's entry, which is recorded just before the response begins.
+func (s *server) record(r route, c echo.Context) *callEntry {
+	req, began := c.Request(), time.Now()
+	// A caller with no valid key is in no team, and concerns the operator's.
+	e := &callEntry{about: audit.Subject{TeamID: store.DefaultTeam}, caller: audit.Caller{RequestID: c.Response().Header().Get(api.HeaderRequestID)}}
+	c.Response().Before(func() {
+		status := c.Response().Status
+		if !r.recorded() && status != http.StatusUnauthorized && status != http.StatusForbidden {
+			return
+		}
+		e.Kind, e.Method, e.Path, e.Status, e.DurationMS = api.AuditCall, r.method, clip(req.URL.Path), status, time.Since(began).Milliseconds()
+		if e.RemoteAddress, _, _ = net.SplitHostPort(req.RemoteAddr); e.ErrorCode != "" && req.Context().Err() != nil {
+			e.Text = "the caller left first"
+		}
+		s.Audit.Record(audit.WithCaller(req.Context(), e.caller), e.about, e.AuditEvent)
+	})
+	return e
+}
+
+// attribute puts a call's entries down to its caller, and to the sandbox that it names.
+func (s *server) attribute(r route, c echo.Context, e *callEntry, caller store.Principal) error {
+	e.about.TeamID, e.caller.Actor, e.caller.TokenID = caller.TeamID, caller.Name, caller.TokenID
+	ctx := audit.WithCaller(c.Request().Context(), e.caller)
+	c.SetRequest(c.Request().WithContext(ctx))
+	if slices.Contains(r.params, "path") {
+		e.Target = c.QueryParam("path")
+	}
+	switch {
+	case caller.OnlySandbox != "":
+		// What a token tries elsewhere belongs in its own sandbox's trail.
+		return s.concern(ctx, e, caller.OnlySandbox)
+	case r.recorded() && strings.HasPrefix(r.path, sandboxPath):
+		return s.concern(ctx, e, c.Param("ref"))
+	}
+	return nil
+}
+
+// concern makes an entry one of a sandbox's, if ref names one.
+func (s *server) concern(ctx context.Context, e *callEntry, ref string) (err error) {
+	if api.IsID(ref) || api.CheckName(ref) == nil {
+		e.about.SandboxID, e.about.SandboxName, err = s.Store.SandboxNamed(ctx, e.about.TeamID, ref)
+	}
+	return err
+}
+
+// changed records what a call did to a file, unless that failed, and returns err.
+func (s *server) changed(c call, event api.AuditEvent, err error) error {
+	if event.Kind = api.AuditFile; err == nil {
+		s.Audit.Record(c.ctx, c.entry.about, event)
+	}
+	return err
+}
