@@ -50,17 +50,18 @@ func TestGuards(t *testing.T) {
 		status    int
 		want      string
 	}{
-		"a key":           {theKey, initialize, nil, 200, `"version":"1.2.3"`},
-		"no key":          {"", initialize, nil, 401, "Authorization: Bearer KEY"},
-		"another scheme":  {"", initialize, []string{"Authorization", "Basic " + theKey}, 401, "unauthorized"},
-		"a wrong key":     {"wrong", initialize, nil, 401, "unknown key"},
-		"a session alone": {"wrong", cancelIt, []string{headerSession, "s"}, 401, "unknown key"},
-		"another origin":  {theKey, initialize, []string{"Origin", "http://80-x.localhost"}, 403, "another origin"},
-		"a null origin":   {theKey, initialize, []string{"Origin", "null"}, 403, "another origin"},
-		"its own origin":  {theKey, initialize, []string{"Origin", strings.TrimSuffix(url, route)}, 200, "ingle"},
-		"a proxy's host":  {theKey, initialize, []string{"Host", "ingle.example.com"}, 200, "ingle"},
-		"a large body":    {theKey, initialize + strings.Repeat(" ", maxBodyBytes), nil, 413, "too_large"},
-		"not JSON":        {theKey, "{", nil, 400, ""},
+		"a key":                  {theKey, initialize, nil, 200, `"version":"1.2.3"`},
+		"no key":                 {"", initialize, nil, 401, "Authorization: Bearer KEY"},
+		"another scheme":         {"", initialize, []string{"Authorization", "Basic " + theKey}, 401, "unauthorized"},
+		"a wrong key":            {"wrong", initialize, nil, 401, "unknown key"},
+		"a session alone":        {"wrong", cancelIt, []string{headerSession, "s"}, 401, "unknown key"},
+		"another host's session": {theKey, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`, []string{headerSession, "s"}, 200, "run_command"},
+		"another origin":         {theKey, initialize, []string{"Origin", "http://80-x.localhost"}, 403, "another origin"},
+		"a null origin":          {theKey, initialize, []string{"Origin", "null"}, 403, "another origin"},
+		"its own origin":         {theKey, initialize, []string{"Origin", strings.TrimSuffix(url, route)}, 200, "ingle"},
+		"a proxy's host":         {theKey, initialize, []string{"Host", "ingle.example.com"}, 200, "ingle"},
+		"a large body":           {theKey, initialize + strings.Repeat(" ", maxBodyBytes), nil, 413, "too_large"},
+		"not JSON":               {theKey, "{", nil, 400, ""},
 	} {
 		got := post(t, url, c.key, c.body, c.headers...)
 		body, err := io.ReadAll(got.body)

@@ -83,6 +83,12 @@ func TestRunSharesTheBudgetBetweenStreams(t *testing.T) {
 	}
 }
 
+func TestATimeoutSplitsNoCharacter(t *testing.T) {
+	var stdout window
+	_, _ = stdout.Write([]byte("a€")[:3])
+	equal(t, "stdout", outcome(api.Exit{TimedOut: true}, &stdout, &window{}, 1).Stdout, "a")
+}
+
 // spawned serves the output of the command "c", of which the first dropped bytes are gone.
 func spawned(t *testing.T, output string, dropped int, exit *api.Exit) session {
 	return dial(t, theToken, routes{
@@ -238,6 +244,6 @@ func TestAGuestCannotMakeAListEndless(t *testing.T) {
 		"GET " + box + "/directories": answer(api.Page[api.FileInfo]{Items: []api.FileInfo{{Name: "a"}}, NextCursor: "more"}),
 		"GET " + box + "/commands":    answer(api.Page[api.CommandInfo]{Items: []api.CommandInfo{{ID: "a"}}, NextCursor: "more"}),
 	})
-	s.fail("list_directory", `{"path":"."}`, "over 20000 entries")
+	s.fail("list_directory", `{"path":"."}`, "over 10000 entries")
 	s.fail("list_commands", `{}`, "too long")
 }

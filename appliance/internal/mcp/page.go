@@ -18,7 +18,7 @@ const (
 	// minItemBytes is what any one item of a list may take.
 	minItemBytes = 2 << 10
 	// maxGuestPages bounds a list that a guest gives, and so can make endless.
-	maxGuestPages = 20
+	maxGuestPages = 10
 )
 
 // paging is the input that lists share.

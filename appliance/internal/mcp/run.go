@@ -144,6 +144,10 @@ func (c *call) run(ctx context.Context, command api.Command, stdin string, defau
 
 // outcome gives each stream half of the budget, and what the other leaves of its half.
 func outcome(exit api.Exit, stdout, stderr *window, timeoutSeconds int) runOutput {
+	if exit.TimedOut { // the kill may have come in the middle of a character
+		stdout.holdBack()
+		stderr.holdBack()
+	}
 	left := func(other *window) int { return max(budget/2, budget-len(encode(other.excerpt(budget/2).text))) }
 	shownOut, shownErr := stdout.excerpt(left(stderr)), stderr.excerpt(left(stdout))
 	out := runOutput{Exit: exit, Stdout: shownOut.text, Stderr: shownErr.text, OmittedBytes: shownOut.omitted + shownErr.omitted}
