@@ -39,6 +39,11 @@ func (c *Client) ListCommands(ctx context.Context, ref string) ([]api.CommandInf
 	return list[api.CommandInfo](ctx, c, sandboxPath(ref)+"/commands", nil)
 }
 
+// CommandPage returns one page of ListCommands, which a guest can make endless.
+func (c *Client) CommandPage(ctx context.Context, ref, cursor string, limit int) (*api.Page[api.CommandInfo], error) {
+	return page[api.CommandInfo](ctx, c, sandboxPath(ref)+"/commands", nil, cursor, limit)
+}
+
 // GetCommand describes a command, after waiting for it to end for up to wait,
 // which counts in whole seconds and is at most api.MaxWaitSeconds.
 func (c *Client) GetCommand(ctx context.Context, ref, id string, wait time.Duration) (*api.CommandInfo, error) {
@@ -61,10 +66,13 @@ func (c *Client) ResizeCommand(ctx context.Context, ref, id string, size api.Ter
 	return c.do(ctx, request{method: http.MethodPost, path: commandPath(ref, id) + "/resize", json: size})
 }
 
+// AppendInput is an Input.Offset. Such a write is not repeated after a lost connection.
+const AppendInput = -1
+
 // Input is a piece of a command's input.
 type Input struct {
 	// Offset is where Data belongs in the whole input. What the command has
-	// been given before is skipped.
+	// been given before is skipped. With AppendInput, Data follows all of that.
 	Offset int64
 	Data   []byte
 	// Close ends the input after Data.
@@ -74,7 +82,10 @@ type Input struct {
 // WriteCommand writes to a command's input, waiting for it to read.
 func (c *Client) WriteCommand(ctx context.Context, ref, id string, in Input) error {
 	query := params("offset", strconv.FormatInt(in.Offset, 10), "close", strconv.FormatBool(in.Close))
-	return c.do(ctx, request{method: http.MethodPost, path: commandPath(ref, id) + "/stdin", query: query, bytes: in.Data})
+	if in.Offset == AppendInput {
+		query.Del("offset")
+	}
+	return c.do(ctx, request{method: http.MethodPost, path: commandPath(ref, id) + "/stdin", query: query, bytes: in.Data, once: in.Offset == AppendInput})
 }
 
 // ReadCommand calls handle with each stdout, stderr and gap event that a

@@ -59,6 +59,11 @@ func (c *Client) ListDirectory(ctx context.Context, ref, path string) ([]api.Fil
 	return list[api.FileInfo](ctx, c, sandboxPath(ref)+"/directories", params("path", path))
 }
 
+// DirectoryPage returns one page of ListDirectory, which a guest can make endless.
+func (c *Client) DirectoryPage(ctx context.Context, ref, path, cursor string, limit int) (*api.Page[api.FileInfo], error) {
+	return page[api.FileInfo](ctx, c, sandboxPath(ref)+"/directories", params("path", path), cursor, limit)
+}
+
 // MakeDirectory makes a directory and its parents, unless they exist. mode is
 // octal and defaults to 0755.
 func (c *Client) MakeDirectory(ctx context.Context, ref, path, mode string) error {

@@ -2,8 +2,6 @@ package client
 
 import (
 	"context"
-	"net/http"
-	"strconv"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 )
@@ -20,9 +18,5 @@ func (c *Client) SecretNetworkLog(ctx context.Context, ref string, q api.Network
 }
 
 func (c *Client) networkLog(ctx context.Context, object string, q api.NetworkQuery) (*api.Page[api.NetworkEvent], error) {
-	query := params("cursor", q.Cursor, "kind", q.Kind, "verdict", q.Verdict)
-	if q.Limit != 0 {
-		query.Set("limit", strconv.Itoa(q.Limit))
-	}
-	return call[api.Page[api.NetworkEvent]](ctx, c, request{method: http.MethodGet, path: object + "/network", query: query})
+	return page[api.NetworkEvent](ctx, c, object+"/network", params("kind", q.Kind, "verdict", q.Verdict), q.Cursor, q.Limit)
 }

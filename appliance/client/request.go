@@ -181,20 +181,27 @@ func call[T any](ctx context.Context, c *Client, r request) (*T, error) {
 
 // list follows a list's cursors to its end.
 func list[T any](ctx context.Context, c *Client, path string, filter url.Values) ([]T, error) {
-	query := url.Values{"limit": {strconv.Itoa(api.MaxPageSize)}}
-	maps.Copy(query, filter)
 	all := []T{}
-	for {
-		page, err := call[api.Page[T]](ctx, c, request{method: http.MethodGet, path: path, query: query})
+	for cursor := ""; ; {
+		got, err := page[T](ctx, c, path, filter, cursor, api.MaxPageSize)
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, page.Items...)
-		if page.NextCursor == "" {
+		if all, cursor = append(all, got.Items...), got.NextCursor; cursor == "" {
 			return all, nil
 		}
-		query.Set("cursor", page.NextCursor)
 	}
+}
+
+// page returns one page of a list. cursor is empty for the first, and limit is
+// api.DefaultPageSize at zero.
+func page[T any](ctx context.Context, c *Client, path string, filter url.Values, cursor string, limit int) (*api.Page[T], error) {
+	query := params("cursor", cursor)
+	maps.Copy(query, filter)
+	if limit != 0 {
+		query.Set("limit", strconv.Itoa(limit))
+	}
+	return call[api.Page[T]](ctx, c, request{method: http.MethodGet, path: path, query: query})
 }
 
 // await polls an object, a long poll at a time, until done accepts it.

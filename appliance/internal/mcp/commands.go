@@ -25,7 +25,7 @@ func commandTools() []tool {
 				"Long output is cut in the middle. Its newest 4 MiB are kept. Wakes a paused sandbox.",
 		}, readCommand),
 		define(tool{
-			name: "write_command", title: "Write to a background command", effect: destroys, idempotent: true, openWorld: true, onSandbox: true, tokens: true,
+			name: "write_command", title: "Write to a background command", effect: destroys, openWorld: true, onSandbox: true, tokens: true,
 			description: "Write to the input of a command that was spawned with open_stdin.",
 		}, writeCommand),
 		define(tool{
@@ -172,25 +172,14 @@ func (r *reading) show(last bool) (out readCommandOutput) {
 type writeCommandInput struct {
 	commandInput
 	Stdin  string `json:"stdin,omitempty" jsonschema:"Sent as it is: end a line with a newline"`
-	Offset int64  `json:"offset" jsonschema:"How many bytes it has been given: 0 at first, and then the last next_offset"`
 	Close  bool   `json:"close,omitempty" jsonschema:"End its input afterwards"`
 }
 
-type writeCommandOutput struct {
-	NextOffset int64 `json:"next_offset"`
-}
-
-func writeCommand(ctx context.Context, c *call, in writeCommandInput) (out writeCommandOutput, err error) {
+func writeCommand(ctx context.Context, c *call, in writeCommandInput) (none, error) {
 	if err := in.check(); err != nil {
-		return out, err
+		return none{}, err
 	}
-	// The API skips what it has been given before, so a stale offset would lose
-	// input in silence. It accepts an empty write one byte on only if this is one.
-	if in.Stdin != "" && c.WriteCommand(ctx, c.sandbox, in.CommandID, client.Input{Offset: in.Offset + 1}) == nil && in.Offset >= 0 {
-		return out, api.Invalid("offset", "the command has been given more than %d bytes, so nothing was written; pass the next_offset of the last write", in.Offset)
-	}
-	err = c.WriteCommand(ctx, c.sandbox, in.CommandID, client.Input{Offset: in.Offset, Data: []byte(in.Stdin), Close: in.Close})
-	return writeCommandOutput{NextOffset: in.Offset + int64(len(in.Stdin))}, err
+	return none{}, c.WriteCommand(ctx, c.sandbox, in.CommandID, client.Input{Offset: client.AppendInput, Data: []byte(in.Stdin), Close: in.Close})
 }
 
 type signalInput struct {
@@ -206,9 +195,15 @@ func signalCommand(ctx context.Context, c *call, in signalInput) (none, error) {
 }
 
 func listCommands(ctx context.Context, c *call, in paging) (page[commandView], error) {
-	all, err := fromGuest(ctx, func(ctx context.Context) ([]api.CommandInfo, error) { return c.ListCommands(ctx, c.sandbox) })
-	if err != nil {
-		return page[commandView]{}, err
-	}
-	return pageOf(all, in, func(info api.CommandInfo) string { return info.ID }, describeCommand)
+	return pageFrom(in, func(limit int) (*api.Page[commandView], error) {
+		got, err := c.CommandPage(ctx, c.sandbox, in.Cursor, limit)
+		if err != nil {
+			return nil, err
+		}
+		views := &api.Page[commandView]{NextCursor: got.NextCursor}
+		for _, info := range got.Items {
+			views.Items = append(views.Items, describeCommand(info))
+		}
+		return views, nil
+	})
 }

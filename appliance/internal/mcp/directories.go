@@ -46,14 +46,9 @@ type listDirectoryInput struct {
 }
 
 func listDirectory(ctx context.Context, c *call, in listDirectoryInput) (page[api.FileInfo], error) {
-	all, err := fromGuest(ctx, func(ctx context.Context) ([]api.FileInfo, error) { return c.ListDirectory(ctx, c.sandbox, in.Path) })
-	if errors.Is(err, errLongList) {
-		err = api.Errorf(api.CodeTooLarge, "the directory has over %d entries; search it with run_command", maxGuestPages*api.MaxPageSize)
-	}
-	if err != nil {
-		return page[api.FileInfo]{}, err
-	}
-	return pageOf(all, in.paging, func(f api.FileInfo) string { return f.Name }, func(f api.FileInfo) api.FileInfo { return f })
+	return pageFrom(in.paging, func(limit int) (*api.Page[api.FileInfo], error) {
+		return c.DirectoryPage(ctx, c.sandbox, in.Path, in.Cursor, limit)
+	})
 }
 
 type downloadOutput struct {

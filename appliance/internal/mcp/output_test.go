@@ -199,29 +199,32 @@ func TestAnArchiveIsALinkAndIsBounded(t *testing.T) {
 	equal(t, "reading it is refused", strings.Contains(fmt.Sprint(err), "over 4 MiB"), true)
 }
 
+// paged answers with pages of a list of count items.
+func paged[T any](count int, item func(int) T) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		from, _ := strconv.Atoi(r.FormValue("cursor"))
+		limit, _ := strconv.Atoi(r.FormValue("limit"))
+		var some api.Page[T]
+		for i := from; i < min(from+limit, count); i++ {
+			some.Items = append(some.Items, item(i))
+		}
+		if from+limit < count {
+			some.NextCursor = fmt.Sprint(from + limit)
+		}
+		answer(some)(w, r)
+	}
+}
+
 func TestPagesFitAndMissNothing(t *testing.T) {
 	const count = 150
 	long := strings.Repeat("€", 3000)
 	s := dial(t, theToken, routes{
-		"GET " + box + "/directories": func(w http.ResponseWriter, r *http.Request) {
-			var all api.Page[api.FileInfo]
-			for i := range count {
-				all.Items = append(all.Items, api.FileInfo{Name: fmt.Sprintf("%03d", i), Size: int64(i), Target: long})
-			}
-			answer(all)(w, r)
-		},
-		"GET /v1/audit": func(w http.ResponseWriter, r *http.Request) {
-			from, _ := strconv.Atoi(r.FormValue("cursor"))
-			limit, _ := strconv.Atoi(r.FormValue("limit"))
-			var some api.Page[api.AuditEvent]
-			for i := from; i < min(from+limit, count); i++ {
-				some.Items = append(some.Items, api.AuditEvent{Size: int64(i), Text: long, Args: slices.Repeat([]string{"x"}, 256)})
-			}
-			if from+limit < count {
-				some.NextCursor = fmt.Sprint(from + limit)
-			}
-			answer(some)(w, r)
-		},
+		"GET " + box + "/directories": paged(count, func(i int) api.FileInfo {
+			return api.FileInfo{Name: fmt.Sprintf("%03d", i), Size: int64(i), Target: long}
+		}),
+		"GET /v1/audit": paged(count, func(i int) api.AuditEvent {
+			return api.AuditEvent{Size: int64(i), Text: long, Args: slices.Repeat([]string{"x"}, 256)}
+		}),
 	})
 	for name, args := range map[string]string{"list_directory": `"path":".",`, "list_audit_events": ""} {
 		seen := 0
@@ -244,6 +247,6 @@ func TestAGuestCannotMakeAListEndless(t *testing.T) {
 		"GET " + box + "/directories": answer(api.Page[api.FileInfo]{Items: []api.FileInfo{{Name: "a"}}, NextCursor: "more"}),
 		"GET " + box + "/commands":    answer(api.Page[api.CommandInfo]{Items: []api.CommandInfo{{ID: "a"}}, NextCursor: "more"}),
 	})
-	s.fail("list_directory", `{"path":"."}`, "over 10000 entries")
-	s.fail("list_commands", `{}`, "too long")
+	equal(t, "a directory's cursor", succeed[page[api.FileInfo]](s, "list_directory", `{"path":"."}`).NextCursor, "more")
+	equal(t, "the commands' cursor", succeed[page[commandView]](s, "list_commands", `{}`).NextCursor, "more")
 }

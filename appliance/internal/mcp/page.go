@@ -1,13 +1,9 @@
 package mcp
 
 import (
-	"context"
-	"errors"
-	"net/http/httptrace"
 	"reflect"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 )
@@ -17,8 +13,6 @@ const (
 	maxLimit     = 200
 	// minItemBytes is what any one item of a list may take.
 	minItemBytes = 2 << 10
-	// maxGuestPages bounds a list that a guest gives, and so can make endless.
-	maxGuestPages = 10
 )
 
 // paging is the input that lists share.
@@ -84,30 +78,11 @@ func pageFrom[T any](in paging, fetch func(limit int) (*api.Page[T], error)) (pa
 		}
 		filled := fill(got.Items, limit)
 		if len(filled.Items) == len(got.Items) || ask == 1 {
-			filled.NextCursor = got.NextCursor
+			filled.NextCursor = clip(got.NextCursor, minItemBytes)
 			return filled, nil
 		}
 		ask = min(ask-1, len(filled.Items))
 	}
-}
-
-var errLongList = errors.New("the list is too long")
-
-// fromGuest reads a list whose pages a guest writes, and gives up with
-// errLongList after maxGuestPages of them.
-func fromGuest[T any](ctx context.Context, list func(context.Context) ([]T, error)) ([]T, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	var pages atomic.Int32
-	items, err := list(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotFirstResponseByte: func() {
-		if pages.Add(1) > maxGuestPages {
-			cancel()
-		}
-	}}))
-	if pages.Load() > maxGuestPages {
-		return nil, errLongList
-	}
-	return items, err
 }
 
 // shrink shortens the strings, lists and maps in a struct until its JSON fits

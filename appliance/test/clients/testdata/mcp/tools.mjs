@@ -93,9 +93,8 @@ async function commands(call) {
   assert.deepEqual(said, { output: "agent: later\n", next_offset: 13, running: false, exit: { exit_code: 0 } });
 
   const { command_id } = await call("spawn_command", { command: "exec cat", open_stdin: true });
-  const written = await call("write_command", { command_id, stdin: "one\n", offset: 0 });
-  await assert.rejects(call("write_command", { command_id, stdin: "lost\n", offset: 0 }), /nothing was written/);
-  await call("write_command", { command_id, stdin: "two\n", offset: written.next_offset });
+  await call("write_command", { command_id, stdin: "one\n" });
+  await call("write_command", { command_id, stdin: "two\n" });
   await eventually("cat has echoed", async () => (await call("read_command", { command_id })).output === "one\ntwo\n");
   assert.equal((await call("list_commands")).items.find((item) => item.command_id === command_id).exit, undefined);
   await call("signal_command", { command_id });
