@@ -10,6 +10,8 @@ export default defineConfig(
   { languageOptions: { globals: globals.node }, rules: { eqeqeq: "error", "prefer-const": "error" } },
   // These also hold code that runs in a page.
   { files: ["appliance/test/clients/testdata/**", "examples/**"], languageOptions: { globals: globals.browser } },
+  // Tests match binary output on purpose.
+  { files: ["appliance/test/**"], rules: { "no-control-regex": "off" } },
   { files: ["**/*.{ts,mts,cts}"], extends: [typescript.configs.strict] },
   {
     files: ["appliance/sdk/typescript/src/**/*.ts"],

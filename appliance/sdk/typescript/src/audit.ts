@@ -5,7 +5,7 @@ import type { AuditEvent, AuditKind } from "./types.js";
 
 /** Every part that is set must match. */
 export interface AuditFilter {
-  /** A name or an ID. A deleted sandbox is given by its ID. */
+  /** A name or an ID. A name that no sandbox has now stands for the last that had it. */
   sandbox?: string;
   /** One kind, or any of several. */
   kind?: AuditKind | readonly AuditKind[];
@@ -43,7 +43,7 @@ export class Audit {
   }
 
   /** Is `export` that goes on with new entries, and reconnects without loss or repeat. */
-  async *follow({ signal, after, ...filter }: AuditStreamOptions = {}): AsyncGenerator<AuditEvent, void> {
+  async *follow({ signal, after, ...filter }: Omit<AuditStreamOptions, "until"> = {}): AsyncGenerator<AuditEvent, void> {
     for (const reconnector = new Reconnector(); ; ) {
       try {
         const answer = await this.#transport.open({ method: "GET", path: "/audit/stream", query: { ...filter, after, follow: true }, signal });

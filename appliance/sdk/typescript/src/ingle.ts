@@ -56,6 +56,11 @@ export class Sandboxes {
     const all = await this.#transport.list<SandboxInfo>("/sandboxes", { signal }, query);
     return all.map((info) => new Sandbox(this.#transport, info));
   }
+
+  /** Deletes a sandbox by name or ID. One that does not exist is a NotFoundError. */
+  async delete(sandbox: string, { signal }: CallOptions = {}): Promise<void> {
+    await this.#transport.call({ method: "DELETE", path: `/sandboxes/${segment("sandbox", sandbox)}`, signal });
+  }
 }
 
 export class Snapshots {

@@ -108,6 +108,9 @@ export interface SandboxUpdate {
   max_connections?: number;
   max_requests_per_second?: number;
   deletion_protection?: boolean;
+
+  /** Files in the guest whose new content goes to the audit trail. */
+  log_files?: string[];
 }
 
 /** Has at most one of `template`, `from_image`, `from_snapshot` and `from_sandbox`. */
@@ -294,9 +297,14 @@ export interface AuditEvent {
   method?: string;
   path?: string;
   status?: number;
+  error_code?: string;
+  target?: string;
+  state?: SandboxState;
   remote_address?: string;
   command_id?: string;
   args?: string[];
+  user?: string;
+  working_dir?: string;
   exit?: Exit;
   stream?: string;
   text?: string;

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { getEventListeners, once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
+import { Agent } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
 import { inspect } from "node:util";
@@ -50,6 +51,14 @@ test("TLS trusts INGLE_CA_FILE, and nothing is sent without it", async (t) => {
 
   const plain = await serve(t, () => {});
   await assert.rejects(new Ingle({ endpoint: plain.endpoint.replace("http", "https") }).sandboxes.list(), { name: "ConfigError", message: /TLS/ });
+});
+
+test("a caller's agent makes the connections", async (t) => {
+  const { endpoint } = await serve(t, (_, res) => reply(res, { items: [] }));
+  const agent = new Agent();
+  const connects = t.mock.method(agent, "createConnection");
+  await new Ingle({ endpoint, apiKey: KEY, caFile: "", agent }).snapshots.list();
+  assert.equal(connects.mock.callCount(), 1);
 });
 
 test("errors are typed by code, and not repeated", async (t) => {
