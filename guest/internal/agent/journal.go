@@ -45,18 +45,20 @@ func (r *reports) follow(before, now protocol.Identity) {
 			r.journal.Add(protocol.Entry{Kind: protocol.EntryFile, Action: protocol.ActionDrop, Text: "files cannot be watched: " + r.blind.Error()})
 		}
 	}
-	r.journal.Renumber()
+	if now.Key != before.Key {
+		r.journal.Reconnect()
+	}
 	r.logs.Follow(now.LogFiles)
 }
 
 func (r *reports) take(req *http.Request) (any, error) {
-	after := number(req, "after", 10)
+	call := r.journal.Ask(number(req, "after", 10))
 	if query(req, "now") != "true" {
-		return r.journal.Wait(req.Context(), after), nil
+		return call.Wait(req.Context()), nil
 	}
 	more := r.files != nil && r.files.Look(hurriedWork)
 	more = r.logs.Look() || more
-	batch := r.journal.Take(after)
+	batch := call.Take()
 	batch.More = batch.More || more
 	return batch, nil
 }

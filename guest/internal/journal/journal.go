@@ -36,6 +36,8 @@ type Journal struct {
 	confirmed int64
 	// renumber lets the next call give any number. Otherwise a lower one is a stale call's.
 	renumber bool
+	// era rises with each restore.
+	era int64
 	// changed is closed and replaced when there is something to take.
 	changed chan struct{}
 }
@@ -101,11 +103,13 @@ func (j *Journal) hasRoom(kind string) bool {
 	return j.bytes[kind] < kindBytes/2
 }
 
-// Renumber has the journal go by the next number that it is given, even a lower one.
-func (j *Journal) Renumber() {
+// Reconnect is for a guest that has been restored. The calls under way will
+// never be heard, and the next may give any number, even a lower one.
+func (j *Journal) Reconnect() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.renumber = true
+	j.era, j.renumber = j.era+1, true
+	j.wake()
 }
 
 // Clear forgets all, for a guest that has become another sandbox.
@@ -115,26 +119,44 @@ func (j *Journal) Clear() {
 	for _, q := range j.queue {
 		q.gone = true
 	}
-	j.queue, j.sent, j.renumber = nil, nil, true
+	j.queue, j.sent = nil, nil
 	clear(j.bytes)
 	clear(j.lost)
 }
 
-// Wait is Take once there is something to take, or ctx has ended.
-func (j *Journal) Wait(ctx context.Context, after int64) protocol.Journal {
+// Call is one request for a batch. It gets nothing once another has confirmed more.
+type Call struct {
+	journal    *Journal
+	era, after int64
+}
+
+// Ask confirms the first after batches, and returns the call for the next.
+func (j *Journal) Ask(after int64) Call {
 	j.mu.Lock()
-	current := j.confirm(after)
-	j.mu.Unlock()
-	for current && ctx.Err() == nil {
+	defer j.mu.Unlock()
+	if after > j.confirmed {
+		j.sent = nil
+	}
+	if after > j.confirmed || j.renumber {
+		j.confirmed, j.renumber = after, false
+		j.wake()
+	}
+	return Call{j, j.era, after}
+}
+
+func (c Call) outdated() bool { return c.era != c.journal.era || c.after != c.journal.confirmed }
+
+// Wait is Take once there is something to take, unless ctx ends first.
+func (c Call) Wait(ctx context.Context) protocol.Journal {
+	for j := c.journal; ctx.Err() == nil; {
 		j.mu.Lock()
-		waiting, changed, full := len(j.queue)+len(j.sent), j.changed, len(j.queue) >= protocol.MaxJournalEntries
-		current = j.confirmed == after
+		queued, changed, due := len(j.queue), j.changed, c.outdated() || j.sent != nil
 		j.mu.Unlock()
-		if waiting > 0 || !current {
-			if !full {
+		if due || queued > 0 {
+			if !due && queued < protocol.MaxJournalEntries {
 				time.Sleep(linger)
 			}
-			return j.Take(after)
+			return c.Take()
 		}
 		select {
 		case <-changed:
@@ -144,25 +166,12 @@ func (j *Journal) Wait(ctx context.Context, after int64) protocol.Journal {
 	return protocol.Journal{}
 }
 
-// confirm drops the batch that has been sent if after covers it, and reports
-// whether after is the newest number.
-func (j *Journal) confirm(after int64) bool {
-	if after != j.confirmed && (after > j.confirmed || j.renumber) {
-		if after > j.confirmed {
-			j.sent = nil
-		}
-		j.confirmed = after
-		j.wake()
-	}
-	j.renumber = false
-	return after == j.confirmed
-}
-
-// Take returns the batch that follows the first after.
-func (j *Journal) Take(after int64) protocol.Journal {
+// Take returns the batch, which may be empty.
+func (c Call) Take() protocol.Journal {
+	j := c.journal
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if !j.confirm(after) {
+	if c.outdated() {
 		return protocol.Journal{More: true}
 	}
 	if j.sent == nil {
