@@ -35,3 +35,17 @@ func TestWorkspaceCheckNamesTheFieldAndTheCause(t *testing.T) {
 		}
 	}
 }
+
+func TestCheckLogFiles(t *testing.T) {
+	if err := CheckLogFiles([]string{"/var/log/a.log", "/b"}); err != nil {
+		t.Error(err)
+	}
+	for _, second := range []string{"", "a.log", "/a", "/b/", "/b/../c", "/b\x00", "/" + strings.Repeat("x", 4095)} {
+		if err := CheckLogFiles([]string{"/a", second}); err == nil || !strings.HasPrefix(err.Error(), "log_files[1]: ") {
+			t.Errorf("%.20q: got %v", second, err)
+		}
+	}
+	if err := CheckLogFiles(make([]string, MaxLogFiles+1)); err == nil || !strings.HasPrefix(err.Error(), "log_files: ") {
+		t.Errorf("too many: got %v", err)
+	}
+}

@@ -42,7 +42,8 @@ type Collector struct {
 	mu sync.Mutex
 	// batches is how many have been recorded, or negative until that has been read.
 	batches int64
-	unsaved bool
+	// queuedIn is the number of the trail's batch that has the last of them.
+	queuedIn int64
 }
 
 // Collect returns a Collector, which works until Stop.
@@ -53,7 +54,7 @@ func (t *Trail) Collect(about func() Subject, fetch Fetch) *Collector {
 		// The wait lets the last batch share a transaction with others.
 		for delay := flushDelay; sleep(c.life, delay); {
 			delay = flushDelay
-			if batch, err := c.take(c.life, false); err != nil || len(batch.Entries) == 0 {
+			if journal, err := c.take(c.life, false); err != nil || len(journal.Entries) == 0 {
 				delay = retryDelay
 			}
 		}
@@ -70,19 +71,21 @@ func (c *Collector) Stop() {
 	c.batches = -1 // a CatchUp that is under way finds its answer outdated
 }
 
-// CatchUp records what the guest has to report now, as far as it can in a short time.
-func (c *Collector) CatchUp(ctx context.Context) {
+// CatchUp records what the guest has to report now, as far as it can in a short
+// time, and reports whether that was all.
+func (c *Collector) CatchUp(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, catchUpLimit)
 	defer cancel()
 	for ctx.Err() == nil {
-		batch, err := c.take(ctx, true)
-		if err != nil || !batch.More {
-			return
+		journal, err := c.take(ctx, true)
+		if err != nil || !journal.More {
+			return err == nil
 		}
-		if len(batch.Entries) == 0 {
+		if len(journal.Entries) == 0 {
 			sleep(ctx, 10*time.Millisecond)
 		}
 	}
+	return false
 }
 
 // take records one batch, unless another call has meanwhile.
@@ -116,12 +119,12 @@ func (c *Collector) take(ctx context.Context, now bool) (protocol.Journal, error
 		for _, e := range entries {
 			b.add(e)
 		}
-		b.receipts[about.SandboxID] = after + 1
+		b.receipts[about.SandboxID], c.queuedIn = after+1, b.number
 	})
 	if !queued {
 		return journal, errNoRoom
 	}
-	c.batches, c.unsaved = after+1, true
+	c.batches++
 	c.limiter.ReserveN(time.Now(), bytes)
 	return journal, nil
 }
@@ -133,20 +136,18 @@ func (c *Collector) saved(ctx context.Context) (int64, error) {
 	if err := c.life.Err(); err != nil {
 		return 0, err
 	}
-	if c.unsaved || c.batches < 0 {
-		if err := c.trail.Flush(); err != nil {
-			return 0, err
-		}
-		c.unsaved = false
+	if c.batches >= 0 {
+		return c.batches, c.trail.flushBatch(c.queuedIn)
 	}
-	if c.batches < 0 {
-		batches, err := c.trail.Store.AuditReceipt(ctx, c.about().SandboxID)
-		if err != nil {
-			return 0, err
-		}
-		c.batches = batches
+	// The receipt of the sandbox's last Collector may still be queued.
+	if err := c.trail.Flush(); err != nil {
+		return 0, err
 	}
-	return c.batches, nil
+	batches, err := c.trail.Store.AuditReceipt(ctx, c.about().SandboxID)
+	if err == nil {
+		c.batches, c.queuedIn = batches, -1
+	}
+	return batches, err
 }
 
 var (

@@ -68,6 +68,8 @@ type Trail struct {
 	queue *batch
 	// failing is true from a write that failed until one succeeds.
 	failing bool
+	// unwritten is the lowest number of a batch that is not on disk.
+	unwritten int64
 	// written is closed and replaced after each write.
 	written chan struct{}
 }
@@ -207,8 +209,19 @@ func (t *Trail) Flush() error {
 		return err
 	}
 	close(t.written)
-	t.written = make(chan struct{})
+	t.written, t.unwritten = make(chan struct{}), b.number+1
 	return nil
+}
+
+// flushBatch is Flush, unless the batch with a number has been written.
+func (t *Trail) flushBatch(number int64) error {
+	t.mu.Lock()
+	written := number < t.unwritten
+	t.mu.Unlock()
+	if written {
+		return nil
+	}
+	return t.Flush()
 }
 
 func (b *batch) followedBy(next *batch) *batch {

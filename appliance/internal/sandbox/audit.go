@@ -97,9 +97,18 @@ func (g *guest) startCollecting(trail *audit.Trail) {
 	}
 }
 
-func (g *guest) catchUp(ctx context.Context) {
-	if c := g.collector.Load(); c != nil {
-		c.CatchUp(ctx)
+// catchUp reports whether the guest is known to have nothing more.
+func (g *guest) catchUp(ctx context.Context) bool {
+	c := g.collector.Load()
+	return c != nil && c.CatchUp(ctx)
+}
+
+// hearOut is catchUp for a guest, if there is one, whose memory is about to be lost.
+func (o *owner) hearOut(ctx context.Context) {
+	if o.alive() && !o.guest().catchUp(ctx) {
+		o.Audit.Record(ctx, subjectOf(o.record), api.AuditEvent{
+			Kind: api.AuditFile, Action: api.ActionDrop, Truncated: true, Text: "the guest was ended before it had reported all of its files and output",
+		})
 	}
 }
 

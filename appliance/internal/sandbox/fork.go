@@ -98,9 +98,7 @@ func (s *Service) RollBack(ctx context.Context, team, ref string, req api.Rollba
 		began := time.Now()
 		hasMemory, err := s.copySnapshot(ctx, to, "snapshot", o.home.Next())
 		if err == nil {
-			if o.alive() {
-				o.guest().catchUp(ctx)
-			}
+			o.hearOut(ctx)
 			o.passage = passage{action: api.ActionRollback, target: to.ID, since: began}
 			err = o.save(ctx, func(r *store.Sandbox) {
 				r.State, r.Message = api.SandboxRollingBack, "rolled back to snapshot "+to.Name

@@ -209,8 +209,8 @@ func (o *owner) finishRestart(ctx context.Context) error {
 		if err := o.guest().machine.Halt(ctx); err != nil {
 			o.Log.Warn("restarting a guest that did not flush its disk", "sandbox", o.record.Name, "cause", err)
 		}
-		o.guest().catchUp(ctx)
 	}
+	o.hearOut(ctx)
 	if err := o.detach(); err != nil {
 		return err
 	}
@@ -235,9 +235,7 @@ func (o *owner) delete(ctx context.Context, reason string) error {
 		return err
 	}
 	o.forgetProcesses("was deleted")
-	if o.alive() {
-		o.guest().catchUp(ctx)
-	}
+	o.hearOut(ctx)
 	if err := o.detach(); err != nil {
 		return err
 	}

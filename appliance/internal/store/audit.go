@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -69,7 +71,8 @@ func numberAudit(ctx context.Context, tx *sql.Tx, entries []*AuditEntry) error {
 	for _, e := range entries {
 		byTeam[e.TeamID] = append(byTeam[e.TeamID], e)
 	}
-	for team, entries := range byTeam {
+	for _, team := range slices.Sorted(maps.Keys(byTeam)) {
+		entries := byTeam[team]
 		var last int64
 		err := tx.QueryRowContext(ctx, `UPDATE teams SET last_audit_id = last_audit_id + $1 WHERE id = $2 RETURNING last_audit_id`, len(entries), team).Scan(&last)
 		if err != nil {
