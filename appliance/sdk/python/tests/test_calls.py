@@ -184,6 +184,14 @@ def test_lists_follow_cursors(server, client):
     assert server.requests[1].query == {"metadata.a b": "c&d", "limit": "1000", "cursor": "c"}
 
 
+def test_a_guest_cannot_make_a_list_endless(server, box):
+    server.will(*[ok({"items": [FILE], "next_cursor": "c"})] * 9)
+    with pytest.raises(ingle.DownloadError, match="over 3 entries"):
+        box.files.list(max_entries=3)
+    server.will(*[ok({"items": [COMMAND] * 1000, "next_cursor": "c"})] * 11)
+    assert len(box.commands()) == 10_000
+
+
 def entry(id):
     return {"id": id, "time": TIME, "kind": "call"}
 

@@ -52,6 +52,7 @@ class SandboxInfo:
     agent_cmd: str = field(default="", repr=False)
     env: dict[str, str] = field(default_factory=dict, repr=False)
     metadata: dict[str, str] = field(default_factory=dict)
+    log_files: list[str] = field(default_factory=list)
     egress: EgressRules | None = None
     egress_policies: list[str] = field(default_factory=list)
     egress_bindings: list[Binding] = field(default_factory=list)
@@ -249,9 +250,14 @@ class AuditEvent:
     method: str = ""
     path: str = ""
     status: int = 0
+    error_code: str = ""
     remote_address: str = ""
+    target: str = ""
+    state: str = ""
     command_id: str = ""
     args: list[str] = field(default_factory=list)
+    user: str = ""
+    working_dir: str = ""
     exit: Exit | None = None
     stream: str = ""
     text: str = ""

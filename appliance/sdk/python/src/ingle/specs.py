@@ -113,6 +113,7 @@ class _Settings(Workspace, Controls, total=False):
     secrets: Mapping[str, str]
     env: Mapping[str, str]
     metadata: Mapping[str, str]
+    log_files: Sequence[str]
 
 
 class SandboxUpdate(_Settings, total=False):

@@ -25,6 +25,7 @@ LocalPath = str | os.PathLike[str]
 # The guest decides how much it sends.
 MAX_READ_BYTES = 256 << 20
 MAX_DOWNLOAD_BYTES = 64 << 30
+MAX_ENTRIES = 100_000
 
 _WRITE_BYTES = 1 << 20
 
@@ -95,9 +96,12 @@ class AsyncFiles:
             await self._copy(f"{self._directories}/zip", path, archive, max_bytes)
             await runtime.blocking(unzip, archive, root, max_bytes)
 
-    async def list(self, path: str = ".") -> builtins.list[FileInfo]:
+    async def list(self, path: str = ".", *, max_entries: int = MAX_ENTRIES) -> builtins.list[FileInfo]:
         """Returns a directory's entries, by name."""
-        return await self._session.collect(FileInfo, Call("GET", self._directories, {"path": path}))
+        entries = await self._session.collect(FileInfo, Call("GET", self._directories, {"path": path}), max_entries + 1)
+        if len(entries) > max_entries:
+            raise DownloadError(f"{path!r} has over {max_entries} entries; raise max_entries")
+        return entries
 
     async def stat(self, path: str) -> FileInfo:
         """Describes a file, following symlinks."""

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 # Short enough for the idle timeout of a proxy.
 _POLL_SECONDS = 20
+# Far more than a sandbox holds, but a guest can make its list endless.
+_MAX_COMMANDS = 10_000
 
 
 def _is_busy(info: SandboxInfo) -> bool:
@@ -116,7 +118,7 @@ class AsyncSandbox:
 
     async def commands(self) -> list[AsyncCommand]:
         """Returns the commands by ID, attached ones included."""
-        infos = await self._session.collect(CommandInfo, Call("GET", f"{self._path}/commands"))
+        infos = await self._session.collect(CommandInfo, Call("GET", f"{self._path}/commands"), _MAX_COMMANDS)
         return [AsyncCommand(self._session, self._path, info) for info in infos]
 
     async def refresh(self) -> SandboxInfo:

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 # Short enough for the idle timeout of a proxy.
 _POLL_SECONDS = 20
+# Far more than a sandbox holds, but a guest can make its list endless.
+_MAX_COMMANDS = 10_000
 
 
 def _is_busy(info: SandboxInfo) -> bool:
@@ -117,7 +119,7 @@ class Sandbox:
 
     def commands(self) -> list[Command]:
         """Returns the commands by ID, attached ones included."""
-        infos = self._session.collect(CommandInfo, Call("GET", f"{self._path}/commands"))
+        infos = self._session.collect(CommandInfo, Call("GET", f"{self._path}/commands"), _MAX_COMMANDS)
         return [Command(self._session, self._path, info) for info in infos]
 
     def refresh(self) -> SandboxInfo:
