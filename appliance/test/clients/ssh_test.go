@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -267,6 +268,12 @@ func (u sshUser) testToken(t *testing.T) {
 
 	session := startSSHDialogue(t, holder.openSSH(t, "ssh", u.host, "echo pid $$; exec sleep 999"))
 	pid := strings.Fields(session.ask(t, "", "pid"))[1]
+	harness.Eventually(t, "the audit trail has the command and its token", func() bool {
+		events := harness.Must(u.Client.AuditPage(t.Context(), api.AuditFilter{Sandbox: u.sandbox.ID, Kinds: []string{api.AuditCommand}}, "", 100))(t).Items
+		return slices.ContainsFunc(events, func(e api.AuditEvent) bool {
+			return e.TokenID == token.ID && slices.Contains(e.Args, "echo pid $$; exec sleep 999")
+		})
+	})
 	harness.Check(t, u.Client.RevokeToken(t.Context(), u.sandbox.ID, token.ID))
 	t.Log(session.ask(t, "", "ingle: the tunnel was cut"))
 	_ = session.Wait()
