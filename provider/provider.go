@@ -22,6 +22,7 @@ import (
 	"github.com/ingle-sh/ingle/provider/internal/connection"
 	"github.com/ingle-sh/ingle/provider/internal/egress"
 	"github.com/ingle-sh/ingle/provider/internal/lookup"
+	"github.com/ingle-sh/ingle/provider/internal/preview"
 	"github.com/ingle-sh/ingle/provider/internal/query"
 	"github.com/ingle-sh/ingle/provider/internal/sandbox"
 	"github.com/ingle-sh/ingle/provider/internal/secret"
@@ -68,7 +69,7 @@ func (p *ingle) Metadata(_ context.Context, _ provider.MetadataRequest, resp *pr
 
 func (*ingle) Schema(_ context.Context, _ provider.SchemaRequest, resp *provider.SchemaResponse) {
 	resp.Schema = schema.Schema{
-		MarkdownDescription: "Manages the sandboxes, snapshots, templates, secrets and egress policies of an Ingle appliance.",
+		MarkdownDescription: "Manages the sandboxes, snapshots, previews, templates, secrets and egress policies of an Ingle appliance.",
 		Attributes: map[string]schema.Attribute{
 			"endpoint": schema.StringAttribute{
 				Optional: true,
@@ -168,14 +169,14 @@ func unlessNull(argument types.String, fallback string) string {
 
 func (*ingle) Resources(context.Context) []func() resource.Resource {
 	return []func() resource.Resource{
-		egress.New, sandbox.New, secret.New, snapshot.New, standing.NewCeiling, standing.NewDefault, template.New,
+		egress.New, preview.New, sandbox.New, secret.New, snapshot.New, standing.NewCeiling, standing.NewDefault, template.New,
 	}
 }
 
 func (*ingle) DataSources(context.Context) []func() datasource.DataSource { return lookup.All() }
 
 func (*ingle) EphemeralResources(context.Context) []func() ephemeral.EphemeralResource {
-	return []func() ephemeral.EphemeralResource{token.New}
+	return []func() ephemeral.EphemeralResource{token.NewPreview, token.NewSandbox}
 }
 
 func (*ingle) ListResources(context.Context) []func() list.ListResource { return query.All() }

@@ -48,6 +48,7 @@ func TestPlanningACreateDialsNothing(t *testing.T) {
 	for kind, config := range map[string]attrs{
 		policyKind:       policyConfig,
 		defaultKind:      {},
+		previewKind:      previewConfig,
 		ceilingKind:      ceilingConfig,
 		"ingle_sandbox":  {"name": "s"},
 		"ingle_snapshot": {"name": "s", "sandbox": "s"},
@@ -154,6 +155,8 @@ func TestValidation(t *testing.T) {
 	d.validate("ingle_sandbox", attrs{"name": "s", "template": ""}).says("at least 1")
 	d.validate("ingle_sandbox", attrs{"name": "s", "template": "t", "from_snapshot": "s"}).says("cannot be specified when")
 	d.validate("ingle_sandbox", attrs{"name": "s", "checkpoint_every_seconds": 4}).says("between 5 and")
+	d.validate("ingle_sandbox", attrs{"name": "s", "checkpoint_every_seconds": 0, "log_files": []string{"/var/log/a", unknown}}).says()
+	d.validate("ingle_sandbox", attrs{"name": "s", "log_files": []string{"agent.log", unknown}}).says("absolute")
 	d.validate("ingle_sandbox", attrs{"name": "s", "max_cost": 0}).says("none of")
 
 	d.validate("ingle_template", step(attrs{"run": unknown, "user": unknown})).says()

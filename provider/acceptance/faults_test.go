@@ -229,12 +229,36 @@ func TestFaultDeleteRunsBeforeDetach(t *testing.T) {
 
 func TestFaultImportCausesARestart(t *testing.T) {
 	l := newLone(t, "fault-import")
-	l.w.Sandbox(t, api.SandboxSpec{Name: l.name, Workspace: api.Workspace{SetupScript: "echo ran >>/run/setups"}})
+	l.w.Sandbox(t, api.SandboxSpec{Name: l.name, Workspace: api.Workspace{
+		SetupScript: "echo ran >>/run/setups", Files: map[string]api.File{"/a": {Content: new("")}},
+	}})
 	before := l.w.Sh(t, l.name, bootID)
-	l.with(`setup_script = "echo ran >>/run/setups"`, importBlock(sandboxAddress, l.name)).apply().did(actions{sandboxAddress: "import"})
-	l.with(tinySize + `setup_script = "echo ran >>/run/setups"`).settled()
+	const setup = `setup_script = "echo ran >>/run/setups"` + "\n"
+	l.with(setup+everyZero+`files = { "/a" = { content = "", exclude = [] } }`, importBlock(sandboxAddress, l.name)).
+		apply().did(actions{sandboxAddress: "import"})
+	l.with(setup + tinySize + `files = { "/a" = { content = "" } }`).settled()
 	l.shows(bootID+" /run/setups", before+"\nran")
 }
+
+// everyZero is the arguments of a sandbox that mean the same as when they are left out, but for files.
+const everyZero = `
+	env                         = {}
+	metadata                    = {}
+	secrets                     = {}
+	egress_policies             = []
+	log_files                   = []
+	egress                      = { allow = [] }
+	setup_version               = 0
+	pause_after_seconds         = 0
+	pause_when_idle_seconds     = 0
+	delete_after_paused_seconds = 0
+	checkpoint_every_seconds    = 0
+	disk_mib_per_second         = 0
+	network_mib_per_second      = 0
+	max_connections             = 0
+	max_requests_per_second     = 0
+	deletion_protection         = false
+`
 
 func TestFaultOutsideDeleteBreaksThePlan(t *testing.T) {
 	l := newLone(t, "fault-deleted")

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -40,7 +41,7 @@ func (m *matrix) interrupt(s *saboteur, signal syscall.Signal, picks func(*http.
 	m.t.Helper()
 	s.stall(picks)
 	defer s.spare()
-	group, wait := m.start("apply", unattended...)
+	group, wait := m.start("apply", append(unattended, "-parallelism="+strconv.Itoa(len(m.rows)))...)
 	ended := make(chan outcome, 1)
 	go func() { ended <- wait() }()
 	harness.Eventually(m.t, "every resource is in the middle of the apply", func() bool {
@@ -65,7 +66,8 @@ func (m *matrix) interrupt(s *saboteur, signal syscall.Signal, picks func(*http.
 // lastOfCreate picks the request at which a create has done the most: the wait,
 // if it has one.
 func (m *matrix) lastOfCreate(r *http.Request) bool {
-	waits := slices.ContainsFunc(m.rows, func(s subject) bool { return s.waits && strings.HasPrefix(r.URL.Path, s.route) })
+	waits := !strings.Contains(r.URL.Path, "/previews/") &&
+		slices.ContainsFunc(m.rows, func(s subject) bool { return s.waits && strings.HasPrefix(r.URL.Path, s.route) })
 	return waits && r.URL.Query().Has("wait") || !waits && writes(r)
 }
 

@@ -1,6 +1,7 @@
 package acceptance_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -26,6 +27,8 @@ type subject struct {
 	route string
 	// singleton is the fixed ID of an object that has no name.
 	singleton string
+	// sandbox and port are those of a preview, which has no name either.
+	sandbox, port string
 	// waits says that a create goes on after the appliance has answered it.
 	waits bool
 
@@ -41,6 +44,8 @@ type subject struct {
 	forms []string
 	// stays are the arguments whose values the object keeps when they are unset.
 	stays []string
+	// defaults are the values that the object has for some arguments that are unset.
+	defaults arguments
 	// neededToCreate is an argument in required that can be unset afterwards, to no effect.
 	neededToCreate string
 	// edit is the method and JSON body of a change that is made outside Terraform.
@@ -52,6 +57,16 @@ func (s subject) kind() string { return strings.Split(s.address, ".")[0] }
 // name is that of the subject's object until it is renamed.
 func (s subject) name() string { return "matrix-" + strings.Split(s.address, ".")[1] }
 
+func (s subject) named() bool { return s.singleton == "" && s.port == "" }
+
+// ref is what imports the subject's object, given its name or its ID.
+func (s subject) ref(nameOrID string) string {
+	if s.port != "" {
+		return s.sandbox + "/" + s.port
+	}
+	return cmp.Or(s.singleton, nameOrID)
+}
+
 // arguments are those of a resource, as JSON decodes them.
 type arguments map[string]any
 
@@ -59,7 +74,7 @@ type arguments map[string]any
 func (s subject) with(t *testing.T, pieces ...string) arguments {
 	t.Helper()
 	args := arguments{}
-	if s.singleton == "" {
+	if s.named() {
 		args["name"] = s.name()
 	}
 	for _, piece := range pieces {
@@ -85,7 +100,7 @@ func (s subject) small(t *testing.T) arguments { return s.with(t, s.required, s.
 func (s subject) updated(t *testing.T, args arguments) arguments {
 	args = maps.Clone(args)
 	maps.Copy(args, s.with(t, s.changed))
-	if s.singleton == "" {
+	if s.named() {
 		args["name"] = s.name() + "-renamed"
 	}
 	return args
@@ -139,7 +154,10 @@ func (s subject) objects(t *testing.T, a *harness.Appliance) (found []map[string
 		return append(found, answer)
 	}
 	for _, item := range answer["items"].([]any) {
-		if object := item.(map[string]any); strings.HasPrefix(object["name"].(string), s.name()) {
+		if object := item.(map[string]any); s.port != "" {
+			object["sandbox"] = s.sandbox
+			found = append(found, object)
+		} else if strings.HasPrefix(object["name"].(string), s.name()) {
 			found = append(found, object)
 		}
 	}
@@ -151,7 +169,7 @@ func (s subject) path(id string) string {
 	if s.singleton != "" {
 		return s.route
 	}
-	return s.route + "/" + id
+	return s.route + "/" + cmp.Or(s.port, id)
 }
 
 // differences compares an object with its arguments, and with those that it had before.
@@ -162,7 +180,7 @@ func (s subject) differences(object map[string]any, before, now arguments) (foun
 	held, declared := without(object, ignored).(map[string]any), without(map[string]any(now), ignored).(map[string]any)
 	for name := range before {
 		if _, set := now[name]; !set {
-			declared[name] = nil
+			declared[name] = s.defaults[name]
 			if slices.Contains(s.stays, name) {
 				declared[name] = before[name]
 			}

@@ -51,6 +51,14 @@ func subjects(t *testing.T, template, image string) []subject {
 			stays:      []string{"sandbox"},
 			editMethod: http.MethodPatch, edit: `{"name": "matrix-snapshot-edited"}`,
 		},
+		subject{
+			address: "ingle_preview.preview", route: "/v1/sandboxes/fixture/previews", sandbox: "fixture", port: "3000",
+			required:   "sandbox = \"fixture\"\nport = 3000",
+			optional:   []string{`access = "private"`, `rewrite_host = true`, everyTimeout},
+			changed:    `access = "public"`,
+			defaults:   arguments{"access": "private"},
+			editMethod: http.MethodPut, edit: `{"access": "public"}`,
+		},
 	)
 }
 
@@ -155,7 +163,7 @@ func sandboxSubject(template, directory string) subject {
 		optional: []string{
 			`env = { TEAM = "payments", EMPTY = "" }`,
 			`desired_state = "paused"`,
-			`metadata = { owner = "platform" }`,
+			`metadata = { owner = "platform" }` + "\n" + `log_files = ["/var/log/a", "/var/log/b"]`,
 			`egress_policies = ["fixture"]`,
 			everyEgress,
 			`secrets = { TOKEN = "fixture" }`,
@@ -189,6 +197,6 @@ func sandboxSubject(template, directory string) subject {
 		neededToCreate: "template",
 		editMethod:     http.MethodPatch,
 		edit: `{"name": "matrix-sandbox-edited", "env": {}, "metadata": {"a": "b"}, "egress_policies": [], "egress": {}, "secrets": {},
-			"setup_script": "false", "max_connections": 0, "deletion_protection": false}`,
+			"setup_script": "false", "log_files": ["/edited"], "max_connections": 0, "deletion_protection": false}`,
 	}
 }

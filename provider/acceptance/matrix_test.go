@@ -1,7 +1,6 @@
 package acceptance_test
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
 	"net/http"
@@ -139,8 +138,8 @@ func (m *matrix) wholeLife() {
 	m.holds("after the create")
 	m.settled()
 
-	m.imports(func(s subject) string { return m.ids[s.address] })
-	m.imports(func(s subject) string { return cmp.Or(s.singleton, s.name()) })
+	m.imports(func(s subject) string { return s.ref(m.ids[s.address]) })
+	m.imports(func(s subject) string { return s.ref(s.name()) })
 
 	m.editOutside()
 	m.apply().did(m.each("update"))
@@ -201,7 +200,7 @@ func (m *matrix) origins() {
 func (m *matrix) editOutside() {
 	for _, s := range m.rows {
 		body := map[string]any{}
-		if s.editMethod == http.MethodPut { // which takes the whole spec
+		if s.editMethod == http.MethodPut && s.port == "" { // which takes the whole spec
 			body = s.objects(m.t, m.a)[0]
 			maps.DeleteFunc(body, func(name string, _ any) bool { return m.now[s.address][name] == nil })
 		}

@@ -2,12 +2,14 @@ package acceptance_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/terraform-plugin-testing/helper/resource"
 	"github.com/hashicorp/terraform-plugin-testing/plancheck"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/test/harness"
 )
 
 const (
@@ -47,7 +49,7 @@ func TestSandbox(t *testing.T) {
 		sb := w.sandbox(renamed)
 		return []map[string]string{sb.Env, sb.Metadata}
 	}
-	labelled := sandbox(renamed, `env = { TEAM = "search" }`+"\nmetadata = {}\negress_policies = []")
+	labelled := sandbox(renamed, `env = { TEAM = "search" }`+"\nlog_files = [\"/var/log/agent\"]\nmetadata = {}\negress_policies = []\nfiles = {}")
 
 	w.run(
 		resource.TestStep{
@@ -58,7 +60,6 @@ func TestSandbox(t *testing.T) {
 				w.prints("sandbox", "echo $TEAM", "payments"), w.prints("sandbox", writeFile, "kept"),
 			),
 		},
-		importByID(sandboxAddress),
 		resource.TestStep{ // a pause is not drift
 			PreConfig:    func() { w.ok(w.Client.PauseSandbox(t.Context(), "sandbox")) },
 			RefreshState: true, Check: hasAttr(sandboxAddress, "state", "paused"),
@@ -66,15 +67,12 @@ func TestSandbox(t *testing.T) {
 		importByName(sandboxAddress, "sandbox"),
 		resource.TestStep{ // nothing so far has woken it, and neither does this
 			Config: labelled, ConfigPlanChecks: plans(sandboxAddress, update, w.warns()),
-			Check: all(hasAttr(sandboxAddress, "state", "paused"), w.prints(renamed, "echo $TEAM", "search")),
+			Check: all(
+				hasAttr(sandboxAddress, "state", "paused"), w.prints(renamed, "echo $TEAM", "search"),
+				equals([]map[string]string{{"TEAM": "search"}, nil}, declared),
+			),
 		},
-		resource.TestStep{ // edited outside
-			PreConfig: func() {
-				w.ok(w.Client.UpdateSandbox(t.Context(), renamed, api.SandboxUpdate{Env: &map[string]string{}, Metadata: &map[string]string{"a": "b"}}))
-			},
-			Config: labelled, ConfigPlanChecks: plans(sandboxAddress, update),
-			Check: equals([]map[string]string{{"TEAM": "search"}, nil}, declared),
-		},
+		importByID(sandboxAddress),
 		resource.TestStep{
 			Config:           sandbox(renamed, "vcpu = 2\nmemory_mib = 320\ndisk_mib = 640"),
 			ConfigPlanChecks: plans(sandboxAddress, update, w.warns("A sandbox will restart")),
@@ -152,44 +150,6 @@ func TestSandboxLosesItsDiskOnlyToAnotherTemplate(t *testing.T) {
 	)
 }
 
-func TestSandboxEgress(t *testing.T) {
-	w := newWorkspace(t)
-	const name = "own-egress"
-	sandbox := func(arguments string) string {
-		return w.config("resource \"ingle_sandbox\" \"test\" {\n  name = %q\n  template = %q\n%s\n}\n", name, w.Tiny(t), arguments)
-	}
-	denying := sandbox(`
-		egress                  = { deny = [{ url = "https://example.com/admin" }] }
-		max_connections         = 5
-		max_requests_per_second = 6`)
-	denied := all(
-		equals(&api.EgressRules{Deny: []api.EgressRule{{URL: "https://example.com/admin"}}}, w.ownRules(name)),
-		equals(api.Controls{MaxConnections: 5, MaxRequestsPerSecond: 6}, func() api.Controls { return w.sandbox(name).Controls }),
-	)
-	inPlace := plans(sandboxAddress, update, w.warns())
-
-	w.run(
-		resource.TestStep{
-			Config:      sandbox(`egress = { deny = [{ url = "https://not a host/" }] }`),
-			ExpectError: says(`Cannot create sandbox.*egress\.deny\[0\]\.url: `),
-		},
-		resource.TestStep{
-			Config: sandbox(`egress = { allow = [{ host = "Example.com.", any_port = false, ports = [] }], deny = [] }`),
-			Check:  equals(&api.EgressRules{Allow: []api.EgressRule{{Host: "Example.com."}}}, w.ownRules(name)),
-		},
-		importByID(sandboxAddress),
-		resource.TestStep{Config: denying, ConfigPlanChecks: inPlace, Check: denied},
-		resource.TestStep{ // edited outside
-			PreConfig: func() {
-				w.ok(w.Client.UpdateSandbox(t.Context(), name, api.SandboxUpdate{Egress: &api.EgressRules{}, MaxConnections: new(0)}))
-			},
-			Config: denying, ConfigPlanChecks: inPlace, Check: denied,
-		},
-		resource.TestStep{Config: sandbox(""), ConfigPlanChecks: inPlace, Check: equals(nil, w.ownRules(name))},
-		resource.TestStep{Config: sandbox("egress = { allow = [] }"), PlanOnly: true},
-	)
-}
-
 func TestSandboxBindings(t *testing.T) {
 	w := newWorkspace(t)
 	const name = "bindings"
@@ -199,6 +159,8 @@ func TestSandboxBindings(t *testing.T) {
 	bound := func(attribute string) string {
 		return sandbox(fmt.Sprintf(`
 			egress_policies = [ingle_egress_policy.test.%[1]s]
+			egress          = { deny = [{ url = "https://Example.com./admin", ports = [], any_port = false }] }
+			max_connections = 5
 			secrets         = { TOKEN = ingle_secret.test.%[1]s }`, attribute)) + `
 			resource "ingle_egress_policy" "test" { name = "bindings" }
 			resource "ingle_secret" "test" {
@@ -220,16 +182,81 @@ func TestSandboxBindings(t *testing.T) {
 			return equals(api.Binding{ID: id}, func() api.Binding { return w.sandbox(name).SecretBindings["TOKEN"] })(nil)
 		}),
 	)
-	unbound := equals(0, func() int { return len(w.sandbox(name).EgressPolicies) + len(w.sandbox(name).Secrets) })
+	unbound := all(
+		equals(0, func() int { return len(w.sandbox(name).EgressPolicies) + len(w.sandbox(name).Secrets) }),
+		equals(nil, w.ownRules(name)),
+	)
 	inPlace := plans(sandboxAddress, update, w.warns())
 
 	w.run(
 		resource.TestStep{Config: sandbox(`egress_policies = ["missing"]`), ExpectError: says("Cannot create sandbox.*egress_policies: ")},
 		resource.TestStep{Config: sandbox(`secrets = { TOKEN = "missing" }`), ExpectError: says(`Cannot create sandbox.*secrets\["TOKEN"\]: `)},
+		resource.TestStep{
+			Config:      sandbox(`egress = { deny = [{ url = "https://not a host/" }] }`),
+			ExpectError: says(`Cannot create sandbox.*egress\.deny\[0\]\.url: `),
+		},
 		resource.TestStep{Config: bound("name"), Check: live},
+		importByID(sandboxAddress),
 		resource.TestStep{PreConfig: deleteBoth, Config: bound("name"), ConfigPlanChecks: inPlace, Check: live},
 		resource.TestStep{PreConfig: deleteBoth, Config: sandbox(""), ConfigPlanChecks: inPlace, Check: unbound},
 		resource.TestStep{Config: bound("id"), ConfigPlanChecks: inPlace, Check: live},
 		resource.TestStep{Config: sandbox(""), ConfigPlanChecks: inPlace, Check: unbound}, // deleted while in use
 	)
+}
+
+// The provider has neither from_image nor inline_secrets, but others use them.
+func TestSandboxFromAnImageIsImportedAndLookedUp(t *testing.T) {
+	w := newWorkspace(t)
+	const name, password = "from-image", "image-password"
+	tiny := w.Tiny(t)
+	sb := must(w.Client.CreateSandbox(t.Context(), api.SandboxSpec{
+		Name: name, FromImage: guardedImage(t, password), RegistryAuth: &api.RegistryAuth{Username: "bot", Password: password},
+		InlineSecrets: map[string]api.InlineSecret{"TOKEN": {Preset: "github", Value: "inline-value"}}, Size: harness.TinySize,
+	}))(t)
+	sb = must(w.Client.WaitSandbox(t.Context(), sb.ID, nil))(t)
+	p := newProject(t, w.Appliance)
+	declare := func(more string) *project {
+		return p.declare(`
+			data "ingle_sandbox" "it" { name = %[1]q }
+			data "ingle_template" "it" { id = data.ingle_sandbox.it.template_id }
+			resource "ingle_sandbox" "test" {
+			  name    = %[1]q
+			  secrets = { TOKEN = %[2]q }
+			  %[3]s
+			}
+			output "checks" {
+			  value = {
+			    template = startswith(ingle_sandbox.test.template, "image-") && data.ingle_sandbox.it.template == ingle_sandbox.test.template
+			    own      = data.ingle_template.it.automatic
+			    secrets  = data.ingle_sandbox.it.secrets == ingle_sandbox.test.secrets
+			  }
+			}%[4]s`, name, sb.Secrets["TOKEN"], more, importBlock(sandboxAddress, name))
+	}
+	declare("").apply().did(actions{sandboxAddress: "import"})
+	p.allTrue()
+	if state := p.contents("terraform.tfstate"); strings.Contains(state, password) || strings.Contains(state, "inline-value") {
+		t.Error("the state holds a credential")
+	}
+	declare(`metadata = { a = "1" }`).apply().did(updatesIt)
+	if got := w.sandbox(name).SecretBindings["TOKEN"]; got != sb.SecretBindings["TOKEN"] || got.ID == "" {
+		t.Errorf("after an update, the inline secret is bound as %+v", got)
+	}
+	declare("").write("template.tf", `resource "ingle_template" "test" {
+		  name       = "managed"
+		  from_image = "any"
+		}`+importBlock(templateAddress, sb.Template))
+	p.refused("plan", "-json").said("so it cannot be managed")
+	p.write("template.tf", "")
+
+	t.Run("query", func(t *testing.T) {
+		queryFeature.require(t)
+		q := newProject(t, w.Appliance).declare(`provider "ingle" {}`)
+		q.write("all.tfquery.hcl", `
+			list "ingle_template" "all" { provider = ingle }
+			list "ingle_secret" "all" { provider = ingle }`)
+		if found := q.run("query", "-no-color").said(tiny).text; strings.Contains(found, sb.Template) || strings.Contains(found, sb.Secrets["TOKEN"]) {
+			t.Errorf("a list has what goes with the sandbox:\n%s", found)
+		}
+	})
+	p.destroy().did(actions{sandboxAddress: "delete"})
 }

@@ -93,7 +93,7 @@ func TestSecretFormsThatAreWrongOrEmpty(t *testing.T) {
 	w.run(
 		resource.TestStep{
 			Config: secret("preset = \"github\"\nscope = {}\nper_host = []"),
-			Check:  equals(api.SecretSpec{Name: "secret-forms", Preset: "github", Scope: &api.SecretScope{}}, w.secretSpec("secret-forms")),
+			Check:  equals(api.SecretSpec{Name: "secret-forms", Preset: "github"}, w.secretSpec("secret-forms")),
 		},
 		resource.TestStep{
 			Config: secret(`
@@ -134,7 +134,9 @@ func TestSecretImportAndBadInput(t *testing.T) {
 			resource "ingle_secret" "test" {
 			  name             = "secret-imported"
 			  hosts            = ["a.example.com", "b.example.com"]
-			  auth             = { type = "bearer" }
+			  auth             = { type = "bearer", header = "", prefix = "", username = "", headers = {} }
+			  per_host         = []
+			  scope            = {}
 			  value_wo         = %q
 			  value_wo_version = %s
 			}`, value, version)

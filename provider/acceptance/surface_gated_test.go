@@ -32,16 +32,24 @@ func (s surface) identity(t *testing.T) {
 		  to       = ingle_secret.it
 		  identity = { id = "surface" }
 		}
+		resource "ingle_preview" "it" {
+		  sandbox = %[3]q
+		  port    = 3000
+		}
+		import {
+		  to       = ingle_preview.it
+		  identity = { id = "%[3]s/3000" }
+		}
 		resource "ingle_default_egress_policy" "it" {}
 		import {
 		  to       = ingle_default_egress_policy.it
 		  identity = { id = "default" }
 		}`
 	p := newProject(t, s.Appliance)
-	p.declare(config, s.snapshot.ID, "another").refused("plan", "-json").said("belongs to installation another, .*remove installation_id")
-	p.declare(config, s.snapshot.ID, health.InstallationID).apply().
-		did(actions{"ingle_snapshot.it": "import", "ingle_secret.it": "import", "ingle_default_egress_policy.it": "import"})
-	if state := p.contents("terraform.tfstate"); strings.Count(state, `"installation_id": "`+health.InstallationID) != 3 || strings.Contains(state, `"id": "surface"`) {
+	p.declare(config, s.snapshot.ID, "another", s.sandbox.ID).refused("plan", "-json").said("belongs to installation another, .*remove installation_id")
+	p.declare(config, s.snapshot.ID, health.InstallationID, s.sandbox.ID).apply().
+		did(actions{"ingle_snapshot.it": "import", "ingle_secret.it": "import", "ingle_preview.it": "import", "ingle_default_egress_policy.it": "import"})
+	if state := p.contents("terraform.tfstate"); strings.Count(state, `"installation_id": "`+health.InstallationID) != 4 || strings.Contains(state, `"id": "surface"`) {
 		t.Errorf("not every identity has the object's ID and the installation's:\n%s", state)
 	}
 	p.settled()

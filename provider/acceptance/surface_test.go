@@ -67,20 +67,31 @@ func (p *project) contents(name string) string {
 	return string(content)
 }
 
+// outputs returns those that the state holds.
+func (p *project) outputs() map[string]any {
+	p.t.Helper()
+	var state struct {
+		Outputs map[string]struct{ Value any }
+	}
+	if err := json.Unmarshal([]byte(p.contents("terraform.tfstate")), &state); err != nil {
+		p.t.Fatal(err)
+	}
+	values := map[string]any{}
+	for name, output := range state.Outputs {
+		values[name] = output.Value
+	}
+	return values
+}
+
 // allTrue checks that the output "checks" is a map whose values are all true.
 func (p *project) allTrue() {
 	p.t.Helper()
-	var state struct {
-		Outputs struct {
-			Checks struct{ Value map[string]bool }
-		}
+	checks, _ := p.outputs()["checks"].(map[string]any)
+	if len(checks) == 0 {
+		p.t.Fatalf("no checks in the state:\n%s", p.contents("terraform.tfstate"))
 	}
-	raw := p.contents("terraform.tfstate")
-	if err := json.Unmarshal([]byte(raw), &state); err != nil || len(state.Outputs.Checks.Value) == 0 {
-		p.t.Fatalf("no checks in the state: %v\n%s", err, raw)
-	}
-	for name, holds := range state.Outputs.Checks.Value {
-		if !holds {
+	for name, holds := range checks {
+		if holds != true {
 			p.t.Errorf("check %s fails", name)
 		}
 	}
@@ -101,9 +112,10 @@ func TestSurface(t *testing.T) {
 	w.ok(w.Client.CreateSecret(ctx, api.SecretCreate{SecretSpec: api.SecretSpec{Name: "surface", Preset: "github"}, Value: "surface-canary"}))
 	s.sandbox = w.Sandbox(t, api.SandboxSpec{
 		Name: "surface", Metadata: map[string]string{"team": "a"}, Env: map[string]string{"A": "${b}"},
-		EgressPolicies: []string{"surface"}, Secrets: map[string]string{"TOKEN": "surface"},
+		EgressPolicies: []string{"surface"}, Secrets: map[string]string{"TOKEN": "surface"}, LogFiles: []string{"/var/log/b", "/var/log/a"},
 	})
 	w.ok(w.Client.PauseSandbox(ctx, "surface"))
+	w.ok(w.Client.PutPreview(ctx, "surface", 3000, api.PreviewSpec{}))
 	var err error
 	s.snapshot, err = w.Client.CreateSnapshot(ctx, api.SnapshotSpec{Name: "surface", Sandbox: "surface"})
 	w.ok(err)
@@ -150,6 +162,7 @@ func (s surface) dataSources(t *testing.T) {
 		  value = {
 		    sandbox   = local.sandbox.id == %q && local.sandbox.state == "paused" && local.sandbox.env.A == "$${b}"
 		    usage     = local.sandbox.usage.run_seconds > 0 && local.sandbox.max_cost == 0 && local.sandbox.delete_at == null
+		    log_files = join(",", local.sandbox.log_files) == "/var/log/b,/var/log/a"
 		    by_id     = data.ingle_sandbox.by_id.name == "surface"
 		    some      = join(",", data.ingle_sandboxes.some.sandboxes[*].id) == local.sandbox.id
 		    none      = length(data.ingle_sandboxes.none.sandboxes) == 0
@@ -261,10 +274,15 @@ func (s surface) unknownConfiguration(t *testing.T) {
 		  sandbox    = "surface"
 		  depends_on = [terraform_data.host]
 		}
+		ephemeral "ingle_preview_token" "it" {
+		  sandbox    = "surface"
+		  port       = 3000
+		  depends_on = [terraform_data.host]
+		}
 		resource "ingle_secret" "holder" {
 		  name     = "unknown-holder"
 		  preset   = "github"
-		  value_wo = ephemeral.ingle_sandbox_token.it.token
+		  value_wo = "${ephemeral.ingle_sandbox_token.it.token}${ephemeral.ingle_preview_token.it.token}"
 		}
 		output "checks" { value = { read = length(data.ingle_sandboxes.all.sandboxes) == 1 } }`, host)
 	p.apply()

@@ -72,11 +72,11 @@ func TestTemplate(t *testing.T) {
 				Size: api.Size{VCPU: 1, MemoryMiB: 256, DiskMiB: 512},
 			}, w.templateSpec("template"))),
 		},
-		importByName(templateAddress, "template"),
-		importByID(templateAddress),
-		resource.TestStep{ // every optional unset
-			Config: withSteps("template", "[]"), ConfigPlanChecks: plansBuild(), Check: hasAttr(templateAddress, "version", "2"),
+		resource.TestStep{ // every optional empty or unset
+			Config:           withSteps("template", "[]\negress_policies = []\npersistent_paths = []\nsecrets = {}\ntriggers = {}\negress = {}"),
+			ConfigPlanChecks: plansBuild(), Check: hasAttr(templateAddress, "version", "2"),
 		},
+		importByID(templateAddress),
 		resource.TestStep{ // edited outside
 			PreConfig: func() {
 				w.ok(w.Client.UpdateTemplate(t.Context(), "template", api.TemplateSpec{Name: "template-edited", FromTemplate: tiny}))

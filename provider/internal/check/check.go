@@ -44,6 +44,19 @@ func Between(lo, hi int64) []validator.Int64 {
 	return []validator.Int64{int64validator.Between(lo, hi)}
 }
 
+// ZeroOrBetween is Between for a setting that 0 turns off.
+func ZeroOrBetween(lo, hi int64) []validator.Int64 {
+	return []validator.Int64{zeroOr{int64validator.Between(lo, hi)}}
+}
+
+type zeroOr struct{ validator.Int64 }
+
+func (z zeroOr) ValidateInt64(ctx context.Context, req validator.Int64Request, resp *validator.Int64Response) {
+	if req.ConfigValue.ValueInt64() != 0 {
+		z.Int64.ValidateInt64(ctx, req, resp)
+	}
+}
+
 // Must describes a validator that embeds it.
 type Must string
 

@@ -49,6 +49,8 @@ type Connection struct {
 
 	// Templates, Sandboxes and Snapshots are the names that this run gives.
 	Templates, Sandboxes, Snapshots PlannedNames
+	// NewPreviews has as its keys the IDs of the previews that are being created.
+	NewPreviews sync.Map
 }
 
 type session struct {

@@ -1,28 +1,28 @@
 // Package convert turns the appliance's answers into Terraform values.
 //
-// Terraform tells null from empty, and the API omits both. Models hold lists,
-// sets and maps as Go slices and maps, in which nil is null, and the functions
-// here take from the prior state which of the two an omitted value was.
+// Terraform tells null from empty, and the API omits both, so each attribute
+// takes only one of the two: empty if package zero made it, and otherwise null.
+// Models hold lists, sets and maps as Go slices and maps, in which nil is null.
 package convert
 
 import (
 	"cmp"
-	"reflect"
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 )
 
-// String returns an optional string.
-func String(prior types.String, got string) types.String {
-	if got == "" && !prior.Equal(types.StringValue("")) {
+// String returns a string that is null when unset.
+func String(got string) types.String {
+	if got == "" {
 		return types.StringNull()
 	}
 	return types.StringValue(got)
 }
 
-// Int returns an optional number for which zero means unset.
+// Int returns a number that is null when unset.
 func Int(got int) types.Int64 {
 	if got == 0 {
 		return types.Int64Null()
@@ -30,48 +30,11 @@ func Int(got int) types.Int64 {
 	return types.Int64Value(int64(got))
 }
 
-// Map returns an optional map.
-func Map[T any](prior, got map[string]T) map[string]T {
-	switch {
-	case len(got) > 0:
-		return got
-	case prior != nil && len(prior) == 0:
-		return prior
-	}
-	return nil
-}
+// Map copies a map, in either direction. It never returns nil.
+func Map[T any](got map[string]T) map[string]T { return maps.Collect(maps.All(got)) }
 
-// Set returns an optional set. The API allows repeats, and Terraform does not.
-func Set[T cmp.Ordered](prior, got []T) []T {
-	if len(got) == 0 {
-		return omitted(prior)
-	}
-	return Distinct(got)
-}
-
-// List returns an optional list of objects. Each is converted against the
-// prior one at its index, or the zero M where there was none.
-func List[M, T any](prior []M, got []T, element func(prior M, got T) M) []M {
-	if len(got) == 0 {
-		return omitted(prior)
-	}
-	list := make([]M, len(got))
-	copy(list, prior)
-	for i := range got {
-		list[i] = element(list[i], got[i])
-	}
-	return list
-}
-
-// Object returns an optional object, converted against the prior one or the
-// zero M. One that is omitted stays only if the prior one was empty too.
-func Object[M, T any](prior *M, got *T, object func(prior M, got T) M) *M {
-	converted := object(*cmp.Or(prior, new(M)), *cmp.Or(got, new(T)))
-	if got == nil && !reflect.DeepEqual(prior, &converted) {
-		return nil
-	}
-	return &converted
-}
+// Set is Distinct, but never returns nil.
+func Set[T cmp.Ordered](got []T) []T { return append([]T{}, Distinct(got)...) }
 
 // Each converts every member of a list, in either direction. It never returns nil.
 func Each[From, To any](list []From, element func(From) To) []To {
@@ -82,14 +45,8 @@ func Each[From, To any](list []From, element func(From) To) []To {
 	return converted
 }
 
-func omitted[T any](prior []T) []T {
-	if prior != nil && len(prior) == 0 {
-		return prior
-	}
-	return nil
-}
-
-// Distinct returns the members of a set in order, or nil if it has none.
+// Distinct returns the members of a set in order, or nil if it has none. The API
+// allows repeats, and Terraform does not.
 func Distinct[T cmp.Ordered](members []T) []T {
 	return slices.Compact(slices.Sorted(slices.Values(members)))
 }

@@ -33,15 +33,15 @@ func (e Entry) ToAPI() api.File {
 	}
 }
 
-// FromAPI converts an entry against the prior one.
-func FromAPI(prior Entry, got api.File) Entry {
+// FromAPI converts an entry.
+func FromAPI(got api.File) Entry {
 	e := Entry{
 		Content:       types.StringPointerValue(got.Content),
-		ContentBase64: convert.String(prior.ContentBase64, got.ContentBase64),
-		Source:        convert.String(prior.Source, got.Source),
-		Exclude:       convert.List(prior.Exclude, got.Exclude, func(_, pattern string) string { return pattern }),
-		Mode:          convert.String(prior.Mode, got.Mode),
-		Owner:         convert.String(prior.Owner, got.Owner),
+		ContentBase64: convert.String(got.ContentBase64),
+		Source:        convert.String(got.Source),
+		Exclude:       append([]string{}, got.Exclude...),
+		Mode:          convert.String(got.Mode),
+		Owner:         convert.String(got.Owner),
 	}
 	if got.Source != "" {
 		e.SHA256, e.Directory = types.StringValue(got.SHA256), types.BoolValue(got.Directory)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/provider/internal/check"
+	"github.com/ingle-sh/ingle/provider/internal/zero"
 )
 
 // Attributes returns those of an Entry.
@@ -30,12 +31,11 @@ func Attributes() map[string]schema.Attribute {
 		"content_base64": text("The file's bytes in base64, which the state holds in the clear."),
 		"source": text("The path of a file or a directory on the machine that runs Terraform. " +
 			"A directory's contents are added to what is there. The state holds only the hash."),
-		"exclude": schema.ListAttribute{
-			Optional:            true,
+		"exclude": zero.List(schema.ListAttribute{
 			ElementType:         types.StringType,
 			MarkdownDescription: "What to leave out of a `source` directory, as patterns of a `.dockerignore` file.",
 			Validators:          []validator.List{listvalidator.NoNullValues(), listvalidator.ValueStringsAre(check.NotEmpty()...)},
-		},
+		}),
 		"mode":  text("A file's permission bits in octal, `0644` when unset. Not for a directory, whose files get `0755` if they are executable and otherwise `0644`."),
 		"owner": text("A user's name or number, with an optional `:group`. Unset means the user that commands run as."),
 		"sha256": schema.StringAttribute{

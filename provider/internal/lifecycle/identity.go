@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -21,10 +22,7 @@ type identity struct {
 
 // IdentitySchema implements resource.ResourceWithIdentity.
 func (r *Resource[M]) IdentitySchema(_ context.Context, _ resource.IdentitySchemaRequest, resp *resource.IdentitySchemaResponse) {
-	id := fmt.Sprintf("The %s's ID. An import also takes its name.", r.Kind.Noun)
-	if r.Kind.SingletonID != "" {
-		id = fmt.Sprintf("Always `%s`.", r.Kind.SingletonID)
-	}
+	id := cmp.Or(r.Kind.unnamedID(), fmt.Sprintf("The %s's ID. An import also takes its name.", r.Kind.Noun))
 	resp.IdentitySchema = identityschema.Schema{Attributes: map[string]identityschema.Attribute{
 		"id": identityschema.StringAttribute{RequiredForImport: true, Description: id},
 		"installation_id": identityschema.StringAttribute{
@@ -61,7 +59,7 @@ func (op *Operation) recordedIdentity(ctx context.Context) identity {
 		op.Diagnostics.Append(op.identity.Get(ctx, &recorded)...)
 	}
 	if op.verb == importing { // a person typed it
-		recorded.Installation = convert.String(types.StringNull(), strings.ToLower(recorded.Installation.ValueString()))
+		recorded.Installation = convert.String(strings.ToLower(recorded.Installation.ValueString()))
 	}
 	return recorded
 }
@@ -71,6 +69,6 @@ func (op *Operation) recordedIdentity(ctx context.Context) identity {
 func (op *Operation) identify(ctx context.Context, id types.String) {
 	fresh := op.verb == creating || op.verb == importing
 	if op.identity != nil && (fresh || !op.recordedIdentity(ctx).ID.Equal(id)) {
-		op.Diagnostics.Append(op.identity.Set(ctx, identity{id, convert.String(types.StringNull(), op.home)})...)
+		op.Diagnostics.Append(op.identity.Set(ctx, identity{id, convert.String(op.home)})...)
 	}
 }

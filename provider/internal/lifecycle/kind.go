@@ -28,9 +28,12 @@ type Kind struct {
 	Noun        string
 	Description string
 	// SingletonID is the fixed ID of an object of which there is only one. It
-	// has no name, and its model embeds Singleton.
+	// has no name, and its model embeds Unnamed.
 	SingletonID string
-	// Attributes are those besides Common's or Singleton's.
+	// PlaceID describes the ID of an object that is known by its place in another.
+	// It has no name, and its model embeds Unnamed and is Placed.
+	PlaceID string
+	// Attributes are those besides Common's or Unnamed's.
 	Attributes map[string]schema.Attribute
 	// Aliases map an API field to the attribute that sets it, where they differ.
 	Aliases map[string]string
@@ -51,17 +54,32 @@ type Common struct {
 
 func (c Common) common() Common { return c }
 
-// Singleton is Common for a Kind with a SingletonID.
-type Singleton struct {
+// Unnamed is Common for a Kind with a SingletonID or a PlaceID.
+type Unnamed struct {
 	ID       types.String   `tfsdk:"id"`
 	Timeouts timeouts.Value `tfsdk:"timeouts"`
 }
 
-func (s Singleton) common() Common { return Common{ID: s.ID, Timeouts: s.Timeouts} }
+func (u Unnamed) common() Common { return Common{ID: u.ID, Timeouts: u.Timeouts} }
 
-// Model is a struct that embeds Common or Singleton, and has a field for each of a Kind's Attributes.
+// Model is a struct that embeds Common or Unnamed, and has a field for each of a Kind's Attributes.
 type Model interface {
 	common() Common
+}
+
+// Placed is the model of a Kind with a PlaceID.
+type Placed interface {
+	// Place stands for a name in messages, and an import takes it. It may be null.
+	Place() types.String
+}
+
+// outline returns what an operation needs to know of any model.
+func outline(m Model) Common {
+	c := m.common()
+	if placed, ok := m.(Placed); ok {
+		c.Name = placed.Place()
+	}
+	return c
 }
 
 // Remote makes the API calls for one Kind.
@@ -100,13 +118,21 @@ func (k Kind) schema(ctx context.Context) schema.Schema {
 			Delete: true, DeleteDescription: k.describeTimeout(deleting),
 		}),
 	}
-	if k.SingletonID != "" {
-		id.MarkdownDescription = fmt.Sprintf("Always `%s`.", k.SingletonID)
+	if description := k.unnamedID(); description != "" {
+		id.MarkdownDescription = description
 		delete(attributes, "name")
 	}
 	attributes["id"] = id
 	maps.Copy(attributes, k.Attributes)
 	return schema.Schema{MarkdownDescription: k.Description, Attributes: attributes}
+}
+
+// unnamedID describes the ID of an object that has no name, and is empty for any other.
+func (k Kind) unnamedID() string {
+	if k.SingletonID != "" {
+		return fmt.Sprintf("Always `%s`.", k.SingletonID)
+	}
+	return k.PlaceID
 }
 
 // verb is an operation, as the timeouts attribute and messages name it.

@@ -37,7 +37,7 @@ func (r *Resource[M]) Describe(ctx context.Context, req list.ListRequest, found 
 	if diags.Append(result.Resource.Get(ctx, &state)...); diags.HasError() {
 		return result, true
 	}
-	op := r.operation(reading, state.common(), scratch{}, diags)
+	op := r.operation(reading, state, scratch{}, diags)
 	op.identity = result.Identity
 	err := op.run(ctx, func(ctx context.Context) error { return r.Remote.Read(ctx, op, &state) })
 	if op.report(ctx, err); err == nil {

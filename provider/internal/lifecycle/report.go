@@ -24,8 +24,8 @@ type strangerError struct {
 
 func (e strangerError) Error() string { return "installation " + e.installation + " answered" }
 
-// ExistsError means that a create found a singleton in use. It is a sentence,
-// to which the diagnostic adds how to import.
+// ExistsError means that a create found an object that has no name in use. It is a
+// sentence, to which the diagnostic adds how to import.
 type ExistsError string
 
 func (e ExistsError) Error() string { return string(e) }
@@ -49,7 +49,7 @@ func (op *Operation) report(ctx context.Context, err error) {
 	case isStranger:
 		op.Diagnostics.AddError(summary, op.explainStranger(stranger.installation))
 	case exists:
-		op.Diagnostics.AddError(summary, err.Error()+op.importHint(op.kind.SingletonID))
+		op.Diagnostics.AddError(summary, err.Error()+op.importHint(cmp.Or(op.kind.SingletonID, name)))
 	case !isRefusal, e.Code == api.CodeUnauthorized:
 		op.Diagnostics.AddError(summary, connection.Explain(err))
 	case e.Code == api.CodeNotFound && (op.home == "" || e.InstallationID != op.home):

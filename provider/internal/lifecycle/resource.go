@@ -54,7 +54,7 @@ func (r *Resource[M]) Create(ctx context.Context, req resource.CreateRequest, re
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...); resp.Diagnostics.HasError() {
 		return
 	}
-	op := r.operation(creating, plan.common(), resp.Private, &resp.Diagnostics)
+	op := r.operation(creating, plan, resp.Private, &resp.Diagnostics)
 	op.Config, op.identity = req.Config, resp.Identity
 	err := op.run(ctx, func(ctx context.Context) error { return r.Remote.Create(ctx, op, &plan) })
 	if id := plan.common().ID; !id.IsUnknown() {
@@ -70,7 +70,7 @@ func (r *Resource[M]) Read(ctx context.Context, req resource.ReadRequest, resp *
 	if resp.Diagnostics.Append(req.State.Get(ctx, &state)...); resp.Diagnostics.HasError() {
 		return
 	}
-	op := r.operation(reading, state.common(), resp.Private, &resp.Diagnostics)
+	op := r.operation(reading, state, resp.Private, &resp.Diagnostics)
 	op.identity = resp.Identity
 	err := op.run(ctx, func(ctx context.Context) error { return r.Remote.Read(ctx, op, &state) })
 	op.identify(ctx, state.common().ID)
@@ -94,7 +94,7 @@ func (r *Resource[M]) Update(ctx context.Context, req resource.UpdateRequest, re
 	if resp.Diagnostics.Append(req.Plan.Get(ctx, &plan)...); resp.Diagnostics.HasError() {
 		return
 	}
-	op := r.operation(updating, plan.common(), resp.Private, &resp.Diagnostics)
+	op := r.operation(updating, plan, resp.Private, &resp.Diagnostics)
 	op.Config, op.identity = req.Config, resp.Identity
 	err := op.run(ctx, func(ctx context.Context) error { return r.Remote.Update(ctx, op, &state, &plan) })
 	op.identify(ctx, state.common().ID)
@@ -126,7 +126,7 @@ func (r *Resource[M]) Delete(ctx context.Context, req resource.DeleteRequest, re
 	if resp.Diagnostics.Append(req.State.Get(ctx, &state)...); resp.Diagnostics.HasError() {
 		return
 	}
-	op := r.operation(deleting, state.common(), resp.Private, &resp.Diagnostics)
+	op := r.operation(deleting, state, resp.Private, &resp.Diagnostics)
 	op.identity = req.Identity
 	err := op.run(ctx, func(ctx context.Context) error { return r.Remote.Delete(ctx, op, state.common().ID.ValueString()) })
 	if !op.gone(err) {
@@ -137,7 +137,7 @@ func (r *Resource[M]) Delete(ctx context.Context, req resource.DeleteRequest, re
 // Ask lets a plan put a question to the installation that holds an existing
 // resource, within its read timeout. An error becomes a diagnostic.
 func (r *Resource[M]) Ask(ctx context.Context, state M, resp *resource.ModifyPlanResponse, question func(context.Context, *Operation) error) {
-	op := r.operation(planning, state.common(), resp.Private, &resp.Diagnostics)
+	op := r.operation(planning, state, resp.Private, &resp.Diagnostics)
 	op.identity = resp.Identity
 	op.report(ctx, op.run(ctx, func(ctx context.Context) error { return question(ctx, op) }))
 }
@@ -158,6 +158,6 @@ func PlanName(ctx context.Context, names *connection.PlannedNames, req resource.
 	}
 }
 
-func (r *Resource[M]) operation(v verb, object Common, private Private, diags *diag.Diagnostics) *Operation {
-	return &Operation{Private: private, Diagnostics: diags, kind: r.Kind, verb: v, object: object, connection: r.Connection}
+func (r *Resource[M]) operation(v verb, object Model, private Private, diags *diag.Diagnostics) *Operation {
+	return &Operation{Private: private, Diagnostics: diags, kind: r.Kind, verb: v, object: outline(object), connection: r.Connection}
 }

@@ -74,6 +74,7 @@ func sandboxSettings() attributes {
 		"secrets":          textMap("Maps a variable to the secret that it stands in for, as that was given."),
 		"egress_policies":  texts("Its egress policies, as they were given."),
 		"egress":           object("Its own rules.", rules()),
+		"log_files":        texts("The files whose new lines go to the audit trail."),
 		"persistent_paths": texts("The directories that a move to another template version keeps."),
 		"max_cost":         number("As in the resource, or 0 if unset."),
 	})

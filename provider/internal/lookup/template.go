@@ -39,6 +39,7 @@ func templates() datasource.DataSource {
 func templateResults() attributes {
 	return merged(named(), attributes{
 		"builtin":       flag("Whether it comes with the appliance."),
+		"automatic":     flag("Whether the appliance made it for sandboxes from an image, and removes it once it is unused."),
 		"description":   text("What a built-in template holds."),
 		"from_template": text("The template that it is built on, as that was given."),
 		"from_image":    text("The image that it is built on."),

@@ -59,11 +59,13 @@ func snapshots() list.ListResource {
 func templates() list.ListResource {
 	return &lister[byName]{
 		resource: template.New().(lifecycle.Listable), plural: "templates",
-		description: "Lists the team's templates, by name. It leaves out the built-in ones, which cannot be managed.",
+		description: "Lists the team's templates, by name. It leaves out the built-in and automatic ones, which cannot be managed.",
 		filters:     nameFilter(),
 		find: func(ctx context.Context, c *client.Client, filters byName) ([]lifecycle.Found, error) {
 			all, err := c.ListTemplates(ctx)
-			return pick(all, func(t api.Template) (string, string, bool) { return t.ID, t.Name, !t.Builtin && filters.match(t.Name) }), err
+			return pick(all, func(t api.Template) (string, string, bool) {
+				return t.ID, t.Name, !t.Builtin && !t.Automatic && filters.match(t.Name)
+			}), err
 		},
 	}
 }
@@ -71,11 +73,13 @@ func templates() list.ListResource {
 func secrets() list.ListResource {
 	return &lister[byName]{
 		resource: secret.New().(lifecycle.Listable), plural: "secrets",
-		description: "Lists the team's secrets, by name, without their values.",
+		description: "Lists the team's secrets, by name, without their values. It leaves out inline ones, which go with their sandbox.",
 		filters:     nameFilter(),
 		find: func(ctx context.Context, c *client.Client, filters byName) ([]lifecycle.Found, error) {
 			all, err := c.ListSecrets(ctx)
-			return pick(all, func(s api.Secret) (string, string, bool) { return s.ID, s.Name, filters.match(s.Name) }), err
+			return pick(all, func(s api.Secret) (string, string, bool) {
+				return s.ID, s.Name, s.SandboxID == "" && filters.match(s.Name)
+			}), err
 		},
 	}
 }

@@ -1,8 +1,4 @@
 // Package rule is the allow and deny lists, for every resource that has them.
-//
-// The API does not tell an unset list from an empty one, nor an unset any_port
-// from false. Each therefore has a default, so that the state has one form and
-// an import matches a configuration that is written in either.
 package rule
 
 import (
@@ -61,12 +57,12 @@ func (r rule) toAPI() api.EgressRule {
 
 func fromAPI(got api.EgressRule) rule {
 	return rule{
-		Host:         convert.String(types.StringNull(), got.Host),
-		CIDR:         convert.String(types.StringNull(), got.CIDR),
-		URL:          convert.String(types.StringNull(), got.URL),
-		Ports:        convert.Set([]int{}, got.Ports),
+		Host:         convert.String(got.Host),
+		CIDR:         convert.String(got.CIDR),
+		URL:          convert.String(got.URL),
+		Ports:        convert.Set(got.Ports),
 		AnyPort:      types.BoolValue(got.AnyPort),
-		Methods:      convert.Set([]string{}, got.Methods),
-		PathPrefixes: convert.Set([]string{}, got.PathPrefixes),
+		Methods:      convert.Set(got.Methods),
+		PathPrefixes: convert.Set(got.PathPrefixes),
 	}
 }

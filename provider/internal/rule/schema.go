@@ -8,15 +8,12 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/attr"
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/booldefault"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/listdefault"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/objectdefault"
-	"github.com/hashicorp/terraform-plugin-framework/resource/schema/setdefault"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/provider/internal/check"
+	"github.com/ingle-sh/ingle/provider/internal/zero"
 )
 
 // Attributes returns allow and deny, both optional.
@@ -29,24 +26,11 @@ func Attributes() map[string]schema.Attribute {
 
 // Object returns an optional attribute that holds Attributes.
 func Object(description string) schema.Attribute {
-	listType := types.ListType{ElemType: element().Type()}
-	lists := types.ObjectValueMust(
-		map[string]attr.Type{"allow": listType, "deny": listType},
-		map[string]attr.Value{"allow": none(), "deny": none()},
-	)
-	return schema.SingleNestedAttribute{
-		Optional: true, Computed: true, Default: objectdefault.StaticValue(lists),
-		MarkdownDescription: description,
-		Attributes:          Attributes(),
-	}
+	return zero.Object(schema.SingleNestedAttribute{MarkdownDescription: description, Attributes: Attributes()})
 }
 
 // Optional returns a list of rules that is empty when unset.
-func Optional(description string) schema.Attribute {
-	a := list(description)
-	a.Optional, a.Computed, a.Default = true, true, listdefault.StaticValue(none())
-	return a
-}
+func Optional(description string) schema.Attribute { return zero.NestedList(list(description)) }
 
 // Required returns a list of rules that has to be given.
 func Required(description string, more ...validator.List) schema.Attribute {
@@ -65,17 +49,12 @@ func list(description string, more ...validator.List) schema.ListNestedAttribute
 	}
 }
 
-func none() types.List { return types.ListValueMust(element().Type(), nil) }
-
 func element() schema.NestedAttributeObject {
 	target := func(description string) schema.Attribute {
 		return schema.StringAttribute{Optional: true, MarkdownDescription: description, Validators: check.NotEmpty()}
 	}
 	set := func(of attr.Type, validators []validator.Set, description string) schema.Attribute {
-		return schema.SetAttribute{
-			Optional: true, Computed: true, Default: setdefault.StaticValue(types.SetValueMust(of, nil)),
-			ElementType: of, MarkdownDescription: description, Validators: validators,
-		}
+		return zero.Set(schema.SetAttribute{ElementType: of, MarkdownDescription: description, Validators: validators})
 	}
 	ports := []validator.Set{setvalidator.NoNullValues(), setvalidator.ValueInt64sAre(check.Between(1, 65535)...)}
 	return schema.NestedAttributeObject{
@@ -85,10 +64,7 @@ func element() schema.NestedAttributeObject {
 			"url":  target("A host, a port and a path prefix at once, such as `https://api.stripe.com/v1/`."),
 			"ports": set(types.Int64Type, ports,
 				"TCP ports. Unset or empty means the URL's port if there is one, and otherwise 80 and 443 in `allow` and all in `deny`."),
-			"any_port": schema.BoolAttribute{
-				Optional: true, Computed: true, Default: booldefault.StaticBool(false),
-				MarkdownDescription: "Matches every TCP port, in place of `ports`.",
-			},
+			"any_port": zero.Bool(schema.BoolAttribute{MarkdownDescription: "Matches every TCP port, in place of `ports`."}),
 			"methods": set(types.StringType, check.Strings(),
 				"Matches only HTTP requests with one of these methods. Unset or empty means any."),
 			"path_prefixes": set(types.StringType, check.Strings(),

@@ -11,9 +11,10 @@ import (
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/provider/internal/check"
 	"github.com/ingle-sh/ingle/provider/internal/convert"
+	"github.com/ingle-sh/ingle/provider/internal/zero"
 )
 
-// controls are a sandbox's timers, budgets and limits. Null is the API's zero.
+// controls are a sandbox's timers, budgets and limits.
 type controls struct {
 	PauseAfterSeconds        types.Int64   `tfsdk:"pause_after_seconds"`
 	PauseWhenIdleSeconds     types.Int64   `tfsdk:"pause_when_idle_seconds"`
@@ -29,44 +30,51 @@ type controls struct {
 	DeletionProtection       types.Bool    `tfsdk:"deletion_protection"`
 }
 
+// controlAttributes refuse 0 where it would read as "none allowed" and mean
+// something else: a budget that works out as 0 must not lift the cap.
 func controlAttributes() map[string]schema.Attribute {
-	number := func(description string, lo, hi int64) schema.Attribute {
+	positive := func(description string, hi int64) schema.Attribute {
 		return schema.Int64Attribute{
 			Optional:            true,
-			MarkdownDescription: fmt.Sprintf("%s. From %d to %d.", description, lo, hi),
-			Validators:          check.Between(lo, hi),
+			MarkdownDescription: fmt.Sprintf("%s. From 1 to %d.", description, hi),
+			Validators:          check.Between(1, hi),
 		}
 	}
+	orOff := func(description string, lo, hi int64) schema.Attribute {
+		return zero.Int64(schema.Int64Attribute{
+			MarkdownDescription: fmt.Sprintf("%s. From %d to %d, or 0, the default, which turns this off.", description, lo, hi),
+			Validators:          check.ZeroOrBetween(lo, hi),
+		})
+	}
 	return map[string]schema.Attribute{
-		"pause_after_seconds": number("Pauses the sandbox this many seconds after it was last woken",
+		"pause_after_seconds": orOff("Pauses the sandbox this many seconds after it was last woken",
 			1, api.MaxTimeoutSeconds),
-		"pause_when_idle_seconds": number("Pauses the sandbox after this many seconds with no command running, no traffic and next to no CPU",
+		"pause_when_idle_seconds": orOff("Pauses the sandbox after this many seconds with no command running, no traffic and next to no CPU",
 			1, api.MaxTimeoutSeconds),
-		"delete_after_paused_seconds": number("Deletes the sandbox after a pause of this many seconds; the next apply then creates another",
+		"delete_after_paused_seconds": orOff("Deletes the sandbox after a pause of this many seconds; the next apply then creates another",
 			1, api.MaxTimeoutSeconds),
-		"max_run_seconds": number("Caps the sandbox's total running time. At the cap it stays paused until the cap is raised",
-			1, api.MaxTimeoutSeconds),
-		"checkpoint_every_seconds": number("Snapshots the sandbox this often while it runs",
+		"max_run_seconds": positive("Caps the sandbox's total running time. At the cap it stays paused until the cap is raised",
+			api.MaxTimeoutSeconds),
+		"checkpoint_every_seconds": orOff("Snapshots the sandbox this often while it runs",
 			api.MinCheckpointSeconds, api.MaxTimeoutSeconds),
-		"checkpoint_keep": number(fmt.Sprintf("How many checkpoints stay, or %d when unset", api.DefaultCheckpointKeep),
-			1, api.MaxCheckpointKeep),
-		"disk_mib_per_second": number("Limits the sandbox's own disk, reads and writes together",
+		"checkpoint_keep": positive(fmt.Sprintf("How many checkpoints stay, or %d when unset", api.DefaultCheckpointKeep),
+			api.MaxCheckpointKeep),
+		"disk_mib_per_second": orOff("Limits the sandbox's own disk, reads and writes together",
 			1, api.MaxMiBPerSecond),
-		"network_mib_per_second": number("Limits the sandbox's egress connections, in each direction",
+		"network_mib_per_second": orOff("Limits the sandbox's egress connections, in each direction",
 			1, api.MaxMiBPerSecond),
-		"max_connections": number("Lowers the operator's limit on the sandbox's open egress connections",
+		"max_connections": orOff("Lowers the operator's limit on the sandbox's open egress connections",
 			1, api.MaxConnections),
-		"max_requests_per_second": number("Lowers the operator's limit on the sandbox's rate of egress requests",
+		"max_requests_per_second": orOff("Lowers the operator's limit on the sandbox's rate of egress requests",
 			1, api.MaxRequestsPerSecond),
 		"max_cost": schema.Float64Attribute{
 			Optional:            true,
 			MarkdownDescription: "Caps the sandbox's total cost at the operator's rates, which the appliance must have. At the cap it stays paused until the cap is raised.",
 			Validators:          []validator.Float64{float64validator.AtLeast(0), float64validator.NoneOf(0)},
 		},
-		"deletion_protection": schema.BoolAttribute{
-			Optional:            true,
+		"deletion_protection": zero.Bool(schema.BoolAttribute{
 			MarkdownDescription: "Makes the appliance refuse to delete the sandbox, by a call or a timer. A plan that would destroy or replace it fails.",
-		},
+		}),
 	}
 }
 
@@ -88,21 +96,18 @@ func (c *controls) toAPI() api.Controls {
 }
 
 func (c *controls) fromAPI(got api.Controls) {
-	c.PauseAfterSeconds = convert.Int(got.PauseAfterSeconds)
-	c.PauseWhenIdleSeconds = convert.Int(got.PauseWhenIdleSeconds)
-	c.DeleteAfterPausedSeconds = convert.Int(got.DeleteAfterPausedSeconds)
+	c.PauseAfterSeconds = types.Int64Value(int64(got.PauseAfterSeconds))
+	c.PauseWhenIdleSeconds = types.Int64Value(int64(got.PauseWhenIdleSeconds))
+	c.DeleteAfterPausedSeconds = types.Int64Value(int64(got.DeleteAfterPausedSeconds))
 	c.MaxRunSeconds = convert.Int(got.MaxRunSeconds)
-	c.CheckpointEverySeconds = convert.Int(got.CheckpointEverySeconds)
+	c.CheckpointEverySeconds = types.Int64Value(int64(got.CheckpointEverySeconds))
 	c.CheckpointKeep = convert.Int(got.CheckpointKeep)
-	c.DiskMiBPerSecond = convert.Int(got.DiskMiBPerSecond)
-	c.NetworkMiBPerSecond = convert.Int(got.NetworkMiBPerSecond)
-	c.MaxConnections = convert.Int(got.MaxConnections)
-	c.MaxRequestsPerSecond = convert.Int(got.MaxRequestsPerSecond)
+	c.DiskMiBPerSecond = types.Int64Value(int64(got.DiskMiBPerSecond))
+	c.NetworkMiBPerSecond = types.Int64Value(int64(got.NetworkMiBPerSecond))
+	c.MaxConnections = types.Int64Value(int64(got.MaxConnections))
+	c.MaxRequestsPerSecond = types.Int64Value(int64(got.MaxRequestsPerSecond))
 	c.MaxCost = types.Float64PointerValue(unless(got.MaxCost == 0, got.MaxCost))
-	// Off is false where the configuration said false, and otherwise null.
-	if got.DeletionProtection != c.DeletionProtection.ValueBool() {
-		c.DeletionProtection = types.BoolPointerValue(unless(!got.DeletionProtection, true))
-	}
+	c.DeletionProtection = types.BoolValue(got.DeletionProtection)
 }
 
 // addControlChanges leaves out what is unchanged, since a value that is sent can restart its timer.

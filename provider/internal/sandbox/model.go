@@ -34,6 +34,7 @@ type model struct {
 	Secrets         map[string]string `tfsdk:"secrets"`
 	Env             map[string]string `tfsdk:"env"`
 	Metadata        map[string]string `tfsdk:"metadata"`
+	LogFiles        []string          `tfsdk:"log_files"`
 	State           types.String      `tfsdk:"state"`
 	TemplateID      types.String      `tfsdk:"template_id"`
 	TemplateVersion types.Int64       `tfsdk:"template_version"`
@@ -47,7 +48,7 @@ type model struct {
 // the state into a plan. No list, map or object is nil, which an update would take
 // for "no change" and a fork for "inherit".
 func (m *model) toAPI() api.SandboxSpec {
-	secrets := cloned(m.Secrets)
+	secrets := convert.Map(m.Secrets)
 	maps.DeleteFunc(secrets, func(_, ref string) bool { return isRevoked(ref) })
 	return api.SandboxSpec{
 		Name:            m.Name.ValueString(),
@@ -58,8 +59,9 @@ func (m *model) toAPI() api.SandboxSpec {
 		EgressPolicies:  slices.DeleteFunc(append([]string{}, m.EgressPolicies...), isRevoked),
 		Egress:          new(m.Egress.ToAPI()),
 		Secrets:         secrets,
-		Env:             cloned(m.Env),
-		Metadata:        cloned(m.Metadata),
+		Env:             convert.Map(m.Env),
+		Metadata:        convert.Map(m.Metadata),
+		LogFiles:        convert.Set(m.LogFiles),
 		Size:            m.ToAPI(),
 		Controls:        m.controls.toAPI(),
 		Workspace:       m.workspace.toAPI(),
@@ -80,6 +82,7 @@ func (m *model) changesFrom(state *model) api.SandboxUpdate {
 		Secrets:         unless(maps.Equal(m.Secrets, state.Secrets), spec.Secrets),
 		Env:             unless(maps.Equal(m.Env, state.Env), spec.Env),
 		Metadata:        unless(maps.Equal(m.Metadata, state.Metadata), spec.Metadata),
+		LogFiles:        unless(slices.Equal(spec.LogFiles, convert.Set(state.LogFiles)), spec.LogFiles),
 		VCPU:            unless(m.VCPU.Equal(state.VCPU), spec.VCPU),
 		MemoryMiB:       unless(m.MemoryMiB.Equal(state.MemoryMiB), spec.MemoryMiB),
 		DiskMiB:         unless(m.DiskMiB.Equal(state.DiskMiB), spec.DiskMiB),
@@ -102,28 +105,29 @@ func (m *model) fromAPI(sb *api.Sandbox) {
 	// No update can change the appliance's record of a fork's source, so the
 	// state follows the configuration from the import on.
 	if importing := m.State.IsNull(); importing {
-		m.FromSandbox = convert.String(m.FromSandbox, sb.FromSandbox)
+		m.FromSandbox = convert.String(sb.FromSandbox)
 	}
 	m.ID = types.StringValue(sb.ID)
 	m.Name = types.StringValue(sb.Name)
 	m.Size = size.FromAPI(sb.Size)
 	m.controls.fromAPI(sb.Controls)
 	m.workspace.fromAPI(sb)
-	m.Template = convert.String(m.Template, sb.Template)
-	m.FromSnapshot = convert.String(m.FromSnapshot, sb.FromSnapshot)
-	m.SnapshotID = convert.String(m.SnapshotID, sb.SnapshotID)
-	m.EgressPolicies = convert.Set(m.EgressPolicies, policies)
+	m.Template = convert.String(sb.Template)
+	m.FromSnapshot = convert.String(sb.FromSnapshot)
+	m.SnapshotID = convert.String(sb.SnapshotID)
+	m.EgressPolicies = convert.Set(policies)
 	m.Egress = rule.FromAPI(sb.Egress)
-	m.Secrets = convert.Map(m.Secrets, secrets)
-	m.Env = convert.Map(m.Env, sb.Env)
-	m.Metadata = convert.Map(m.Metadata, sb.Metadata)
+	m.Secrets = secrets
+	m.Env = convert.Map(sb.Env)
+	m.Metadata = convert.Map(sb.Metadata)
+	m.LogFiles = convert.Set(sb.LogFiles)
 	m.State = types.StringValue(string(sb.State))
 	m.TemplateID = types.StringValue(sb.TemplateID)
 	m.TemplateVersion = types.Int64Value(int64(sb.TemplateVersion))
 	m.LatestTemplateVersion = convert.Int(sb.LatestTemplateVersion)
 	m.PersistentPaths = types.SetValueMust(types.StringType,
 		convert.Each(convert.Distinct(sb.PersistentPaths), func(path string) attr.Value { return types.StringValue(path) }))
-	m.AgentCmd = convert.String(types.StringNull(), sb.AgentCmd)
+	m.AgentCmd = convert.String(sb.AgentCmd)
 }
 
 // fill completes a plan from the appliance's answer.
@@ -155,10 +159,6 @@ func marked(ref string, binding api.Binding) string {
 }
 
 func isRevoked(ref string) bool { return strings.HasSuffix(ref, revokedSuffix) }
-
-func cloned(entries map[string]string) map[string]string {
-	return maps.Collect(maps.All(entries))
-}
 
 func unless[T any](unchanged bool, value T) *T {
 	if unchanged {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"fmt"
 	"maps"
 	"time"
 
@@ -21,6 +22,7 @@ import (
 	"github.com/ingle-sh/ingle/provider/internal/lifecycle"
 	"github.com/ingle-sh/ingle/provider/internal/rule"
 	"github.com/ingle-sh/ingle/provider/internal/size"
+	"github.com/ingle-sh/ingle/provider/internal/zero"
 )
 
 // preparationTime is how long the setup script and the readiness check may take by default.
@@ -76,32 +78,33 @@ func arguments() map[string]schema.Attribute {
 				"A different snapshot replaces the sandbox and discards its disk; another way to refer to the same one does not, and neither does removing this.",
 			Validators: append(check.NotEmpty(), stringvalidator.ConflictsWith(path.MatchRoot("template"))),
 		},
-		"egress_policies": schema.SetAttribute{
-			Optional:            true,
+		"egress_policies": zero.Set(schema.SetAttribute{
 			ElementType:         types.StringType,
 			MarkdownDescription: "The names or IDs of the policies that say what the sandbox may reach.",
 			Validators:          check.Strings(setvalidator.SizeAtMost(api.MaxBoundPolicies)),
-		},
+		}),
 		"egress": rule.Object("The sandbox's own rules, which add to those of `egress_policies`. " +
 			"With no policy and no `allow` rule here, it has the team's default policy."),
-		"secrets": schema.MapAttribute{
-			Optional:            true,
+		"secrets": zero.Map(schema.MapAttribute{
 			ElementType:         types.StringType,
 			MarkdownDescription: "Maps an environment variable to the name or ID of a secret. The variable holds a stand-in, never the value.",
 			Validators:          check.Env(mapvalidator.SizeAtMost(api.MaxBoundSecrets), mapvalidator.ValueStringsAre(check.NotEmpty()...)),
-		},
-		"env": schema.MapAttribute{
-			Optional:            true,
+		}),
+		"env": zero.Map(schema.MapAttribute{
 			ElementType:         types.StringType,
 			MarkdownDescription: "Environment variables for commands. The guest and the state hold them in the clear, so put credentials in `secrets`.",
 			Validators:          check.Env(),
-		},
-		"metadata": schema.MapAttribute{
-			Optional:            true,
+		}),
+		"metadata": zero.Map(schema.MapAttribute{
 			ElementType:         types.StringType,
 			MarkdownDescription: "Labels by which sandboxes can be listed.",
 			Validators:          check.Metadata(),
-		},
+		}),
+		"log_files": zero.Set(schema.SetAttribute{
+			ElementType:         types.StringType,
+			MarkdownDescription: fmt.Sprintf("Absolute paths in the sandbox, at most %d. The lines that are added to those files go to the audit trail.", api.MaxLogFiles),
+			Validators:          []validator.Set{setvalidator.NoNullValues(), validLogFiles{"must be valid paths"}},
+		}),
 	}
 }
 

@@ -27,3 +27,18 @@ func (validFiles) ValidateMap(_ context.Context, req validator.MapRequest, resp 
 		resp.Diagnostics.AddAttributeError(req.Path, "Invalid Attribute Value", err.Error())
 	}
 }
+
+// validLogFiles applies the API's rules to the paths that are known.
+type validLogFiles struct{ check.Must }
+
+func (validLogFiles) ValidateSet(_ context.Context, req validator.SetRequest, resp *validator.SetResponse) {
+	var known []string
+	for _, value := range req.ConfigValue.Elements() {
+		if path, _ := value.(types.String); !path.IsUnknown() && !path.IsNull() {
+			known = append(known, path.ValueString())
+		}
+	}
+	if err := api.CheckLogFiles(known); err != nil {
+		resp.Diagnostics.AddAttributeError(req.Path, "Invalid Attribute Value", err.Error())
+	}
+}

@@ -21,6 +21,7 @@ import (
 	"github.com/ingle-sh/ingle/provider/internal/convert"
 	"github.com/ingle-sh/ingle/provider/internal/file"
 	"github.com/ingle-sh/ingle/provider/internal/startup"
+	"github.com/ingle-sh/ingle/provider/internal/zero"
 )
 
 // workspace is how the appliance prepares a sandbox, and how far it has got.
@@ -37,24 +38,22 @@ type workspace struct {
 func workspaceAttributes() map[string]schema.Attribute {
 	all := startup.Attributes("Runs in the background after the setup script and after each boot, beside the template's own. A change replaces the running process.")
 	maps.Copy(all, map[string]schema.Attribute{
-		"files": schema.MapNestedAttribute{
-			Optional: true,
+		"files": zero.NestedMap(schema.MapNestedAttribute{
 			MarkdownDescription: "Files and directories to place, by absolute path in the sandbox. Each sets exactly one of `content`, `content_base64` and `source`. " +
 				"One is placed again only when its content, mode or owner changes, and stays in the sandbox when its entry is removed.",
 			NestedObject: schema.NestedAttributeObject{Attributes: file.Attributes(), Validators: file.Validators()},
 			Validators:   []validator.Map{mapvalidator.NoNullValues(), validFiles{"must have valid paths"}},
-		},
+		}),
 		"setup_script": schema.StringAttribute{
 			Optional: true,
 			MarkdownDescription: "Runs once, after `files` are placed, with the sandbox's secrets and egress: by its `#!` line, or else by `/bin/sh -e`. " +
 				"Once it has succeeded, only a change of `setup_version` runs it again.",
 			Validators: check.Script(),
 		},
-		"setup_version": schema.Int64Attribute{
-			Optional:            true,
-			MarkdownDescription: "Any change of this number runs `setup_script` again, on the same disk. Unset counts as 0.",
+		"setup_version": zero.Int64(schema.Int64Attribute{
+			MarkdownDescription: "Any change of this number runs `setup_script` again, on the same disk. Defaults to 0.",
 			Validators:          []validator.Int64{int64validator.AtLeast(0)},
-		},
+		}),
 		"setup_timeout_seconds": schema.Int64Attribute{
 			Optional: true,
 			MarkdownDescription: fmt.Sprintf("How long `setup_script` may run, or %d when unset. For more than that, raise `timeouts` too.",
@@ -96,7 +95,7 @@ func preparationFromAPI(got *api.Preparation) types.Object {
 		version = types.Int64Value(int64(*got.SetupVersion))
 	}
 	return types.ObjectValueMust(preparationTypes, map[string]attr.Value{
-		"state": types.StringValue(got.State), "step": convert.String(types.StringNull(), got.Step), "setup_version": version,
+		"state": types.StringValue(got.State), "step": convert.String(got.Step), "setup_version": version,
 	})
 }
 
@@ -130,16 +129,14 @@ func (w *workspace) toAPI() api.Workspace {
 func (w *workspace) fromAPI(sb *api.Sandbox) {
 	files := map[string]file.Entry{}
 	for path, got := range sb.Files {
-		files[path] = file.FromAPI(w.Files[path], got)
+		files[path] = file.FromAPI(got)
 	}
-	w.Files = convert.Map(w.Files, files)
-	w.SetupScript = convert.String(w.SetupScript, sb.SetupScript)
-	if int64(sb.SetupVersion) != w.SetupVersion.ValueInt64() { // else 0 stays 0, and null stays null
-		w.SetupVersion = convert.Int(sb.SetupVersion)
-	}
+	w.Files = files
+	w.SetupScript = convert.String(sb.SetupScript)
+	w.SetupVersion = types.Int64Value(int64(sb.SetupVersion))
 	w.SetupTimeoutSeconds = convert.Int(sb.SetupTimeoutSeconds)
 	w.Startup = startup.FromAPI(sb.Startup)
-	w.DesiredState = convert.String(w.DesiredState, string(sb.DesiredState))
+	w.DesiredState = convert.String(string(sb.DesiredState))
 	w.Preparation = preparationFromAPI(sb.Preparation)
 }
 

@@ -2,6 +2,7 @@ package secret
 
 import (
 	"cmp"
+	"reflect"
 
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
@@ -60,7 +61,7 @@ func (m *model) toAPI() api.SecretSpec {
 	if m.Auth != nil {
 		spec.Auth = new(m.Auth.toAPI())
 	}
-	if s := m.Scope; s != nil {
+	if s := m.Scope; s != nil && !reflect.ValueOf(*s).IsZero() {
 		spec.Scope = &api.SecretScope{
 			Methods: s.Methods, PathPrefixes: s.PathPrefixes,
 			Repositories: s.Repositories, Access: s.Access.ValueString(),
@@ -88,14 +89,19 @@ func (m *model) toUpdate() api.SecretUpdate {
 func (m *model) fromAPI(secret *api.Secret) {
 	m.ID = types.StringValue(secret.ID)
 	m.Name = types.StringValue(secret.Name)
-	m.Preset = convert.String(m.Preset, secret.Preset)
-	m.Hosts = convert.Set(m.Hosts, secret.Hosts)
-	m.Auth = convert.Object(m.Auth, secret.Auth, auth.fromAPI)
-	m.PerHost = convert.List(m.PerHost, secret.PerHost, func(prior hostAuth, got api.SecretHostAuth) hostAuth {
-		return hostAuth{prior.fromAPI(got.SecretAuth), convert.Set(prior.Hosts, got.Hosts)}
+	m.Preset = convert.String(secret.Preset)
+	m.Hosts = convert.Distinct(secret.Hosts)
+	m.PerHost = convert.Each(secret.PerHost, func(got api.SecretHostAuth) hostAuth {
+		return hostAuth{authFromAPI(got.SecretAuth), convert.Distinct(got.Hosts)}
 	})
-	m.Scope = convert.Object(m.Scope, secret.Scope, scope.fromAPI)
-	m.Source = convert.Object(m.Source, secret.Source, func(_ source, got api.SecretSource) source { return source(got) })
+	m.Scope = scopeFromAPI(cmp.Or(secret.Scope, &api.SecretScope{}))
+	m.Auth, m.Source = nil, nil
+	if secret.Auth != nil {
+		m.Auth = new(authFromAPI(*secret.Auth))
+	}
+	if secret.Source != nil {
+		m.Source = new(source(*secret.Source))
+	}
 	m.Revision = types.Int64Value(int64(secret.Revision))
 }
 
@@ -106,23 +112,23 @@ func (a auth) toAPI() api.SecretAuth {
 	}
 }
 
-func (a auth) fromAPI(got api.SecretAuth) auth {
+func authFromAPI(got api.SecretAuth) auth {
 	return auth{
-		Type:     convert.String(a.Type, got.Type),
-		Header:   convert.String(a.Header, got.Header),
-		Prefix:   convert.String(a.Prefix, got.Prefix),
-		Username: convert.String(a.Username, got.Username),
-		Headers:  convert.Map(a.Headers, got.Headers),
+		Type:     types.StringValue(got.Type),
+		Header:   types.StringValue(got.Header),
+		Prefix:   types.StringValue(got.Prefix),
+		Username: types.StringValue(got.Username),
+		Headers:  convert.Map(got.Headers),
 	}
 }
 
-func (s scope) fromAPI(got api.SecretScope) scope {
-	return scope{
-		Methods:      convert.Set(s.Methods, got.Methods),
-		PathPrefixes: convert.Set(s.PathPrefixes, got.PathPrefixes),
-		Repositories: convert.Set(s.Repositories, got.Repositories),
-		Access:       convert.String(s.Access, got.Access),
-		Regions:      convert.Set(s.Regions, got.Regions),
-		Services:     convert.Set(s.Services, got.Services),
+func scopeFromAPI(got *api.SecretScope) *scope {
+	return &scope{
+		Methods:      convert.Distinct(got.Methods),
+		PathPrefixes: convert.Distinct(got.PathPrefixes),
+		Repositories: convert.Distinct(got.Repositories),
+		Access:       convert.String(got.Access),
+		Regions:      convert.Distinct(got.Regions),
+		Services:     convert.Distinct(got.Services),
 	}
 }

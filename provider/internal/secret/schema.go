@@ -12,6 +12,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/provider/internal/check"
 	"github.com/ingle-sh/ingle/provider/internal/lifecycle"
+	"github.com/ingle-sh/ingle/provider/internal/zero"
 )
 
 func kind() lifecycle.Kind {
@@ -88,24 +89,20 @@ func authAttributes() map[string]schema.Attribute {
 				stringvalidator.OneOf(api.AuthBearer, api.AuthAPIKey, api.AuthBasic, api.AuthCustom, api.AuthAWSSigV4),
 			},
 		},
-		"header": schema.StringAttribute{
-			Optional:            true,
+		"header": zero.String(schema.StringAttribute{
 			MarkdownDescription: "The header that holds the value. Required for `api-key`, and only for it.",
-		},
-		"prefix": schema.StringAttribute{
-			Optional:            true,
+		}),
+		"prefix": zero.String(schema.StringAttribute{
 			MarkdownDescription: "Text before the value, such as `\"Token \"`. Only for `api-key`.",
-		},
-		"username": schema.StringAttribute{
-			Optional:            true,
+		}),
+		"username": zero.String(schema.StringAttribute{
 			MarkdownDescription: "The user whose password the value is. Unset keeps the caller's. Only for `basic`.",
-		},
-		"headers": schema.MapAttribute{
-			Optional:            true,
+		}),
+		"headers": zero.Map(schema.MapAttribute{
 			ElementType:         types.StringType,
 			MarkdownDescription: "Maps a header to its text, with `{{ value }}` where the value goes. Required for `custom`, and only for it.",
 			Validators:          []validator.Map{mapvalidator.NoNullValues()},
-		},
+		}),
 	}
 }
 
@@ -117,12 +114,11 @@ func perHostAttribute() schema.Attribute {
 		MarkdownDescription: "Those of the secret's hosts that take this form.",
 		Validators:          hostValidators(),
 	}
-	return schema.ListNestedAttribute{
-		Optional:            true,
+	return zero.NestedList(schema.ListNestedAttribute{
 		MarkdownDescription: "Where the value goes on some of the hosts, in place of `auth`.",
 		NestedObject:        schema.NestedAttributeObject{Attributes: attributes, Validators: authValidators()},
 		Validators:          []validator.List{listvalidator.NoNullValues(), listvalidator.SizeAtMost(api.MaxSecretHosts)},
-	}
+	})
 }
 
 func scopeAttribute() schema.Attribute {
@@ -136,8 +132,7 @@ func scopeAttribute() schema.Attribute {
 			Validators:          check.Strings(setvalidator.SizeAtLeast(1)),
 		}
 	}
-	return schema.SingleNestedAttribute{
-		Optional: true,
+	return zero.Object(schema.SingleNestedAttribute{
 		MarkdownDescription: "Narrows the requests that may use the secret. Every part that is set must match. " +
 			"An empty list is an error; leave a part out to allow any.",
 		Attributes: map[string]schema.Attribute{
@@ -152,5 +147,5 @@ func scopeAttribute() schema.Attribute {
 			"regions":  limit("AWS regions, such as `eu-west-1`. Only for the `aws` preset and `aws-sigv4`."),
 			"services": limit("AWS services, such as `s3`. Only for the `aws` preset and `aws-sigv4`."),
 		},
-	}
+	})
 }

@@ -14,7 +14,7 @@ import (
 )
 
 type model struct {
-	lifecycle.Singleton
+	lifecycle.Unnamed
 	rule.Lists
 }
 

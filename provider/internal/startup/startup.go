@@ -23,8 +23,8 @@ type Startup struct {
 // FromAPI returns a Startup whose unset parts are null.
 func FromAPI(s api.Startup) Startup {
 	return Startup{
-		StartCmd:            convert.String(types.StringNull(), s.StartCmd),
-		ReadyCmd:            convert.String(types.StringNull(), s.ReadyCmd),
+		StartCmd:            convert.String(s.StartCmd),
+		ReadyCmd:            convert.String(s.ReadyCmd),
 		ReadyTimeoutSeconds: convert.Int(s.ReadyTimeoutSeconds),
 	}
 }

@@ -85,33 +85,32 @@ func (m *model) fromAPI(t *api.Template) {
 	m.ID = types.StringValue(t.ID)
 	m.Name = types.StringValue(t.Name)
 	m.Size = size.FromAPI(t.Size)
-	m.FromTemplate = convert.String(m.FromTemplate, t.FromTemplate)
-	m.FromImage = convert.String(m.FromImage, t.FromImage)
-	m.FromArchive = convert.String(m.FromArchive, t.FromArchive)
-	m.ArchiveSHA256 = convert.String(m.ArchiveSHA256, t.ArchiveSHA256)
-	m.Steps = convert.List(m.Steps, t.Steps, stepFromAPI)
-	m.EgressPolicies = convert.Set(m.EgressPolicies, t.EgressPolicies)
-	m.PersistentPaths = convert.Set(m.PersistentPaths, t.PersistentPaths)
+	m.FromTemplate = convert.String(t.FromTemplate)
+	m.FromImage = convert.String(t.FromImage)
+	m.FromArchive = convert.String(t.FromArchive)
+	m.ArchiveSHA256 = convert.String(t.ArchiveSHA256)
+	m.Steps = convert.Each(t.Steps, stepFromAPI)
+	m.EgressPolicies = convert.Set(t.EgressPolicies)
+	m.PersistentPaths = convert.Set(t.PersistentPaths)
 	m.Egress = rule.FromAPI(t.Egress)
-	m.Secrets = convert.Map(m.Secrets, t.Secrets)
-	m.Triggers = convert.Map(m.Triggers, t.Triggers)
+	m.Secrets = convert.Map(t.Secrets)
+	m.Triggers = convert.Map(t.Triggers)
 	m.Startup = startup.FromAPI(t.Startup)
-	m.AgentCmd = convert.String(m.AgentCmd, t.AgentCmd)
-	m.RegistryAuth = convert.Object(m.RegistryAuth, t.RegistryAuth, registryAuth.fromAPI)
+	m.AgentCmd = convert.String(t.AgentCmd)
+	m.RegistryAuth = m.RegistryAuth.fromAPI(t.RegistryAuth)
 	m.RegistryAuthRevision = convert.Int(t.RegistryAuthRevision)
 	m.Version = types.Int64Value(int64(t.Version))
 }
 
-func stepFromAPI(prior step, got api.Step) step {
-	return step{
-		Run:     convert.String(prior.Run, got.Run),
-		Env:     convert.Map(prior.Env, got.Env),
-		Workdir: convert.String(prior.Workdir, got.Workdir),
-		User:    convert.String(prior.User, got.User),
-		Copy: convert.Object(prior.Copy, got.Copy, func(prior copyStep, got api.Copy) copyStep {
-			return copyStep{file.FromAPI(prior.Entry, got.File), types.StringValue(got.Destination)}
-		}),
+func stepFromAPI(got api.Step) step {
+	s := step{Run: convert.String(got.Run), Workdir: convert.String(got.Workdir), User: convert.String(got.User)}
+	if len(got.Env) > 0 {
+		s.Env = got.Env
 	}
+	if got.Copy != nil {
+		s.Copy = &copyStep{file.FromAPI(got.Copy.File), types.StringValue(got.Copy.Destination)}
+	}
+	return s
 }
 
 // fill completes a plan from the appliance's answer.

@@ -1,6 +1,7 @@
 package template
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -27,9 +28,12 @@ type registryAuth struct {
 	PasswordVersion types.Int64  `tfsdk:"password_wo_version"`
 }
 
-func (a registryAuth) fromAPI(got api.RegistryAuth) registryAuth {
-	a.Username = types.StringValue(got.Username)
-	return a
+// fromAPI keeps the password's version, which only the state has. a may be nil.
+func (a *registryAuth) fromAPI(got *api.RegistryAuth) *registryAuth {
+	if got == nil {
+		return nil
+	}
+	return &registryAuth{Username: types.StringValue(got.Username), PasswordVersion: cmp.Or(a, &registryAuth{}).PasswordVersion}
 }
 
 func registryAttributes() map[string]schema.Attribute {

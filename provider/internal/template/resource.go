@@ -57,6 +57,9 @@ func (remote) Read(ctx context.Context, op *lifecycle.Operation, state *model) e
 	if t.Builtin {
 		return fmt.Errorf("template %s is built in and cannot be managed; refer to it by name, or build on it with from_template", t.Name)
 	}
+	if t.Automatic {
+		return fmt.Errorf("the appliance keeps template %s for sandboxes from an image, so it cannot be managed; declare your own with from_image", t.Name)
+	}
 	if importing := state.Version.IsNull(); importing {
 		acceptPassword(ctx, op, t)
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/ingle-sh/ingle/provider/internal/rule"
 	"github.com/ingle-sh/ingle/provider/internal/size"
 	"github.com/ingle-sh/ingle/provider/internal/startup"
+	"github.com/ingle-sh/ingle/provider/internal/zero"
 )
 
 func kind() lifecycle.Kind {
@@ -42,40 +43,35 @@ func attributes() map[string]schema.Attribute {
 			Computed:            true,
 			MarkdownDescription: "The SHA-256 of the file at `from_archive`, in hex, taken during the plan. A new hash makes a new version.",
 		},
-		"steps": schema.ListNestedAttribute{
-			Optional:            true,
+		"steps": zero.NestedList(schema.ListNestedAttribute{
 			MarkdownDescription: "The steps of the build, in order. Each sets exactly one of its attributes.",
 			NestedObject:        schema.NestedAttributeObject{Attributes: stepAttributes(), Validators: []validator.Object{check.ExactlyOne("Give each its own step.", "run", "env", "workdir", "user", "copy")}},
 			Validators:          []validator.List{listvalidator.NoNullValues(), listvalidator.SizeAtMost(api.MaxSteps)},
-		},
-		"egress_policies": schema.SetAttribute{
-			Optional:            true,
+		}),
+		"egress_policies": zero.Set(schema.SetAttribute{
 			ElementType:         types.StringType,
 			MarkdownDescription: "The names or IDs of the policies that say what the steps may reach. Sandboxes do not inherit them.",
 			Validators:          check.Strings(setvalidator.SizeAtMost(api.MaxBoundPolicies)),
-		},
+		}),
 		"egress": rule.Object("The build's own rules, which add to those of `egress_policies`. Sandboxes do not inherit them."),
-		"secrets": schema.MapAttribute{
-			Optional:    true,
+		"secrets": zero.Map(schema.MapAttribute{
 			ElementType: types.StringType,
 			MarkdownDescription: "Maps an environment variable of the steps to the name or ID of a secret. " +
 				"The variable holds a stand-in, which ends with the build. Sandboxes do not inherit them.",
 			Validators: check.Env(mapvalidator.SizeAtMost(api.MaxBoundSecrets), mapvalidator.ValueStringsAre(check.NotEmpty()...)),
-		},
+		}),
 		"agent_cmd": script("The command that runs the template's agent: by `/bin/sh -c`, with the prompt as `$1`. Unset means the parent template's."),
-		"triggers": schema.MapAttribute{
-			Optional:            true,
+		"triggers": zero.Map(schema.MapAttribute{
 			ElementType:         types.StringType,
 			MarkdownDescription: "Any values. A change of them builds a new version with no cached step.",
 			Validators:          []validator.Map{mapvalidator.NoNullValues(), mapvalidator.SizeAtMost(api.MaxTriggers)},
-		},
-		"persistent_paths": schema.SetAttribute{
-			Optional:    true,
+		}),
+		"persistent_paths": zero.Set(schema.SetAttribute{
 			ElementType: types.StringType,
 			MarkdownDescription: "Directories that are kept on a sandbox's own disk, apart from the root image. " +
 				"Unset or empty means the parent template's, or `/workspace` and `/home`.",
 			Validators: check.Strings(setvalidator.SizeAtMost(api.MaxPersistentPaths)),
-		},
+		}),
 		"version": schema.Int64Attribute{
 			Computed:            true,
 			MarkdownDescription: "The newest good build, which new sandboxes get.",
