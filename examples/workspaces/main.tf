@@ -30,6 +30,12 @@ variable "template" {
   default = "python-node"
 }
 
+variable "app_port" {
+  description = "Where the app's development server listens in a workspace."
+  type        = number
+  default     = 3000
+}
+
 resource "ingle_secret" "github" {
   name             = "workspaces-github"
   preset           = "github"
@@ -60,6 +66,19 @@ module "workspace" {
   egress_policies = [ingle_egress_policy.development.id]
   secrets         = { GITHUB_TOKEN = ingle_secret.github.id }
   setup_script    = "[ ! -e requirements.txt ] || pip install -q -r requirements.txt"
+}
+
+resource "ingle_preview" "app" {
+  for_each = var.engineers
+
+  sandbox      = module.workspace[each.key].id
+  port         = var.app_port
+  rewrite_host = true # many development servers answer only to localhost
+}
+
+output "previews" {
+  description = "Each workspace's private URL, which a request needs a token for."
+  value       = { for engineer, preview in ingle_preview.app : engineer => preview.url }
 }
 
 output "workspaces" {

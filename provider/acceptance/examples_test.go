@@ -144,10 +144,14 @@ func (e examples) workspaces(t *testing.T, p *project) {
 	p.run("get")
 	p.apply()
 	e.arePaused(t, "workspace-ada", "workspace-grace")
+	want := must(e.Client.GetPreview(t.Context(), "workspace-ada", 3000))(t)
+	if got := p.outputs()["previews"].(map[string]any)["ada"]; got != want.URL || want.Access != api.PreviewPrivate {
+		t.Errorf("the output has the URL %v, and the preview is %+v", got, want)
+	}
 	e.prints(t, "workspace-ada", "git -C /workspace/app log --format=%s", "private work")
 
 	p.set("engineers", `["grace"]`)
-	p.apply().did(actions{`module.workspace["ada"].ingle_sandbox.this`: "delete"})
+	p.apply().did(actions{`module.workspace["ada"].ingle_sandbox.this`: "delete", `ingle_preview.app["ada"]`: "delete"})
 	e.prints(t, "workspace-grace", "git -C /workspace/app log --format=%s", "private work")
 	e.finish(t, p, "workspace-grace")
 }
