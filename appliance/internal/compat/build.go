@@ -126,5 +126,6 @@ func (c *call) buildLog() error {
 	if err == nil {
 		err = events.send(object{"stream": "system", "text": "", "finished": true, "status": b.State})
 	}
-	return abortOn(err)
+	abortOn(err)
+	return nil
 }

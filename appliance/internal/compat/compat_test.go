@@ -93,6 +93,7 @@ func TestOtherPathsAreLeftAlone(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	r := newRig(t, time.Minute)
 	r.always("GET /v1/sandboxes/box", api.Sandbox{ID: "box"})
+	r.always("DELETE /v1/sandboxes/box", &api.Error{Code: api.CodeConflict, Field: "deletion_protection"})
 	r.expect("GET /sandboxes", "", "", http.StatusUnauthorized, "X-API-Key")
 	r.expect("POST /exec", "", "", http.StatusUnauthorized, "X-Access-Token")
 	r.expect("DELETE /sandboxes/box/unknown", "key", "", http.StatusNotImplemented, "not among")
@@ -107,6 +108,7 @@ func TestRefusals(t *testing.T) {
 		{"POST /sandboxes", `{"name": "a", "preview_access": "legacy_public"}`, "public or private"},
 		{"POST /sandboxes", `{"name": "a", "metadata": {"Superserve.working_dir": "/"}}`, "reserved"},
 		{"POST /sandboxes", `{"name": "a", "env_vars": {"a b": ""}}`, "env_vars["},
+		{"DELETE /sandboxes/box", "", "deletion_protection"},
 		{"PATCH /sandboxes/box", `{}`, "changes nothing"},
 		{"POST /sandboxes/box/snapshot", `{"kind": "fs"}`, "mem+fs"},
 		{"GET /sandboxes/box/network?before=yesterday", "", "give a time"},

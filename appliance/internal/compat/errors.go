@@ -65,9 +65,8 @@ func (s *server) sendError(w http.ResponseWriter, r *http.Request, err error) {
 }
 
 // abortOn cuts the connection at an error, so that a part of a body cannot pass for the whole.
-func abortOn(err error) error {
+func abortOn(err error) {
 	if err != nil {
 		panic(http.ErrAbortHandler)
 	}
-	return nil
 }

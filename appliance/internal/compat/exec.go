@@ -139,7 +139,8 @@ func (c *call) execStream() error {
 	emit := func(stream string) func(string) error {
 		return func(text string) error { return events.send(object{stream: text}) }
 	}
-	return abortOn(events.send(lastEvent(waitForText(process, emit("stdout"), emit("stderr")))))
+	abortOn(events.send(lastEvent(waitForText(process, emit("stdout"), emit("stderr")))))
+	return nil
 }
 
 // lastEvent ends a command's stream, always with an exit code.

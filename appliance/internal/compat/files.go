@@ -72,7 +72,8 @@ func (c *call) readFile() error {
 	defer content.Close()
 	c.w.Header().Set("Content-Type", "application/octet-stream")
 	_, err = io.Copy(c.w, content)
-	return abortOn(err)
+	abortOn(err)
+	return nil
 }
 
 func (c *call) sendDirectory(sandbox, dir string) error {
@@ -104,7 +105,8 @@ func (c *call) sendDirectory(sandbox, dir string) error {
 		return err
 	}
 	c.w.Header().Set("Content-Type", "application/zip")
-	return abortOn(repack(c.w, entries, path.Base(path.Clean(dir))))
+	abortOn(repack(c.w, entries, path.Base(path.Clean(dir))))
+	return nil
 }
 
 var errZipTooLarge = api.Invalid("path", "makes an archive of over %d GiB, or one with too many files; download its parts, or use `ingle cp`", maxZipBytes>>30)

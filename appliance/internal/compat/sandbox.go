@@ -3,6 +3,7 @@ package compat
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"maps"
 	"net/http"
 	"slices"
@@ -150,7 +151,14 @@ func (c *call) pause() error {
 	return c.done(err)
 }
 
-func (c *call) deleteSandbox() error { return c.done(c.client.DeleteSandbox(c.ctx, c.ref)) }
+func (c *call) deleteSandbox() error {
+	err := c.client.DeleteSandbox(c.ctx, c.ref)
+	if refusal, ok := errors.AsType[*api.Error](err); ok && refusal.Field == "deletion_protection" {
+		// The Python client would take a conflict for a passing one, and try for over a minute.
+		refusal.Code = api.CodeInvalid
+	}
+	return c.done(err)
+}
 
 // timer is a number of seconds that tells null, which turns it off, from absence.
 type timer struct {

@@ -44,7 +44,7 @@ func (c *call) spawn() error {
 	// No cookie opens this route, so a page of another origin gains nothing by it.
 	conn, err := websocket.Accept(c.w, c.r, &websocket.AcceptOptions{Subprotocols: []string{spawnProtocol}, InsecureSkipVerify: true})
 	if err != nil {
-		return nil //nolint:nilerr // Accept has answered
+		return nil // Accept has answered
 	}
 	conn.SetReadLimit(maxMessage)
 	s := &session{conn: conn, stdin: make(chan []byte, stdinQueue)}

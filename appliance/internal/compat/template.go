@@ -76,9 +76,10 @@ func showTemplate(t *api.Template, teamID string) object {
 	}
 	if b := t.LatestBuild; b != nil {
 		shown["latest_build_id"] = buildID(b.Version)
-		if b.State == api.BuildReady {
+		switch b.State {
+		case api.BuildReady:
 			shown["built_at"] = (*stamp)(b.FinishedAt)
-		} else if b.State == api.BuildFailed {
+		case api.BuildFailed:
 			shown["error_message"] = buildError(b)
 		}
 	}
