@@ -7,9 +7,12 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/creack/pty"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/test/harness"
@@ -110,4 +113,44 @@ func TestSuperserveRunPassesOn(t *testing.T) {
 		_ = cmd.Run() // likewise
 		harness.Equal(t, cmd.String(), cmd.ProcessState.ExitCode(), want)
 	}
+}
+
+func TestSuperserveRunDeliversCtrlCOnce(t *testing.T) {
+	t.Parallel()
+	const script = `
+import signal
+signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGUSR1})
+print("ready")
+while True:
+    print(signal.Signals(signal.sigwait({signal.SIGINT, signal.SIGUSR1})).name)`
+	cmd := diverted(t, harness.Shared(t), installed("venv", "bin", "python"), "-c", script)
+	terminal := harness.Must(pty.Start(cmd))(t)
+	defer terminal.Close()
+	lines := bufio.NewReader(terminal)
+	expect := func(want string) {
+		harness.Contains(t, "the next line", harness.Must(lines.ReadString('\n'))(t), want)
+	}
+	expect("ready")
+	// A second SIGINT would come before the signal that is passed on after it.
+	harness.Must(terminal.WriteString("\x03"))(t)
+	expect("SIGINT")
+	harness.Check(t, cmd.Process.Signal(syscall.SIGUSR1))
+	expect("SIGUSR1")
+	harness.Check(t, cmd.Process.Signal(syscall.SIGTERM))
+	_ = cmd.Wait() // its exit code is checked
+	harness.Equal(t, "the exit code", cmd.ProcessState.ExitCode(), 128+int(syscall.SIGTERM))
+}
+
+func TestSuperserveRunKeepsAProgramsSettings(t *testing.T) {
+	t.Parallel()
+	a, dir := harness.Shared(t), t.TempDir()
+	harness.Check(t, os.WriteFile(filepath.Join(dir, "sitecustomize.py"), []byte("mine = 'loaded'"), 0o644))
+	python := diverted(t, a, installed("venv", "bin", "python"), "-c", "import sitecustomize; print(sitecustomize.mine)")
+	python.Env = append(python.Env, "PYTHONPATH="+dir)
+	harness.Equal(t, "its own sitecustomize", succeed(t, python), "loaded")
+
+	// With this variable, Node 24 comes by HTTPS_PROXY.
+	node := diverted(t, a, "node", "-e", "fetch('https://api.superserve.ai/health').then(r => console.log(process.title, r.statusText))")
+	node.Env = append(node.Env, "NODE_USE_ENV_PROXY=1", "NODE_OPTIONS=--title=mine", "TMPDIR="+harness.Must(os.MkdirTemp(dir, `a "b"`))(t))
+	harness.Contains(t, "Node's output", succeed(t, node), "mine OK")
 }
