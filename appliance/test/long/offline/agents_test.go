@@ -4,11 +4,16 @@ package offline
 
 import (
 	"bytes"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"os/exec"
+	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -21,6 +26,8 @@ const (
 	reply  = "A reply from the stand-in."
 	// task is what the stand-in has the agent run, before it replies.
 	task = "echo done by the agent >/etc/proof"
+	// toolUseID is in Claude Code's requests once it has run the task.
+	toolUseID = "toolu_1"
 )
 
 // stream sends server-sent events, each given as JSON with a type.
@@ -35,8 +42,8 @@ func stream(w http.ResponseWriter, events ...string) {
 
 func answerAsAnthropic(w http.ResponseWriter, body string) {
 	block, delta, stop := `{"type":"text","text":""}`, `{"type":"text_delta","text":"`+reply+`"}`, "end_turn"
-	if !strings.Contains(body, "toolu_1") {
-		block, stop = `{"type":"tool_use","id":"toolu_1","name":"Bash","input":{}}`, "tool_use"
+	if !strings.Contains(body, toolUseID) {
+		block, stop = `{"type":"tool_use","id":"`+toolUseID+`","name":"Bash","input":{}}`, "tool_use"
 		delta = fmt.Sprintf(`{"type":"input_json_delta","partial_json":%q}`, `{"command":"`+task+`"}`)
 	}
 	stream(w,
@@ -59,40 +66,98 @@ func answerAsOpenAI(w http.ResponseWriter, body string) {
 		`{"type":"response.completed","response":{"id":"resp_1"}}`)
 }
 
+// codingAgent is a built-in template's agent, and its model's API.
+type codingAgent struct {
+	template, version, printed   string
+	preset, variable, host, path string
+	answer                       func(w http.ResponseWriter, body string)
+}
+
+var (
+	claudeCode = codingAgent{"claude-code", "claude --version", "(Claude Code)", "anthropic", "ANTHROPIC_API_KEY", harness.Anthropic, "/v1/messages", answerAsAnthropic}
+	codex      = codingAgent{"codex", "codex --version", "codex-cli ", "openai", "OPENAI_API_KEY", harness.OpenAI, "/v1/responses", answerAsOpenAI}
+)
+
+// serveModel stands in for the model's API, which demands a key. It calls
+// before with the body of each request that it is about to answer.
+func (agent codingAgent) serveModel(t *testing.T, key string, before func(body string)) {
+	t.Helper()
+	harness.Serve(t, agent.host, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body) // a short one lacks the prompt
+		switch {
+		case r.Header.Get("Upgrade") != "":
+			w.WriteHeader(http.StatusUpgradeRequired) // which turns Codex from WebSocket to HTTP
+		case r.URL.Path != agent.path:
+			http.NotFound(w, r)
+		case r.Header.Get("X-Api-Key") != key && r.Header.Get("Authorization") != "Bearer "+key, !bytes.Contains(body, []byte(prompt)):
+			t.Errorf("a request lacks the real key or the prompt: %v", r.Header)
+			w.WriteHeader(http.StatusBadRequest)
+		default:
+			before(string(body))
+			agent.answer(w, string(body))
+		}
+	})
+}
+
 func TestAgents(t *testing.T) {
-	for _, agent := range []struct {
-		template, version, printed   string
-		preset, variable, host, path string
-		answer                       func(w http.ResponseWriter, body string)
-	}{
-		{"claude-code", "claude --version", "(Claude Code)", "anthropic", "ANTHROPIC_API_KEY", harness.Anthropic, "/v1/messages", answerAsAnthropic},
-		{"codex", "codex --version", "codex-cli ", "openai", "OPENAI_API_KEY", harness.OpenAI, "/v1/responses", answerAsOpenAI},
-	} {
+	for _, agent := range []codingAgent{claudeCode, codex} {
 		t.Run(agent.template, func(t *testing.T) {
 			secret, key := createSecret(t, api.SecretSpec{Preset: agent.preset})
-			harness.Serve(t, agent.host, func(w http.ResponseWriter, r *http.Request) {
-				body, _ := io.ReadAll(r.Body) // a short one lacks the prompt
-				switch {
-				case r.Header.Get("Upgrade") != "":
-					w.WriteHeader(http.StatusUpgradeRequired) // which turns Codex from WebSocket to HTTP
-				case r.URL.Path != agent.path:
-					http.NotFound(w, r)
-				case r.Header.Get("X-Api-Key") != key && r.Header.Get("Authorization") != "Bearer "+key, !bytes.Contains(body, []byte(prompt)):
-					t.Errorf("a request lacks the real key or the prompt: %v", r.Header)
-					w.WriteHeader(http.StatusBadRequest)
-				default:
-					agent.answer(w, string(body))
-				}
-			})
+			agent.serveModel(t, key, func(string) {})
 			g := newGuest(t, api.SandboxSpec{
 				Template: agent.template, Secrets: map[string]string{agent.variable: secret},
 				Egress: &api.EgressRules{Allow: []api.EgressRule{{Host: agent.host}}},
 			})
 			g.prints(t, agent.version+"; node --version; python3 --version; rg --version; git --version", agent.printed, "v22.", "Python 3.11", "ripgrep ", "git version")
 
-			command := must(g.Client.GetTemplate(t.Context(), agent.template))(t).Defaults.AgentCmd
-			must(g.Client.WriteFile(t.Context(), g.ID, "/tmp/agent_cmd", "", strings.NewReader(command)))(t)
-			g.prints(t, `timeout 900 sh -c "$(cat /tmp/agent_cmd)" sh '`+prompt+`'; cat /etc/proof`, reply, "done by the agent")
+			result := must(g.Client.Exec(t.Context(), g.ID, api.ExecRequest{Command: api.Command{Prompt: prompt, TimeoutSeconds: 900}}))(t)
+			harness.Equal(t, "the agent's exit code", result.ExitCode, 0)
+			harness.Contains(t, "the agent's output", result.Stdout+result.Stderr, reply)
+			g.prints(t, "cat /etc/proof", "done by the agent")
 		})
+	}
+}
+
+func TestAgentPromptExample(t *testing.T) {
+	a, key := harness.Shared(t), "sk-ant-"+rand.Text()
+	sandboxes := func() ([]api.Sandbox, error) {
+		return a.Client.ListSandboxes(t.Context(), api.SandboxFilter{Metadata: map[string]string{"example": "agent-prompt"}})
+	}
+	// The example deletes its sandbox, so the look inside is taken while the agent waits for the reply.
+	var inside atomic.Value
+	claudeCode.serveModel(t, key, func(body string) {
+		if !strings.Contains(body, toolUseID) {
+			return
+		}
+		found, err := sandboxes()
+		if err != nil || len(found) != 1 {
+			t.Errorf("the example has %d sandboxes: %v", len(found), err)
+			return
+		}
+		result, err := a.Client.Exec(t.Context(), found[0].ID, api.ExecRequest{Command: api.Command{
+			Command: `cat /etc/proof /proc/[0-9]*/environ /proc/[0-9]*/cmdline | tr '\0' '\n'; find /root /workspace -type f -size -256k -exec cat {} +`,
+		}})
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		inside.Store(result.Stdout)
+	})
+
+	example := exec.CommandContext(t.Context(), harness.Bin("python-sdk/bin/python"), "../../../../examples/agent-prompt/agent_prompt.py", prompt)
+	example.Env = append(append(os.Environ(), a.Env()...), claudeCode.variable+"="+key)
+	output, err := example.CombinedOutput()
+	if err != nil {
+		t.Fatalf("the example, which needs `appliance/sdk/python/check.sh build`: %v\n%s", err, output)
+	}
+	harness.Contains(t, "the example's output", string(output), reply)
+
+	seen, _ := inside.Load().(string)
+	harness.Contains(t, "the guest", seen, "done by the agent")
+	harness.Equal(t, "the guest has a stand-in", regexp.MustCompile(`(?m)^`+claudeCode.variable+`=.*`+api.StandInMark).MatchString(seen), true)
+	harness.Equal(t, "the guest or the output has the key", strings.Contains(seen+string(output), key), false)
+	harness.Equal(t, "the sandboxes left", len(must(sandboxes())(t)), 0)
+	for _, secret := range must(a.Client.ListSecrets(t.Context()))(t) {
+		harness.Equal(t, "the sandbox of the secret "+secret.Name, secret.SandboxID, "")
 	}
 }
