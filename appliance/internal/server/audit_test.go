@@ -49,7 +49,7 @@ func newAudited(t *testing.T) audited {
 func (a audited) send(method, target, key string) *http.Response {
 	req := must(http.NewRequest(method, a.URL+target, nil))
 	req.Header.Set("Authorization", "Bearer "+key)
-	return must(a.Client().Do(req)) //nolint:bodyclose // the caller does
+	return must(a.Client().Do(req))
 }
 
 func (a audited) ask(method, target, key string) string {
