@@ -105,7 +105,7 @@ test-firecracker: fixtures
 		$(AS_ROOT) bin/lab -run '$(RUN)' bin/e2e.test bin/contract.test; \
 	fi
 
-test-long: fixtures
+test-long: fixtures sdk
 	@$(SETUP) long
 	$(BUILD) -o bin/go-caller ./appliance/test/tools/caller
 	$(TEST) -tags long -p 1 -timeout 60m -v -run '$(RUN)' ./appliance/test/long/... ./appliance/internal/image ./appliance/internal/broker

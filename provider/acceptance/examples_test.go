@@ -34,7 +34,7 @@ func TestExamples(t *testing.T) {
 	for _, pattern := range []string{"*/main.tf", "modules/*/main.tf"} {
 		for _, file := range must(fs.Glob(os.DirFS(examplesDir), pattern))(t) {
 			name := filepath.Dir(file)
-			if name == "quickstart" { // `make demo` applies it
+			if name == "quickstart" || name == "agno" { // `make demo` and `make test-clients` apply them
 				continue
 			}
 			t.Run(name, func(t *testing.T) {

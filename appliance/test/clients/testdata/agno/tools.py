@@ -36,7 +36,12 @@ def script():
         assert (yield "read_file", {"file_path": "/home/user/left.txt"}) == info["id"]
 
     expect((yield "run_python_code", {"code": "print('é' * 2, 6 * 7)"}), "éé 42", "Exit code: 0")
-    expect((yield "run_command", {"command": "pwd; echo $GREETING >&2; exit 3"}), "STDOUT:\n/home/user", "STDERR:\nhello", "Exit code: 3")
+    expect(
+        (yield "run_command", {"command": "pwd; echo $GREETING >&2; exit 3"}),
+        "STDOUT:\n/home/user",
+        "STDERR:\nhello",
+        "Exit code: 3",
+    )
     expect((yield "create_file", {"file_path": "/home/user/site/index.html", "content": "naïve"}), "File written")
     assert (yield "read_file", {"file_path": "/home/user/site/index.html"}) == "naïve"
     expect((yield "list_files", {"directory": "/home/user/site"}), "index.html")
@@ -87,7 +92,11 @@ class Scripted(Model):
             return ModelResponse(role="assistant", content="finished")
         self.called.add(name)
         self.turns += 1
-        call = {"id": f"call-{self.turns}", "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
+        call = {
+            "id": f"call-{self.turns}",
+            "type": "function",
+            "function": {"name": name, "arguments": json.dumps(arguments)},
+        }
         return ModelResponse(role="assistant", tool_calls=[call])
 
     async def ainvoke(self, messages, **_):

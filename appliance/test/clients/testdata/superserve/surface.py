@@ -16,7 +16,9 @@ NAME = "py: ünï/code"
 
 def setUpModule():
     global box
-    box = Sandbox.create(name=NAME, from_template=TINY, metadata={"suite": "py"}, env_vars={"A": "1"}, timeout_seconds=3000)
+    box = Sandbox.create(
+        name=NAME, from_template=TINY, metadata={"suite": "py"}, env_vars={"A": "1"}, timeout_seconds=3000
+    )
     unittest.addModuleCleanup(box.kill)
 
 
@@ -37,7 +39,9 @@ class Sandboxes(unittest.TestCase):
         self.assertEqual((info.metadata, info.preview_access), ({"suite": "py"}, "private"))
         box.update(metadata={"suite": "py", "b": "2"}, auto_delete_seconds=900)
         [info] = Sandbox.list(metadata={"b": "2", "suite": "py"}, status=["active", "paused"], limit=5)
-        self.assertEqual((info.id, info.name, info.auto_delete_seconds, info.timeout_seconds), (box.id, NAME, 900, 3000))
+        self.assertEqual(
+            (info.id, info.name, info.auto_delete_seconds, info.timeout_seconds), (box.id, NAME, 900, 3000)
+        )
         self.assertEqual(Sandbox.list(metadata={"suite": "py"}, status="failed"), [])
         self.assertEqual(Sandbox.list(metadata={"suite": "py"}, offset=1), [])
         Sandbox.update_by_id(box.id, metadata={"suite": "py"}, auto_delete_seconds=None)
@@ -207,7 +211,9 @@ class Network(unittest.TestCase):
         self.assertEqual([(b.sandbox_name, b.env_key) for b in secret.get_sandboxes()], [(NAME, "KEY")])
 
         secret.delete()
-        self.assertEqual([(b.env_key, b.secret_name, b.revoked) for b in box.get_info().secrets], [("KEY", "_py", True)])
+        self.assertEqual(
+            [(b.env_key, b.secret_name, b.revoked) for b in box.get_info().secrets], [("KEY", "_py", True)]
+        )
         box.detach_secret("KEY")
         self.assertIsNone(box.get_info().secrets)
 
@@ -234,7 +240,9 @@ class Network(unittest.TestCase):
         self.assertEqual(box.get_preview_token(8000).token, token.token)
         self.assertEqual(status(headers={token.header: token.token}), 200)
         self.assertEqual(status(params={"superserve_preview_token": token.token}), 200)
-        self.assertEqual(httpx.get(box.get_signed_preview_url(8000).replace("?", "/files?"), timeout=120).text, "page\n")
+        self.assertEqual(
+            httpx.get(box.get_signed_preview_url(8000).replace("?", "/files?"), timeout=120).text, "page\n"
+        )
         rotated = box.rotate_preview_token(8000)
         self.assertGreater(rotated.token_version, token.token_version)
         self.assertEqual(status(headers={token.header: token.token}), 401)
@@ -244,7 +252,9 @@ class Network(unittest.TestCase):
         box.update(preview_access="public")
         box.publish_preview_port(8000)
         box.publish_preview_port(8001)
-        self.assertEqual([(p.port, p.access) for p in box.list_preview_ports().ports], [(8000, "private"), (8001, "public")])
+        self.assertEqual(
+            [(p.port, p.access) for p in box.list_preview_ports().ports], [(8000, "private"), (8001, "public")]
+        )
         box.publish_preview_port(8000, access="public")
         self.assertEqual(status(), 200)
         self.assertRaises(ss.ConflictError, box.get_preview_token, 8000)
