@@ -619,6 +619,11 @@ paths:
       operationId: readFile
       tags: [files]
       summary: Read a file
+      parameters:
+        - name: offset
+          in: query
+          description: How many bytes to skip. Past the end, the answer is empty.
+          schema: {type: integer, format: int64, minimum: 0}
       responses:
         "200":
           description: The file's content. A failure midway aborts the connection.

@@ -18,6 +18,12 @@ func (c *Client) ReadFile(ctx context.Context, ref, path string) (io.ReadCloser,
 	return c.open(ctx, request{method: http.MethodGet, path: sandboxPath(ref) + "/files", query: params("path", path)})
 }
 
+// ReadFileFrom is ReadFile that skips offset bytes, or all of a file that has no more.
+func (c *Client) ReadFileFrom(ctx context.Context, ref, path string, offset int64) (io.ReadCloser, error) {
+	query := params("path", path, "offset", strconv.FormatInt(offset, 10))
+	return c.open(ctx, request{method: http.MethodGet, path: sandboxPath(ref) + "/files", query: query})
+}
+
 // ZipDirectory streams a directory as a zip archive whose entries are relative
 // to it. The caller closes it. The guest writes the archive, so its entries'
 // names and symlinks are not to be trusted.

@@ -22,7 +22,7 @@
 //	POST   /commands/ID/stdin?offset&close
 //	POST   /commands/ID/signal?name
 //	DELETE /commands/ID                 kill it if it runs, and forget it
-//	GET    /files?path
+//	GET    /files?path&offset
 //	PUT    /files?path&mode             -> FileInfo
 //	PUT    /files/owned?path&mode&owner the same, but an existing file gets the owner too
 //	DELETE /files?path&recursive

@@ -17,9 +17,9 @@ import (
 	"github.com/ingle-sh/ingle/guest/protocol"
 )
 
-// ReadFile streams a file.
-func (c *Client) ReadFile(ctx context.Context, path string) (io.ReadCloser, error) {
-	return c.stream(ctx, http.MethodGet, "/files", url.Values{"path": {path}}, nil)
+// ReadFile streams a file from an offset.
+func (c *Client) ReadFile(ctx context.Context, path string, offset int64) (io.ReadCloser, error) {
+	return c.stream(ctx, http.MethodGet, "/files", url.Values{"path": {path}, "offset": {strconv.FormatInt(offset, 10)}}, nil)
 }
 
 // ZipDirectory streams a directory as a zip archive.

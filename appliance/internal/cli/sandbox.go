@@ -63,9 +63,10 @@ func (a *app) sandboxCreateCommand() *cobra.Command {
 	cmd.Flags().StringVar(&spec.Template, "template", "", "start from the template `NAME` (default base)")
 	cmd.Flags().Var(refFlag(&spec.FromSnapshot), "from-snapshot", "fork the snapshot `NAME`")
 	cmd.Flags().Var(refFlag(&spec.FromSandbox), "from-sandbox", "fork the sandbox `NAME`")
-	cmd.MarkFlagsMutuallyExclusive("template", "from-snapshot", "from-sandbox")
+	cmd.Flags().Var(refFlag(&spec.FromImage), "from-image", "start from the public OCI image `REFERENCE`, with no template of your own")
+	cmd.MarkFlagsMutuallyExclusive("template", "from-image", "from-snapshot", "from-sandbox")
 	cmd.Flags().Var(versionFlag(&spec.TemplateVersion), "template-version", "start from `VERSION` of the template, a number or latest (default latest)")
-	cmd.MarkFlagsMutuallyExclusive("template-version", "from-snapshot", "from-sandbox")
+	cmd.MarkFlagsMutuallyExclusive("template-version", "from-image", "from-snapshot", "from-sandbox")
 	var egress ruleEdit
 	var workspace workspaceFlags
 	addSandboxFlags(cmd, &spec, &egress, &workspace)
@@ -176,6 +177,7 @@ func sandboxDetails(sb api.Sandbox) table {
 	t.field("From snapshot", cmp.Or(sb.FromSnapshot, sb.SnapshotID))
 	t.field("From sandbox", sb.FromSandbox)
 	t.field("Template", cmp.Or(sb.Template, sb.TemplateID))
+	t.field("Image", sb.FromImage)
 	t.templateVersion(sb)
 	t.field("Persistent paths", sb.PersistentPaths...)
 	t.field("Agent command", sb.AgentCmd)

@@ -2,6 +2,7 @@ package server
 
 import (
 	"encoding/base64"
+	"math"
 	"regexp"
 	"strings"
 
@@ -44,8 +45,12 @@ func (s *server) onPath(c call, do func(guest *agent.Client, path string) error)
 }
 
 func (s *server) readFile(c call) error {
+	offset, err := c.number("offset", 0, math.MaxInt64, 0)
+	if err != nil {
+		return err
+	}
 	return s.onPath(c, func(guest *agent.Client, path string) error {
-		return c.stream(echo.MIMEOctetStream)(guest.ReadFile(c.ctx, path))
+		return c.stream(echo.MIMEOctetStream)(guest.ReadFile(c.ctx, path, offset))
 	})
 }
 

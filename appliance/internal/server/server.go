@@ -79,7 +79,7 @@ func (s *server) routes() []route {
 		{http.MethodPost, sandbox + "/prepare", act(s.Sandboxes.Prepare), nil},
 		{http.MethodPost, sandbox + "/rollback", update(s.Sandboxes.RollBack), nil},
 
-		{http.MethodGet, sandbox + "/files", s.readFile, path},
+		{http.MethodGet, sandbox + "/files", s.readFile, with("path", "offset")},
 		{http.MethodPut, sandbox + "/files", s.writeFile, with("path", "mode")},
 		{http.MethodDelete, sandbox + "/files", s.deleteFile, with("path", "recursive")},
 		{http.MethodGet, sandbox + "/files/stat", s.statFile, path},

@@ -28,6 +28,11 @@ func TestFiles(t *testing.T) {
 			t.Errorf("got %+v", info)
 		}
 		equal(t, "the content is the same", readFile(t, a, id, "/workspace/big") == string(content), true)
+		for offset, want := range map[int64]string{int64(len(content)) - 5: string(content[len(content)-5:]), 1 << 30: ""} {
+			end := must(a.Client.ReadFileFrom(ctx, id, "/workspace/big", offset))(t)
+			equal(t, "its end", string(must(io.ReadAll(end))(t)), want)
+			check(t, end.Close())
+		}
 		writeFile(t, a, id, "/workspace/big", "")
 		equal(t, "an overwritten file", a.Sh(t, id, "stat -c '%a %s' /workspace/big"), "750 0")
 		contains(t, "a file with no size", readFile(t, a, id, "/proc/version"), "Linux version 6.12.")

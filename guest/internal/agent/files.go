@@ -38,16 +38,18 @@ func (a *agent) readFile(r *http.Request) (any, error) {
 			return err
 		}
 		defer f.Close()
+		if offset := number(r, "offset", 10); offset > 0 {
+			if _, err := f.Seek(offset, io.SeekStart); err != nil {
+				return protocol.Invalid("offset", err.Error())
+			}
+		}
 		_, err = io.Copy(w, struct{ io.Reader }{f})
 		return err
 	}), nil
 }
 
 func (a *agent) writeFile(r *http.Request) (any, error) {
-	if err := files.Write(a.path(r), mode(r), a.owner(), r.Body); err != nil {
-		return nil, err
-	}
-	return a.statFile(r)
+	return files.Write(a.path(r), mode(r), a.owner(), r.Body)
 }
 
 // namedOwner is the owner that a request names, or else the default one.
@@ -68,7 +70,7 @@ func (a *agent) placeFile(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return nil, files.Place(a.path(r), mode(r), owner, r.Body)
+	return files.Place(a.path(r), mode(r), owner, r.Body)
 }
 
 func (a *agent) unpackDirectory(r *http.Request) (any, error) {

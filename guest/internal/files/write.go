@@ -20,8 +20,9 @@ type Owner struct{ UID, GID int }
 const KeepMode = -1
 
 // Write replaces a file, or what a symlink points to, once all of content has
-// arrived and is on disk. An existing file keeps its owner.
-func Write(path string, mode int, owner Owner, content io.Reader) error {
+// arrived and is on disk. An existing file keeps its owner. It describes the
+// file as written, whatever a process has done to it since.
+func Write(path string, mode int, owner Owner, content io.Reader) (protocol.FileInfo, error) {
 	if info, err := os.Stat(path); err == nil {
 		stat := info.Sys().(*syscall.Stat_t)
 		owner = Owner{int(stat.Uid), int(stat.Gid)}
@@ -30,24 +31,25 @@ func Write(path string, mode int, owner Owner, content io.Reader) error {
 }
 
 // Place is Write for a file that gets owner even if it exists.
-func Place(path string, mode int, owner Owner, content io.Reader) error {
+func Place(path string, mode int, owner Owner, content io.Reader) (written protocol.FileInfo, err error) {
+	name := filepath.Base(path)
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		path = resolved
 	}
 	if err := MakeDir(filepath.Dir(path), KeepMode, owner); err != nil {
-		return err
+		return written, err
 	}
 	perm := uint32(0o644)
 	if info, err := os.Stat(path); err == nil {
 		if err := requireRegular(path, info); err != nil {
-			return err
+			return written, err
 		}
 		perm = info.Sys().(*syscall.Stat_t).Mode & 0o7777
 	}
 	if mode != KeepMode {
 		perm = uint32(mode)
 	}
-	return publish(path, func(tmp string) error {
+	err = publish(path, func(tmp string) error {
 		f, err := os.OpenFile(tmp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 		if err != nil {
 			return err
@@ -56,8 +58,17 @@ func Place(path string, mode int, owner Owner, content io.Reader) error {
 		if _, err := io.CopyBuffer(struct{ io.Writer }{f}, content, make([]byte, 256<<10)); err != nil {
 			return err
 		}
-		return errors.Join(f.Chown(owner.UID, owner.GID), syscall.Chmod(tmp, perm), f.Sync())
+		if err := errors.Join(f.Chown(owner.UID, owner.GID), syscall.Chmod(tmp, perm), f.Sync()); err != nil {
+			return err
+		}
+		info, err := f.Stat()
+		if err == nil {
+			written = describe(tmp, info)
+			written.Name = []byte(name)
+		}
+		return err
 	})
+	return written, err
 }
 
 // Symlink makes path a symlink, replacing a file or symlink there.
@@ -147,6 +158,10 @@ func DeleteTree(path string) error {
 
 func syncDir(dir string) error {
 	d, err := os.Open(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		syscall.Sync() // a process has moved or removed it since the change
+		return nil
+	}
 	if err != nil {
 		return err
 	}
