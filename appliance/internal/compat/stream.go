@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 	"unicode/utf8"
+
+	"github.com/ingle-sh/ingle/guest/protocol"
 )
 
 const keepaliveEvery = 15 * time.Second
@@ -18,15 +20,7 @@ type textWriter struct {
 
 func (t *textWriter) Write(p []byte) (int, error) {
 	data := append(t.held, p...)
-	whole := len(data)
-	for i := whole - 1; i >= 0 && i > len(data)-utf8.UTFMax; i-- {
-		if utf8.RuneStart(data[i]) {
-			if !utf8.FullRune(data[i:]) {
-				whole = i
-			}
-			break
-		}
-	}
+	whole := protocol.WholeRunes(string(data))
 	err := t.send(data[:whole])
 	t.held = append(data[:0], data[whole:]...)
 	return len(p), err

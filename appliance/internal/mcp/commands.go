@@ -171,8 +171,8 @@ func (r *reading) show(last bool) (out readCommandOutput) {
 
 type writeCommandInput struct {
 	commandInput
-	Stdin  string `json:"stdin,omitempty" jsonschema:"Sent as it is: end a line with a newline"`
-	Close  bool   `json:"close,omitempty" jsonschema:"End its input afterwards"`
+	Stdin string `json:"stdin,omitempty" jsonschema:"Sent as it is: end a line with a newline"`
+	Close bool   `json:"close,omitempty" jsonschema:"End its input afterwards"`
 }
 
 func writeCommand(ctx context.Context, c *call, in writeCommandInput) (none, error) {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"unicode/utf8"
+
+	"github.com/ingle-sh/ingle/guest/protocol"
 )
 
 // budget bounds the content of one result, in bytes of JSON.
@@ -57,14 +59,7 @@ func wholeStart(data []byte) []byte {
 }
 
 // wholeEnd drops the start of a character that goes on after data.
-func wholeEnd(data []byte) []byte {
-	for start := len(data) - 1; start >= max(0, len(data)-utf8.UTFMax+1); start-- {
-		if utf8.RuneStart(data[start]) && !utf8.FullRune(data[start:]) {
-			return data[:start]
-		}
-	}
-	return data
-}
+func wholeEnd(data []byte) []byte { return data[:protocol.WholeRunes(string(data))] }
 
 // textRange returns the whole characters in the first limit bytes of data that
 // fit in the budget. It has at least one, so that a reader always moves on.

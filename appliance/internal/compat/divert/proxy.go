@@ -10,7 +10,8 @@ import (
 	"net"
 	"net/http"
 	"slices"
-	"sync"
+
+	"github.com/ingle-sh/ingle/guest/relay"
 )
 
 const proxyUser = "ingle"
@@ -68,17 +69,8 @@ func (p *Proxy) tunnel(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer near.Close()
-	cut := func() { _, _ = far.Close(), near.Close() }
-	defer context.AfterFunc(p.life, cut)()
-	pass := func(to, from *bufferedConn) {
-		if _, err := io.Copy(to, from); err != nil || to.closeWrite() != nil {
-			cut()
-		}
-	}
-	var sending sync.WaitGroup
-	sending.Go(func() { pass(far, near) })
-	pass(near, far)
-	sending.Wait()
+	defer context.AfterFunc(p.life, func() { _, _ = far.Close(), near.Close() })()
+	_ = relay.Join(near, far) // each end learns of a failure from the close
 }
 
 // accept grants a CONNECT, and returns its connection.
@@ -114,11 +106,12 @@ func (c *bufferedConn) Close() error {
 	return c.Conn.Close()
 }
 
-func (c *bufferedConn) closeWrite() error {
+// CloseWrite closes the whole of a connection that has no halves, such as one through SOCKS.
+func (c *bufferedConn) CloseWrite() error {
 	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
 		return half.CloseWrite()
 	}
-	return errors.ErrUnsupported
+	return c.Close()
 }
 
 // oneConn is a listener that accepts one connection, and lasts until ctx ends.
