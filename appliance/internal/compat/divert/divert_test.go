@@ -200,3 +200,12 @@ func TestTheCAIsConstrainedAndItsKeyIsInNoFile(t *testing.T) {
 		}
 	}
 }
+
+func TestADirectoryOfCAsAddsToTheSystems(t *testing.T) {
+	dir := t.TempDir()
+	must(0, os.WriteFile(filepath.Join(dir, "0123abcd.0"), []byte("the company's"), 0o600))(t)
+	roots := string(environment{"SSL_CERT_DIR": dir}.defaultRoots())
+	if !strings.Contains(roots, "the company's") || !strings.Contains(roots, string(environment{}.defaultRoots())) {
+		t.Errorf("the program trusts %d CAs, starting with %.40q", strings.Count(roots, "BEGIN CERTIFICATE"), roots)
+	}
+}

@@ -39,7 +39,8 @@ func (env environment) trust(dir string, ca []byte) error {
 	return nil
 }
 
-// defaultRoots returns the CAs of a program that has no SSL_CERT_FILE.
+// defaultRoots returns the CAs of a program that has no SSL_CERT_FILE. OpenSSL
+// and Go trust the system's file as well as SSL_CERT_DIR.
 func (env environment) defaultRoots() (roots []byte) {
 	for _, dir := range filepath.SplitList(env["SSL_CERT_DIR"]) {
 		hashed, _ := filepath.Glob(filepath.Join(dir, "????????.[0-9]"))
@@ -48,12 +49,9 @@ func (env environment) defaultRoots() (roots []byte) {
 			roots = append(append(roots, pem...), '\n')
 		}
 	}
-	if len(roots) > 0 {
-		return roots
-	}
 	for _, path := range systemBundles {
 		if pem, err := os.ReadFile(path); err == nil {
-			return pem
+			return append(roots, pem...)
 		}
 	}
 	// As on Windows, where httpx would have used Mozilla's.
