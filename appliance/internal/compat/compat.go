@@ -25,6 +25,8 @@ type server struct {
 	edits keylock.Set
 	// spools holds one value for each archive that is on the host's disk.
 	spools chan struct{}
+	// zipping keeps one sandbox, which can send as slowly as it likes, to one of those.
+	zipping keylock.Set
 }
 
 // route is one of the vendor's operations.

@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"archive/zip"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -32,7 +34,7 @@ func newRig(t *testing.T, patience time.Duration) *rig {
 		r.api.ServeHTTP(w, req)
 	}))
 	t.Cleanup(stop)
-	s := &server{connect: connect, log: slog.New(slog.DiscardHandler), patience: patience, spools: make(chan struct{}, 1)}
+	s := &server{connect: connect, log: slog.New(slog.DiscardHandler), patience: patience, spools: make(chan struct{}, 2)}
 	front := httptest.NewServer(s.mount(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusTeapot) })))
 	t.Cleanup(front.Close)
 	r.url = front.URL
@@ -185,8 +187,23 @@ func TestACreateThatDoesNotSucceedLeavesNoSandbox(t *testing.T) {
 	}
 
 	t.Run("slow", func(t *testing.T) {
-		r, deleted := start(t, 100*time.Millisecond, func(string) any { return building })
+		r, deleted := start(t, time.Second, func(string) any { return building })
 		r.expect("POST /sandboxes", "key", `{"name": "a"}`, http.StatusConflict, "has been deleted", "ingle template logs --follow base")
+		wait(t, deleted)
+	})
+	t.Run("no room", func(t *testing.T) {
+		r, deleted := newRig(t, time.Second), make(chan bool, 1)
+		var room atomic.Bool
+		r.always("GET /v1/templates", api.Page[api.Template]{Items: []api.Template{{Builtin: true, TemplateSpec: api.TemplateSpec{Name: "base"}}}})
+		r.on("POST /v1/sandboxes", func(string) any {
+			if room.Load() {
+				return building
+			}
+			return &api.Error{Code: api.CodeNoCapacity, Temporary: true}
+		})
+		r.on("DELETE /v1/sandboxes/box", func(string) any { deleted <- true; return nil })
+		r.expect("POST /sandboxes", "key", `{"name": "a"}`, api.CodeNoCapacity.Status(), "host_capacity", "within the 1s")
+		room.Store(true)
 		wait(t, deleted)
 	})
 	t.Run("failed", func(t *testing.T) {
@@ -228,5 +245,48 @@ func TestADownloadThatIsCutFails(t *testing.T) {
 	})
 	if _, _, err := r.send(t.Context(), "GET /files?path=/a", "key", ""); err == nil {
 		t.Error("a part passed for the whole")
+	}
+}
+
+func TestASandboxsTokenGetsPreviewTokens(t *testing.T) {
+	r := newRig(t, time.Minute)
+	const preview = " /v1/sandboxes/box/previews/8000"
+	r.always("GET /v1/sandboxes/box", api.Sandbox{ID: "box"})
+	r.always("GET"+preview, api.Preview{SandboxID: "box", Port: 8000})
+	r.always("GET"+preview+"/tokens", &api.Error{Code: api.CodeForbidden})
+	r.always("POST"+preview+"/tokens", api.PreviewToken{Token: "made", ExpiresAt: time.Now().Add(time.Hour)})
+	for range 2 {
+		r.expect("POST /sandboxes/box/preview-ports/8000/token", "a-token", "", http.StatusOK, `"token":"made"`)
+	}
+}
+
+func TestASandboxThatStallsItsArchivesHoldsUpNoOther(t *testing.T) {
+	r := newRig(t, time.Minute)
+	r.on("GET /v1/sandboxes/box", func(key string) any { return api.Sandbox{ID: key} })
+	r.always("GET /v1/sandboxes/box/files/stat", api.FileInfo{Type: api.FileDirectory})
+	var stalled atomic.Int32
+	r.api.HandleFunc("GET /v1/sandboxes/{ref}/directories/zip", func(w http.ResponseWriter, req *http.Request) {
+		if req.Header.Get("Authorization") == "Bearer slow" {
+			stalled.Add(1)
+			<-req.Context().Done()
+		}
+		_ = zip.NewWriter(w).Close()
+	})
+	const download = "GET /files?path=/a&format=zip"
+	var slow sync.WaitGroup
+	defer slow.Wait()
+	ctx, leave := context.WithTimeout(t.Context(), 30*time.Second)
+	defer leave()
+	for range 4 {
+		slow.Go(func() { _, _, _ = r.send(ctx, download, "slow", "") })
+	}
+	for late := 0; late < 5; {
+		if status, _, err := r.send(ctx, download, "other", ""); status != http.StatusOK {
+			t.Fatalf("got %d, %v", status, err)
+		}
+		late += int(stalled.Load())
+	}
+	if n := stalled.Load(); n != 1 {
+		t.Errorf("one sandbox sends %d archives at once", n)
 	}
 }

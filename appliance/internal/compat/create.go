@@ -126,10 +126,7 @@ func (c *call) createSandbox() error {
 		spec.Metadata[keyWorkingDir] = vendorHome
 	}
 
-	// Were this call cut short, it could not be known whether it had made a sandbox.
-	finishing, finished := context.WithTimeout(context.WithoutCancel(c.ctx), finishWithin)
-	defer finished()
-	made, err := c.createNamed(finishing, spec)
+	made, err := c.createWithin(waiting, spec)
 	if err != nil {
 		return err
 	}
@@ -138,11 +135,48 @@ func (c *call) createSandbox() error {
 		err = c.replyWithToken(http.StatusCreated, sb)
 	}
 	if err != nil {
-		if err := c.client.DeleteSandbox(finishing, made.ID); err != nil && !api.HasCode(err, api.CodeNotFound) {
-			c.log.Error("delete a sandbox whose Superserve client did not get it", "sandbox", made.Name, "error", err)
-		}
+		c.discard(made)
 	}
 	return err
+}
+
+// createWithin returns when waiting ends, even if the API's call is still
+// waiting for room. That call goes on, since were it cut short it could not be
+// known whether it had made a sandbox. What it makes too late is deleted.
+func (c *call) createWithin(waiting context.Context, spec api.SandboxSpec) (*api.Sandbox, error) {
+	type outcome struct {
+		made *api.Sandbox
+		err  error
+	}
+	answered := make(chan outcome)
+	go func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), finishWithin)
+		defer cancel()
+		made, err := c.createNamed(ctx, spec)
+		select {
+		case answered <- outcome{made, err}:
+		case <-waiting.Done():
+			if err == nil {
+				c.discard(made)
+			}
+		}
+	}()
+	select {
+	case got := <-answered:
+		return got.made, got.err
+	case <-waiting.Done():
+		return nil, api.Errorf(api.CodeNoCapacity,
+			"the host found no room or time for the sandbox within the %s that Superserve clients can wait; try again when it is less busy", c.patience)
+	}
+}
+
+// discard deletes a sandbox whose ID the client will not learn.
+func (c *call) discard(made *api.Sandbox) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(c.ctx), finishWithin)
+	defer cancel()
+	if err := c.client.DeleteSandbox(ctx, made.ID); err != nil && !api.HasCode(err, api.CodeNotFound) {
+		c.log.Error("delete a sandbox whose Superserve client did not get it", "sandbox", made.Name, "error", err)
+	}
 }
 
 // createNamed gives a sandbox the vendor's name if that is valid and free, and

@@ -77,13 +77,22 @@ func (c *call) readFile() error {
 }
 
 func (c *call) sendDirectory(sandbox, dir string) error {
+	sb, err := c.client.GetSandbox(c.ctx, sandbox)
+	if err != nil {
+		return err
+	}
+	unlock, err := c.zipping.Lock(c.ctx, sb.ID)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	select {
 	case c.spools <- struct{}{}:
 		defer func() { <-c.spools }()
 	case <-c.ctx.Done():
 		return c.ctx.Err()
 	}
-	archive, err := c.client.ZipDirectory(c.ctx, sandbox, dir)
+	archive, err := c.client.ZipDirectory(c.ctx, sb.ID, dir)
 	if err != nil {
 		return err
 	}
@@ -123,7 +132,13 @@ func readIndex(archive io.ReaderAt, size int64) ([]*zip.File, error) {
 	}
 	metered.left = math.MaxInt64
 	entries := slices.DeleteFunc(index.File, func(f *zip.File) bool { return f.Mode().Type()&^fs.ModeDir != 0 })
+	unclaimed := uint64(size)
 	for _, f := range entries {
+		// Entries that share their data would each be sent with a copy of it.
+		if f.CompressedSize64 > unclaimed {
+			return nil, api.Errorf(api.CodeGuestFailed, "the sandbox sent a broken archive: its entries are larger than it is")
+		}
+		unclaimed -= f.CompressedSize64
 		// A backslash separates names where the archive may be unpacked.
 		parts := strings.FieldsFunc(f.Name, func(r rune) bool { return r == '/' || r == '\\' })
 		if path.IsAbs(f.Name) || slices.Contains(parts, "..") {

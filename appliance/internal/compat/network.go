@@ -30,8 +30,8 @@ func parseRange(entry string) (netip.Prefix, bool) {
 	return prefix, err == nil
 }
 
-// rules translates to rules in which deny beats allow. They never allow more
-// than n does.
+// rules translates to rules in which deny beats allow. They allow no more than
+// n does, but for the private addresses that the operator has consented to.
 func (n network) rules() (*api.EgressRules, error) {
 	rules := &api.EgressRules{}
 	for i, entry := range n.AllowOut {

@@ -131,6 +131,9 @@ func (c *call) previewTokenFor(p *api.Preview, seconds *int) (token, error) {
 	}
 	return c.tokens.get(c.ctx, c.credential, p.ID, func(t token) (bool, error) {
 		live, err := c.client.ListPreviewTokens(c.ctx, p.SandboxID, p.Port)
+		if api.HasCode(err, api.CodeForbidden) {
+			return false, nil // a sandbox's token can make them, but not list them
+		}
 		return slices.ContainsFunc(live, func(other api.PreviewToken) bool { return other.ID == t.id }), err
 	}, mint)
 }

@@ -125,3 +125,20 @@ func TestAGuestsArchiveIsChecked(t *testing.T) {
 		t.Errorf("a long index: got %v", err)
 	}
 }
+
+func TestAnArchiveCannotGrowOnItsWayThrough(t *testing.T) {
+	var archive bytes.Buffer
+	w := zip.NewWriter(&archive)
+	for _, name := range []string{"a", "b", "c"} {
+		// Each claims the bytes that follow it, which the others claim too.
+		if _, err := w.CreateRaw(&zip.FileHeader{Name: name, CompressedSize64: 150}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := w.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := readIndex(bytes.NewReader(archive.Bytes()), int64(archive.Len())); !api.HasCode(err, api.CodeGuestFailed) {
+		t.Errorf("got %v", err)
+	}
+}
