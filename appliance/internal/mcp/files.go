@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -80,6 +79,9 @@ func readFile(ctx context.Context, c *call, in readFileInput) (out readFileOutpu
 	if out.Size, out.Offset = info.Size, in.Offset; in.Offset < 0 {
 		out.Offset = max(0, info.Size+in.Offset)
 	}
+	if info.Size > 0 && out.Offset > info.Size {
+		return out, api.Invalid("offset", "%d is past the end of the file, which has %d bytes", out.Offset, info.Size)
+	}
 	// Beyond the range is read enough to tell whether the file goes on, or to hold an image.
 	most := windowSide + utf8.UTFMax
 	mayBeImage := out.Offset == 0 && in.Encoding != api.EncodingBase64 && info.Size <= maxImageBytes
@@ -134,19 +136,13 @@ func (out *readFileOutput) goesOn(piece, data []byte) {
 	out.Note += "Read on from next_offset."
 }
 
-// readRange returns up to most bytes of a file. The API streams files whole, so those before offset are discarded.
+// readRange returns up to most bytes of a file.
 func (c *call) readRange(ctx context.Context, path string, offset int64, most int) ([]byte, error) {
-	file, err := c.ReadFile(ctx, c.sandbox, path)
+	file, err := c.ReadFileFrom(ctx, c.sandbox, path, offset)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	switch skipped, err := io.CopyN(io.Discard, file, offset); {
-	case errors.Is(err, io.EOF):
-		return nil, api.Invalid("offset", "%d is past the end of the file, which has %d bytes", offset, skipped)
-	case err != nil:
-		return nil, fmt.Errorf("read the file: %w", err)
-	}
 	data, err := io.ReadAll(io.LimitReader(file, int64(most)))
 	if err != nil {
 		return nil, fmt.Errorf("read the file: %w", err)

@@ -136,7 +136,10 @@ func TestReadCommandSplitsNoCharacter(t *testing.T) {
 func file(t *testing.T, content []byte, size int) session {
 	return dial(t, theToken, routes{
 		"GET " + box + "/files/stat": answer(api.FileInfo{Size: int64(size)}),
-		"GET " + box + "/files":      func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(content) },
+		"GET " + box + "/files": func(w http.ResponseWriter, r *http.Request) {
+			offset, _ := strconv.Atoi(r.FormValue("offset"))
+			_, _ = w.Write(content[min(offset, len(content)):])
+		},
 	})
 }
 
