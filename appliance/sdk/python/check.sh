@@ -37,10 +37,15 @@ do_lint() {
 
 do_test() { tool pytest -q -p no:cacheprovider "$@"; }
 
+# Builds dist/ingle-VERSION-py3-none-any.whl, and installs it in bin/python-sdk.
 do_build() {
 	local venv=$root/bin/python-sdk
 	rm -rf "$venv" "$root"/dist/ingle-*.whl
-	tool build --wheel --no-isolation --outdir "$root/dist" .
+	mkdir -p "$venv/source"
+	cp -r src "$venv/source"
+	sed "${VERSION:+s/^version = .*/version = \"$VERSION\"/}" pyproject.toml >"$venv/source/pyproject.toml"
+	tool build --wheel --no-isolation --outdir "$root/dist" "$venv/source"
+	rm -r "$venv/source"
 	python3 -m venv --without-pip "$venv"
 	tool pip --python "$venv/bin/python" install -q --no-index -f "$tools/wheels" "$root"/dist/ingle-*.whl pytest
 }

@@ -55,7 +55,7 @@ do_test() {
 do_build() {
 	compile
 	local app=$root/bin/typescript-sdk tarball
-	rm -rf "$app"
+	rm -rf "$app" "$root"/dist/ingle-sh-sdk-*.tgz
 	mkdir -p "$app/package" "$root/dist"
 	cp -r "$sdk"/{build,package.json} "$app/package"
 	cp "$root/docs/sdk-typescript.md" "$app/package/README.md"

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"sync"
 	"testing"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -17,13 +18,27 @@ func pythonWithSDK(t *testing.T, a *harness.Appliance, args ...string) *exec.Cmd
 	t.Helper()
 	python := harness.Bin("python-sdk/bin/python")
 	if _, err := os.Stat(python); err != nil {
-		t.Fatalf("%v; run `appliance/sdk/python/check.sh build`", err)
+		t.Fatalf("%v; run `make sdk`", err)
 	}
 	cmd := program(t, a, python, args...)
 	// That directory has the adapter through which one test drives both clients.
 	cmd.Env = append(cmd.Env, "PYTHONPATH=../../sdk/python/tests")
 	return cmd
 }
+
+// sdkTemplate returns a tiny template with an agent, which the first SDK's test to ask has built.
+func sdkTemplate(t *testing.T, a *harness.Appliance) string {
+	t.Helper()
+	const name = "sdk-agent"
+	sdkTemplateBuild.Lock()
+	defer sdkTemplateBuild.Unlock()
+	if _, err := a.Client.GetTemplate(t.Context(), name); err != nil {
+		harness.Must(a.Client.CreateTemplate(t.Context(), api.TemplateSpec{Name: name, FromTemplate: a.Tiny(t), AgentCmd: `echo "asked: $1"`}))(t)
+	}
+	return name
+}
+
+var sdkTemplateBuild sync.Mutex
 
 func TestPythonSDK(t *testing.T) {
 	t.Parallel()
@@ -38,13 +53,10 @@ func TestPythonSDK(t *testing.T) {
 	secret := harness.Must(a.Client.CreateSecret(t.Context(), api.SecretCreate{
 		SecretSpec: api.SecretSpec{Name: "python-github", Preset: "github"}, Value: api.SecretValue(value),
 	}))(t)
-	template := harness.Must(a.Client.CreateTemplate(t.Context(), api.TemplateSpec{
-		Name: "python-agent", FromTemplate: a.Tiny(t), AgentCmd: `echo "asked: $1"`,
-	}))(t)
 
 	cmd := pythonWithSDK(t, a, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=short", "--durations=5", "testdata/python")
 	cmd.Env = append(cmd.Env,
-		"TEMPLATE="+template.Name, "IMAGE="+harness.Registry(t), "UPSTREAM="+harness.GitHub, "SECRET="+secret.Name, "SECRET_VALUE="+value)
+		"TEMPLATE="+sdkTemplate(t, a), "IMAGE="+harness.Registry(t), "UPSTREAM="+harness.GitHub, "SECRET="+secret.Name, "SECRET_VALUE="+value)
 	t.Log(succeed(t, cmd))
 }
 

@@ -27,7 +27,7 @@ func typescriptSDK(t testing.TB) string {
 	t.Helper()
 	modules := harness.Bin("typescript-sdk/node_modules")
 	if _, err := os.Stat(modules); err != nil {
-		t.Fatalf("%v; run appliance/sdk/typescript/check.sh build", err)
+		t.Fatalf("%v; run `make sdk`", err)
 	}
 	return modules
 }
@@ -51,7 +51,6 @@ func TestTypeScript(t *testing.T) {
 	secret := harness.Must(a.Client.CreateSecret(t.Context(), api.SecretCreate{
 		SecretSpec: api.SecretSpec{Name: "ts-named", Hosts: []string{harness.OpenAI}, Auth: &api.SecretAuth{Type: api.AuthBearer}}, Value: named,
 	}))(t)
-	template := harness.Must(a.Client.CreateTemplate(t.Context(), api.TemplateSpec{Name: "ts-agent", FromTemplate: a.Tiny(t), AgentCmd: `echo "agent: $1"`}))(t)
 
 	open := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: harness.RegistryHost()})
 	private := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -66,7 +65,7 @@ func TestTypeScript(t *testing.T) {
 	image := strings.Replace(harness.Registry(t), harness.RegistryHost(), private.Listener.Addr().String(), 1)
 
 	fixtures := harness.Must(json.Marshal(map[string]string{
-		"template": template.Name, "secret": secret.Name, "inline": inline, "host": harness.OpenAI, "image": image, "password": password,
+		"template": sdkTemplate(t, a), "secret": secret.Name, "inline": inline, "host": harness.OpenAI, "image": image, "password": password,
 	}))(t)
 	t.Log(succeed(t, typescriptProgram(t, a, "sdk.mjs", string(fixtures))))
 

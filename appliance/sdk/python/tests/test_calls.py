@@ -14,6 +14,7 @@ import ingle
 from ingle import _retry
 
 SNAPSHOT = {"id": "sn1", "name": "snap", "sandbox_id": "sb1", **TIMES}
+PREVIEW = {"id": "p1", "sandbox_id": "sb1", "port": 80, "url": "http://p", **TIMES}
 NO_ROOM_YET = refuse(429, "no_capacity", temporary=True)
 ONCE = {
     "run": (lambda box, job: box.run("true"), lines(START, EXIT)),
@@ -22,6 +23,8 @@ ONCE = {
     "signal": (lambda box, job: job.signal(), ok()),
     "append": (lambda box, job: job.write("more"), ok()),
     "write": (lambda box, job: box.files.write("f", "text"), ok(FILE)),
+    "remove": (lambda box, job: box.files.remove("f"), ok()),
+    "forget": (lambda box, job: job.delete(), ok()),
 }
 
 
@@ -36,6 +39,46 @@ def test_unsafe_calls_are_repeated_only_if_nothing_was_done(server, box, job, na
     server.will(refuse(503, "unavailable"), NO_ROOM_YET, success)
     call(box, job)
     assert [request.body for request in server.requests] == [server.requests[0].body] * 3
+
+
+def test_a_delete_is_repeated_only_by_id(server, client, box):
+    for call in (lambda: client.sandboxes.delete("box"), lambda: client.snapshots.delete("snap"), box.prepare):
+        server.will(drop, sandbox())
+        with pytest.raises(ingle.TransportError):
+            call()
+    server.will(drop, refuse(404, "not_found"))
+    box.delete()
+    assert len(server.requests) == 2
+
+
+@pytest.mark.parametrize(
+    ("held", "asked", "put"),
+    [
+        (None, {}, {}),
+        (None, {"access": "public"}, {"access": "public"}),
+        ({"access": "public", "rewrite_host": True}, {}, None),
+        ({"rewrite_host": True}, {"expires_in_seconds": 5}, None),
+        ({}, {"access": "private", "rewrite_host": False}, None),
+        ({"rewrite_host": True}, {"access": "public"}, {"access": "public", "rewrite_host": True}),
+        (
+            {"access": "public", "rewrite_host": True},
+            {"rewrite_host": False},
+            {"access": "public", "rewrite_host": False},
+        ),
+    ],
+)
+def test_a_preview_keeps_the_settings_that_are_left_out(server, box, held, asked, put):
+    found = refuse(404, "not_found") if held is None else ok(PREVIEW | held)
+    server.will(found, *([] if put is None else [ok(PREVIEW | put)]), ok({"id": "t1", "expires_at": TIME}))
+    preview = box.preview(80, **asked)
+    assert [request.json for request in server.requests if request.method == "PUT"] == ([] if put is None else [put])
+    assert (preview.token is None) == (preview.info.access == "public")
+
+
+def test_a_public_preview_does_not_pass_for_one_that_expires(server, box):
+    server.will(ok(PREVIEW | {"access": "public"}))
+    with pytest.raises(ingle.InvalidError, match="expires_in_seconds: a public preview"):
+        box.preview(80, expires_in_seconds=60)
 
 
 def test_safe_calls_are_repeated(server, box):
@@ -149,8 +192,7 @@ def test_secrets_stay_out_of_errors_and_reprs(server, client, box):
         assert secret not in shown and KEY not in shown
 
     token = {"id": "t1", "sandbox_id": "sb1", "token": secret, "url": f"http://p/?t={secret}", "expires_at": TIME}
-    preview = {"id": "p1", "sandbox_id": "sb1", "port": 80, "url": "http://p", **TIMES}
-    server.will(ok(token), ok(preview), ok(token), sandbox(env={"KEY": secret}))
+    server.will(ok(token), ok(PREVIEW), ok(token), sandbox(env={"KEY": secret}))
     made, preview = box.create_token(), box.preview(80)
     assert made.token == preview.token.token == secret
     assert secret not in repr([made, preview, preview.token, box.refresh(), box])
@@ -182,6 +224,8 @@ def test_lists_follow_cursors(server, client):
     server.will(ok({"items": [faults.described()], "next_cursor": "c"}), ok({"items": [faults.described(name="b")]}))
     assert [box.name for box in client.sandboxes.list(metadata={"a b": "c&d"})] == ["box", "b"]
     assert server.requests[1].query == {"metadata.a b": "c&d", "limit": "1000", "cursor": "c"}
+    with pytest.raises(ingle.InvalidError, match="owner"):
+        client.sandboxes.list(metadata={"owner": None})
 
 
 def test_a_guest_cannot_make_a_list_endless(server, box):
@@ -189,7 +233,8 @@ def test_a_guest_cannot_make_a_list_endless(server, box):
     with pytest.raises(ingle.DownloadError, match="over 3 entries"):
         box.files.list(max_entries=3)
     server.will(*[ok({"items": [COMMAND] * 1000, "next_cursor": "c"})] * 11)
-    assert len(box.commands()) == 10_000
+    with pytest.raises(ingle.DownloadError, match="over 10000 commands"):
+        box.commands()
 
 
 def entry(id):

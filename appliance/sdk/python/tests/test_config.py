@@ -69,7 +69,7 @@ def test_tls(flavour, tmp_path):
         server.start()
         server.will(sandbox())
         settings = {"endpoint": server.endpoint.replace("http", "https"), "api_key": KEY}
-        with connect(flavour, **settings) as client, pytest.raises(ingle.TransportError, match="INGLE_CA_FILE"):
+        with connect(flavour, **settings) as client, pytest.raises(ingle.ConfigError, match="INGLE_CA_FILE"):
             client.sandboxes.connect("box")
         assert len(handshakes) == 1
         with connect(flavour, ca_file=cert, **settings) as client:

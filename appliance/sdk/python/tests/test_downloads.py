@@ -80,6 +80,7 @@ HOSTILE = {
     "unclean": ("unsafe name", [("a//b", FILE, "")]),
     "NUL": ("unsafe name", [("has-NUL", FILE, "")]),
     "long": ("unsafe name", [("a/" * 2100 + "b", FILE, "")]),
+    "long part": ("unsafe name", [("new/" + "a" * 256, FILE, "")]),
     "twice": ("twice", [("x", LINK, "../outside/x"), ("x", FILE, "")]),
     "through its symlink": ("inside a symlink", [("x", LINK, "../outside"), ("x/y/z", FILE, "")]),
     "through an earlier symlink": ("replace a symlink with a directory", [("planted/x", FILE, "")]),
@@ -109,6 +110,27 @@ def test_a_hostile_archive_changes_nothing(server, box, tmp_path, monkeypatch, c
     with pytest.raises(ingle.DownloadError, match=message):
         box.files.download_directory("d", root, max_bytes=1 << 20)
     assert tree(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "names", "message"),
+    [
+        ("MAX_INDEX_BYTES", 100, ["a", "b", "c"], "list of names is over 100"),
+        ("MAX_ENTRIES", 2, ["./", "./", "./"], "over 2 entries"),
+        ("MAX_ENTRIES", 2, ["a/b/c"], "over 2 entries"),
+    ],
+)
+def test_an_index_is_bounded(tmp_path, monkeypatch, limit, value, names, message):
+    monkeypatch.setattr(_unzip, limit, value)
+    with pytest.raises(ingle.DownloadError, match=message):
+        _unzip.unzip(io.BytesIO(archive(*((name, FILE, "") for name in names))), tmp_path, 1 << 20)
+
+
+def test_files_cannot_share_their_bytes(tmp_path):
+    raw = bytearray(archive(("f", FILE, "text")))
+    raw[raw.index(b"PK\x01\x02") + 22] = 1  # adds 64 KiB to its packed size
+    with pytest.raises(ingle.DownloadError, match="more room"):
+        _unzip.unzip(io.BytesIO(raw), tmp_path, 1 << 20)
 
 
 def test_any_damage_is_reported_as_such(tmp_path):

@@ -5,7 +5,7 @@ import type { TLSSocket } from "node:tls";
 
 import { Answer } from "./answer.js";
 import type { Config } from "./config.js";
-import { ConfigError, ConnectionError } from "./errors.js";
+import { ConfigError, TransportError } from "./errors.js";
 
 const CONNECT_MS = 30_000;
 /** How long an upload waits to be invited, since not every proxy does that. */
@@ -39,7 +39,7 @@ export class Attempt {
     this.#outgoing = outgoing;
   }
 
-  /** Rejects with a ConnectionError, a ConfigError, the signal's reason or the stream's own error. */
+  /** Rejects with a TransportError, a ConfigError, the signal's reason or the stream's own error. */
   run(): Promise<Answer> {
     const { url, ca, agent } = this.#config;
     const { method, target, headers, body, stream, signal } = this.#outgoing;
@@ -72,7 +72,7 @@ export class Attempt {
         if (!answered) fail(this.#explain(error, request));
       });
       request.on("close", () => {
-        if (!answered) fail(new ConnectionError(`${url.origin} closed the connection with no answer`));
+        if (!answered) fail(new TransportError(`${url.origin} closed the connection with no answer`));
       });
       if (stream) this.#upload(request, stream, fail);
       else request.end(body);
@@ -121,13 +121,13 @@ export class Attempt {
   #explain(error: NodeJS.ErrnoException, request: ClientRequest): Error {
     const origin = this.#config.url.origin;
     if ((request.socket as TLSSocket | null)?.authorizationError) {
-      return new ConfigError(`${origin}: ${error.message}; set INGLE_CA_FILE to the appliance's CA certificate, and use a name in its own`);
+      return new ConfigError(`${origin}: ${error.message}; set INGLE_CA_FILE to the appliance's CA certificate, and use a host name that its certificate lists`);
     }
     if (!this.sent && (error.code === "EPROTO" || error.code?.startsWith("ERR_SSL_"))) {
       return new ConfigError(`${origin} does not speak TLS as an appliance does; check the endpoint's scheme and port`, { cause: error });
     }
     // A parser's error holds what was received, which may echo the request.
     const options = "rawPacket" in error ? undefined : { cause: error };
-    return new ConnectionError(`${origin}: ${error.message || String(error.code)}`, options);
+    return new TransportError(`${origin}: ${error.message || String(error.code)}`, options);
   }
 }

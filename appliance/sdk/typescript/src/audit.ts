@@ -1,5 +1,5 @@
-import { ConnectionError } from "./errors.js";
-import { Reconnector } from "./reconnect.js";
+import { TransportError } from "./errors.js";
+import { Reconnector, SILENCE_MS } from "./reconnect.js";
 import type { CallOptions, LogOptions, Transport } from "./transport.js";
 import type { AuditEvent, AuditKind } from "./types.js";
 
@@ -48,14 +48,14 @@ export class Audit {
       try {
         const answer = await this.#transport.open({ method: "GET", path: "/audit/stream", query: { ...filter, after, follow: true }, signal });
         reconnector.connected();
-        for await (const event of answer.lines<AuditEvent>()) {
+        for await (const event of answer.lines<AuditEvent>(SILENCE_MS)) {
           if (event) {
             after = event.id;
             yield event;
           }
           reconnector.heard();
         }
-        throw new ConnectionError("the connection to the audit trail ended");
+        throw new TransportError("the connection to the audit trail ended");
       } catch (error) {
         await reconnector.after(error, signal);
       }

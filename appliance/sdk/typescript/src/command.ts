@@ -1,8 +1,8 @@
 import { type Content, deferErrors, pieces } from "./bytes.js";
 import { apiError } from "./errors.js";
 import type { CommandOptions } from "./exec.js";
-import { collect, type CommandEvent, endedEarly, type OutputHandlers, OutputReader, type Result } from "./output.js";
-import { Reconnector } from "./reconnect.js";
+import { collect, type CommandEvent, endedEarly, type OutputHandlers, OutputReader, type Result, type WireEvent } from "./output.js";
+import { Reconnector, SILENCE_MS } from "./reconnect.js";
 import { type CallOptions, segment, type Transport } from "./transport.js";
 import type { CommandInfo, SandboxInfo, TerminalSize } from "./types.js";
 
@@ -44,8 +44,9 @@ export class Command implements AsyncIterable<CommandEvent> {
     this.#path = `${sandbox}/commands/${segment("id", info.id)}`;
   }
 
-  async refresh({ signal }: CallOptions = {}): Promise<this> {
-    this.info = await this.#transport.call<CommandInfo>({ method: "GET", path: this.#path, signal });
+  /** Reads `info` again, after waiting up to `wait` seconds (60 at most) for the command's end. */
+  async refresh({ wait, signal }: { wait?: number } & CallOptions = {}): Promise<this> {
+    this.info = await this.#transport.call<CommandInfo>({ method: "GET", path: this.#path, query: { wait }, signal });
     return this;
   }
 
@@ -56,6 +57,10 @@ export class Command implements AsyncIterable<CommandEvent> {
   async *output({ offset = 0, follow = true, signal }: OutputOptions = {}): AsyncGenerator<CommandEvent, void> {
     const reader = new OutputReader(offset);
     const reconnector = new Reconnector();
+    const seen = ({ type }: WireEvent): void => {
+      if (type === "start") reconnector.connected();
+      else reconnector.heard();
+    };
     for (let first = true; ; first = false) {
       try {
         if (!first && (await this.#paused(signal))) {
@@ -63,10 +68,7 @@ export class Command implements AsyncIterable<CommandEvent> {
         } else {
           const query = { offset: reader.offset, follow };
           const answer = await this.#transport.open({ method: "GET", path: `${this.#path}/output`, query, signal });
-          const ended = yield* reader.read(answer, ({ type }) => {
-            if (type === "start") reconnector.connected();
-            else reconnector.heard();
-          });
+          const ended = yield* reader.read(answer, seen, SILENCE_MS);
           if (ended || !follow) return;
         }
       } catch (error) {
@@ -143,6 +145,6 @@ export class Command implements AsyncIterable<CommandEvent> {
 
   /** Kills it if it runs, and forgets it and its output. */
   async delete({ signal }: CallOptions = {}): Promise<void> {
-    await this.#transport.call({ method: "DELETE", path: this.#path, signal });
+    await this.#transport.call({ method: "DELETE", path: this.#path, once: true, signal });
   }
 }

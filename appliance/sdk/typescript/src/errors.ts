@@ -12,7 +12,7 @@ export class IngleError extends Error {
 export class ConfigError extends IngleError {}
 
 /** No whole answer came from the appliance. The request may have taken effect. */
-export class ConnectionError extends IngleError {}
+export class TransportError extends IngleError {}
 
 /** What a sandbox sent is damaged, unsafe, over its limit or at odds with the destination. Nothing was replaced. */
 export class DownloadError extends IngleError {}
@@ -39,45 +39,51 @@ export interface ErrorBody {
 }
 
 /** A refusal or failure with one of the API's codes. A code that has no subclass comes as this class. */
-export class ApiError extends IngleError {
+export class APIError extends IngleError {
   /** Codes are stable, and messages are not. */
   readonly code: string;
   /** The input at fault, written like `allow[0].host`. */
   readonly field: string | undefined;
   /** Also in the appliance's log. Absent if the SDK found the fault itself. */
   readonly request_id: string | undefined;
+  /** Whether a lack of room is due to work that will end by itself. */
+  readonly temporary: boolean;
 
   constructor(body: ErrorBody, requestId?: string, options?: ErrorOptions) {
     super(body.field ? `${body.field}: ${body.message}` : body.message, options);
     this.code = body.code;
     this.field = body.field;
     this.request_id = requestId;
+    this.temporary = body.temporary === true;
   }
 }
 
-export class InvalidError extends ApiError {}
-export class UnauthorizedError extends ApiError {}
-export class ForbiddenError extends ApiError {}
+export class InvalidError extends APIError {}
+export class UnauthorizedError extends APIError {}
+export class ForbiddenError extends APIError {}
 /** The sandbox, snapshot or preview does not exist. Files and commands have errors of their own. */
-export class NotFoundError extends ApiError {}
-export class FileNotFoundError extends ApiError {}
-export class CommandNotFoundError extends ApiError {}
-export class NameTakenError extends ApiError {}
-export class ConflictError extends ApiError {}
-export class TooLargeError extends ApiError {}
-export class NoCapacityError extends ApiError {}
-export class InternalError extends ApiError {}
-export class GuestFailedError extends ApiError {}
-export class UnavailableError extends ApiError {}
-export class DiskFullError extends ApiError {}
+export class NotFoundError extends APIError {}
+export class GuestFileNotFoundError extends APIError {}
+export class CommandNotFoundError extends APIError {}
+/** The appliance has no such route, so it may be older than the SDK. */
+export class RouteNotFoundError extends APIError {}
+export class NameTakenError extends APIError {}
+export class ConflictError extends APIError {}
+export class TooLargeError extends APIError {}
+export class NoCapacityError extends APIError {}
+export class InternalError extends APIError {}
+export class GuestFailedError extends APIError {}
+export class UnavailableError extends APIError {}
+export class DiskFullError extends APIError {}
 
-const classes = new Map<string, typeof ApiError>([
+const classes = new Map<string, typeof APIError>([
   ["invalid", InvalidError],
   ["unauthorized", UnauthorizedError],
   ["forbidden", ForbiddenError],
   ["not_found", NotFoundError],
-  ["file_not_found", FileNotFoundError],
+  ["file_not_found", GuestFileNotFoundError],
   ["command_not_found", CommandNotFoundError],
+  ["route_not_found", RouteNotFoundError],
   ["name_taken", NameTakenError],
   ["conflict", ConflictError],
   ["too_large", TooLargeError],
@@ -88,10 +94,10 @@ const classes = new Map<string, typeof ApiError>([
   ["disk_full", DiskFullError],
 ]);
 
-export function apiError(body: ErrorBody, requestId?: string, options?: ErrorOptions): ApiError {
-  return new (classes.get(body.code) ?? ApiError)(body, requestId, options);
+export function apiError(body: ErrorBody, requestId?: string, options?: ErrorOptions): APIError {
+  return new (classes.get(body.code) ?? APIError)(body, requestId, options);
 }
 
-export function invalid(field: string, message: string): ApiError {
+export function invalid(field: string, message: string): APIError {
   return apiError({ code: "invalid", field, message });
 }

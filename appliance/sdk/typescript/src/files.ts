@@ -1,20 +1,26 @@
-import { mkdir, open, rm, stat, writeFile } from "node:fs/promises";
+import { mkdir, open, rm, writeFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { Readable } from "node:stream";
 
 import { type Content, deferErrors, pieces } from "./bytes.js";
 import { DownloadError, invalid } from "./errors.js";
-import { ifExists, replaceFile, tempName } from "./local.js";
+import { checkDestination, replaceFile, tempName } from "./local.js";
 import type { CallOptions, Transport } from "./transport.js";
 import type { FileInfo } from "./types.js";
 import { unzip } from "./unzip.js";
 
 const MAX_READ_BYTES = 256 * 2 ** 20;
 const MAX_DOWNLOAD_BYTES = 64 * 2 ** 30;
+const MAX_ENTRIES = 100_000;
 
 export interface ReadOptions extends CallOptions {
   /** More than this is a DownloadError. The default is 256 MiB into memory, and 64 GiB otherwise. */
   max_bytes?: number;
+}
+
+export interface ListOptions extends CallOptions {
+  /** More than this is a DownloadError, since a guest can make a list endless. The default is 100,000. */
+  max_entries?: number;
 }
 
 export interface ModeOptions extends CallOptions {
@@ -86,8 +92,7 @@ export class Files {
 
   /** Copies a file here, and makes its parents. What was at `localPath` is replaced only once all has come, and lends its mode. */
   async download(path: string, localPath: string, options: ReadOptions = {}): Promise<void> {
-    const existing = await ifExists(stat(localPath));
-    if (existing && !existing.isFile()) throw invalid("localPath", `${localPath} is not a regular file; give the file's own name`);
+    const existing = await checkDestination(localPath, "file");
     await mkdir(dirname(localPath), { recursive: true });
     await replaceFile(localPath, join(dirname(localPath), tempName()), existing?.mode, async (file) => {
       await writeFile(file, this.readStream(path, options));
@@ -101,8 +106,7 @@ export class Files {
    */
   async downloadDirectory(path: string, localPath: string, { max_bytes = MAX_DOWNLOAD_BYTES, signal }: ReadOptions = {}): Promise<void> {
     const root = resolve(localPath);
-    const existing = await ifExists(stat(root));
-    if (existing && !existing.isDirectory()) throw invalid("localPath", `${localPath} is not a directory`);
+    const existing = await checkDestination(root, "directory");
     // The archive waits on the destination's disk, since the temporary directory may be memory.
     const near = existing ? root : dirname(root);
     await mkdir(near, { recursive: true });
@@ -118,8 +122,10 @@ export class Files {
   }
 
   /** Returns a directory's entries, by name. */
-  list(path: string, options: CallOptions = {}): Promise<FileInfo[]> {
-    return this.#transport.list(`${this.#sandbox}/directories`, options, { path });
+  async list(path = ".", { max_entries = MAX_ENTRIES, signal }: ListOptions = {}): Promise<FileInfo[]> {
+    const entries = await this.#transport.list<FileInfo>(`${this.#sandbox}/directories`, { limit: max_entries + 1, signal }, { path });
+    if (entries.length > max_entries) throw new DownloadError(`${JSON.stringify(path)} has over ${max_entries} entries; raise max_entries`);
+    return entries;
   }
 
   /** Follows symlinks. */
@@ -134,7 +140,7 @@ export class Files {
 
   /** Removes a file, a symlink or a directory. One that is not empty needs `recursive`. */
   async remove(path: string, { recursive, signal }: { recursive?: boolean } & CallOptions = {}): Promise<void> {
-    await this.#transport.call({ method: "DELETE", path: `${this.#sandbox}/files`, query: { path, recursive }, signal });
+    await this.#transport.call({ method: "DELETE", path: `${this.#sandbox}/files`, query: { path, recursive }, once: true, signal });
   }
 }
 

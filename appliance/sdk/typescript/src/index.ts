@@ -3,24 +3,25 @@ export { Command } from "./command.js";
 export { Preview } from "./preview.js";
 export { Sandbox } from "./sandbox.js";
 export {
-  ApiError,
+  APIError,
   CommandNotFoundError,
   ConfigError,
   ConflictError,
-  ConnectionError,
   DiskFullError,
   DownloadError,
-  FileNotFoundError,
   ForbiddenError,
   GuestFailedError,
+  GuestFileNotFoundError,
   IngleError,
   InternalError,
   InvalidError,
   NameTakenError,
   NoCapacityError,
   NotFoundError,
+  RouteNotFoundError,
   SandboxFailedError,
   TooLargeError,
+  TransportError,
   UnauthorizedError,
   UnavailableError,
 } from "./errors.js";
@@ -30,7 +31,7 @@ export type { Content } from "./bytes.js";
 export type { OutputOptions, SpawnOptions, StdinOptions } from "./command.js";
 export type { IngleOptions } from "./config.js";
 export type { CommandLine, CommandOptions, RunOptions, StreamOptions } from "./exec.js";
-export type { Files, ModeOptions, ReadOptions } from "./files.js";
+export type { Files, ListOptions, ModeOptions, ReadOptions } from "./files.js";
 export type { Sandboxes, SandboxFilter, Snapshots } from "./ingle.js";
 export type { CommandEvent, End, Gap, Output, OutputHandlers, Result } from "./output.js";
 export type { PreviewOptions } from "./preview.js";

@@ -59,7 +59,7 @@ export class Sandboxes {
 
   /** Deletes a sandbox by name or ID. One that does not exist is a NotFoundError. */
   async delete(sandbox: string, { signal }: CallOptions = {}): Promise<void> {
-    await this.#transport.call({ method: "DELETE", path: `/sandboxes/${segment("sandbox", sandbox)}`, signal });
+    await this.#transport.call({ method: "DELETE", path: `/sandboxes/${segment("sandbox", sandbox)}`, once: true, signal });
   }
 }
 
@@ -81,6 +81,6 @@ export class Snapshots {
 
   /** Its forks carry on. */
   async delete(snapshot: string, { signal }: CallOptions = {}): Promise<void> {
-    await this.#transport.call({ method: "DELETE", path: `/snapshots/${segment("snapshot", snapshot)}`, signal });
+    await this.#transport.call({ method: "DELETE", path: `/snapshots/${segment("snapshot", snapshot)}`, once: true, signal });
   }
 }

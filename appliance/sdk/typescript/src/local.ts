@@ -1,6 +1,26 @@
 import { randomBytes } from "node:crypto";
-import type { PathLike } from "node:fs";
-import { type FileHandle, open, rename, rm } from "node:fs/promises";
+import { constants, type PathLike, type Stats } from "node:fs";
+import { type FileHandle, lstat, open, rename, rm } from "node:fs/promises";
+
+import { DownloadError } from "./errors.js";
+
+export type Kind = "file" | "directory" | "symlink" | "special file";
+
+export function kindOf(mode: number): Kind {
+  const type = mode & constants.S_IFMT;
+  if (type === constants.S_IFREG) return "file";
+  if (type === constants.S_IFDIR) return "directory";
+  return type === constants.S_IFLNK ? "symlink" : "special file";
+}
+
+/** Refuses a path that holds another kind of thing. An earlier download may have planted a symlink there, so none is followed. */
+export async function checkDestination(path: string, wanted: Kind): Promise<Stats | undefined> {
+  const existing = await ifExists(lstat(path));
+  if (existing && kindOf(existing.mode) !== wanted) {
+    throw new DownloadError(`${JSON.stringify(path)} is a ${kindOf(existing.mode)}; remove it or choose another destination`);
+  }
+  return existing;
+}
 
 export function tempName(): string {
   return `.ingle-${randomBytes(12).toString("hex")}`;

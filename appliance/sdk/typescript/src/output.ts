@@ -2,7 +2,7 @@ import { StringDecoder } from "node:string_decoder";
 
 import type { Answer } from "./answer.js";
 import { CappedBuffer } from "./bytes.js";
-import { apiError, ConnectionError, type ErrorBody } from "./errors.js";
+import { apiError, TransportError, type ErrorBody } from "./errors.js";
 import type { Exit } from "./types.js";
 
 const MAX_OUTPUT_BYTES = 8 << 20;
@@ -67,8 +67,8 @@ export class OutputReader {
   }
 
   /** Yields one answer's events, and returns whether the command ended. `seen` gets each line, once it has been taken. */
-  async *read(answer: Answer, seen: (event: WireEvent) => void): AsyncGenerator<CommandEvent, boolean> {
-    for await (const event of answer.lines<WireEvent>()) {
+  async *read(answer: Answer, seen: (event: WireEvent) => void, silenceMs?: number): AsyncGenerator<CommandEvent, boolean> {
+    for await (const event of answer.lines<WireEvent>(silenceMs)) {
       if (!event) continue;
       const { type } = event;
       if (type === "stdout" || type === "stderr") {
@@ -100,8 +100,8 @@ export class OutputReader {
   }
 }
 
-export function endedEarly(): ConnectionError {
-  return new ConnectionError("the connection ended before the command did");
+export function endedEarly(): TransportError {
+  return new TransportError("the connection ended before the command did");
 }
 
 export async function collect(events: AsyncIterable<CommandEvent>, handlers: OutputHandlers): Promise<Result> {

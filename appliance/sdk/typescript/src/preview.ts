@@ -1,3 +1,4 @@
+import { invalid, NotFoundError } from "./errors.js";
 import { conceal, type TokenOptions } from "./token.js";
 import { type CallOptions, segment, type Transport } from "./transport.js";
 import type { PreviewInfo, PreviewSpec, PreviewToken } from "./types.js";
@@ -39,7 +40,7 @@ export class Preview {
   }
 
   /** Ends all of its tokens, whoever made them. */
-  async revoke({ signal }: CallOptions = {}): Promise<void> {
+  async revokeAllTokens({ signal }: CallOptions = {}): Promise<void> {
     await this.#transport.call({ method: "DELETE", path: `${this.#path}/tokens`, signal });
   }
 
@@ -47,4 +48,24 @@ export class Preview {
   async delete({ signal }: CallOptions = {}): Promise<void> {
     await this.#transport.call({ method: "DELETE", path: this.#path, signal });
   }
+}
+
+/** A preview that exists may have been declared in Terraform, so it changes only as asked. `sandbox` is the sandbox's path. */
+export async function openPreview(transport: Transport, sandbox: string, port: number, options: PreviewOptions): Promise<Preview> {
+  const { signal, expires_in_seconds, ...settings } = options;
+  const path = `${sandbox}/previews/${segment("port", port)}`;
+  let info = await transport.call<PreviewInfo>({ method: "GET", path, signal }).catch((error: unknown) => {
+    if (error instanceof NotFoundError) return undefined;
+    throw error;
+  });
+  const held: Record<string, unknown> = info ? { access: info.access ?? "private", rewrite_host: info.rewrite_host ?? false } : {};
+  const changes = Object.entries<unknown>(settings).filter(([name, value]) => value !== undefined && value !== held[name]);
+  const json = { ...held, ...Object.fromEntries(changes) };
+  if (json.access === "public" && expires_in_seconds !== undefined) {
+    throw invalid("expires_in_seconds", 'a public preview has no token and never expires; remove this, or give access: "private"');
+  }
+  if (!info || changes.length > 0) info = await transport.call<PreviewInfo>({ method: "PUT", path, json, signal });
+  const preview = new Preview(transport, sandbox, info);
+  if (info.access !== "public") preview.token = await preview.createToken({ expires_in_seconds, signal });
+  return preview;
 }

@@ -3,17 +3,21 @@ import { randomBytes } from "node:crypto";
 import { Audit, type AuditFilter } from "./audit.js";
 import { deferErrors } from "./bytes.js";
 import { Command, type SpawnOptions } from "./command.js";
-import { NotFoundError, SandboxFailedError } from "./errors.js";
+import { DownloadError, NotFoundError, SandboxFailedError } from "./errors.js";
 import { type CommandLine, exec, program, type RunOptions, type StreamOptions } from "./exec.js";
 import { Files } from "./files.js";
 import { collect, type End, type Output, type Result } from "./output.js";
-import { Preview, type PreviewOptions } from "./preview.js";
+import { openPreview, Preview, type PreviewOptions } from "./preview.js";
 import { conceal, type TokenOptions } from "./token.js";
 import { type Call, type CallOptions, type LogOptions, segment, type Transport } from "./transport.js";
 import type * as api from "./types.js";
 
 const SETTLED = ["running", "paused", "stopped", "failed"];
 const WAIT_SECONDS = 20;
+/** Far more than a sandbox holds, but a guest can make its list endless. */
+const MAX_COMMANDS = 10_000;
+/** An update of one of these answers for the preparation. */
+const WORKSPACE_FIELDS = ["files", "setup_script", "setup_version", "setup_timeout_seconds", "start_cmd", "ready_cmd", "ready_timeout_seconds", "desired_state"] as const;
 
 /** What a fork can differ in. It inherits `env`, `secrets`, `egress` and `egress_policies` where they are left out. */
 export type ForkOptions = Omit<api.SandboxSpec, "template" | "template_version" | "from_image" | "registry_auth" | "from_snapshot" | "from_sandbox"> &
@@ -91,8 +95,10 @@ export class Sandbox {
     return this.#command(await this.#transport.call({ method: "GET", path: `${this.#path}/commands/${segment("id", id)}`, signal }));
   }
 
-  async commands(options: CallOptions = {}): Promise<Command[]> {
-    return (await this.#transport.list<api.CommandInfo>(`${this.#path}/commands`, options)).map((info) => this.#command(info));
+  async commands({ signal }: CallOptions = {}): Promise<Command[]> {
+    const all = await this.#transport.list<api.CommandInfo>(`${this.#path}/commands`, { limit: MAX_COMMANDS + 1, signal });
+    if (all.length > MAX_COMMANDS) throw new DownloadError(`the guest lists over ${MAX_COMMANDS} commands, which is more than a sandbox holds`);
+    return all.map((info) => this.#command(info));
   }
 
   #command(info: api.CommandInfo): Command {
@@ -130,12 +136,12 @@ export class Sandbox {
   /** Changes it, and waits for any preparation that this starts. */
   async update({ signal, ...json }: api.SandboxUpdate & CallOptions): Promise<this> {
     await this.#load({ method: "PATCH", path: "", json, signal });
-    return this.#busy() ? this.wait({ signal }) : this;
+    return this.#busy() || WORKSPACE_FIELDS.some((field) => json[field] !== undefined) ? this.wait({ signal }) : this;
   }
 
   /** Takes up a preparation that failed, from the step that did, and waits for it. */
   async prepare({ signal }: CallOptions = {}): Promise<this> {
-    await this.#load({ method: "POST", path: "/prepare", signal });
+    await this.#load({ method: "POST", path: "/prepare", once: true, signal });
     return this.wait({ signal });
   }
 
@@ -197,12 +203,9 @@ export class Sandbox {
     await this.#transport.call({ method: "DELETE", path: `${this.#path}/tokens/${segment("id", id)}`, signal });
   }
 
-  /** Gives a port a preview, or replaces the spec of the one that it has. A private one comes with a new token. */
-  async preview(port: number, { signal, expires_in_seconds, ...json }: PreviewOptions = {}): Promise<Preview> {
-    const info = await this.#transport.call<api.PreviewInfo>({ method: "PUT", path: `${this.#path}/previews/${segment("port", port)}`, json, signal });
-    const preview = new Preview(this.#transport, this.#path, info);
-    if (info.access !== "public") preview.token = await preview.createToken({ expires_in_seconds, signal });
-    return preview;
+  /** Gives a port a preview. One that it has already keeps the settings that are left out. A private one comes with a new token. */
+  preview(port: number, options: PreviewOptions = {}): Promise<Preview> {
+    return openPreview(this.#transport, this.#path, port, options);
   }
 
   /** Returns its previews, by port, and makes no token. */

@@ -5,7 +5,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { Answer } from "./answer.js";
 import { Attempt, type Outgoing } from "./attempt.js";
 import type { Config } from "./config.js";
-import { apiError, ConnectionError, type ErrorBody, invalid } from "./errors.js";
+import { apiError, TransportError, type ErrorBody, invalid } from "./errors.js";
 
 export interface CallOptions {
   /** Ends the call, which then rejects with the signal's reason. */
@@ -37,12 +37,16 @@ export interface Call extends CallOptions {
 }
 
 const RETRIES = 5;
+const WAIT_FOR_ROOM_MS = 10 * 60_000;
+const MAX_RETRY_AFTER_SECONDS = 60;
 const MAX_PAGE_SIZE = 1000;
 
 /** Why an attempt failed, and whether another is safe. */
 interface Failure {
   error: Error;
   retry: boolean;
+  /** Set if a proxy asked for a wait. */
+  waitMs?: number;
   /** Set if the host has no room for now. */
   refusal?: { body: ErrorBody; requestId: string | undefined };
 }
@@ -55,28 +59,33 @@ export class Transport {
     this.#config = config;
   }
 
-  /** Returns a successful answer of the appliance. */
-  async open(call: Call): Promise<Answer> {
-    const outgoing = this.#prepare(call);
+  /** Returns a successful answer of the appliance, with its body unread. */
+  open(call: Call): Promise<Answer> {
+    return this.#send(call, (answer) => answer);
+  }
+
+  async call<T = undefined>(call: Call): Promise<T> {
+    return (await this.#send(call, (answer) => answer.json())) as T;
+  }
+
+  /** `take` is part of each attempt, so an answer that is cut short in it counts as lost. */
+  async #send<T>(call: Call, take: (answer: Answer) => T | Promise<T>): Promise<T> {
+    const [outgoing, began] = [this.#prepare(call), Date.now()];
     let refusal: Failure["refusal"];
     try {
       for (let retries = 0, refusals = 0; ; ) {
-        const outcome = await this.#try(call, outgoing);
-        if (!("error" in outcome)) return outcome;
+        const outcome = await this.#try(call, outgoing, take);
+        if ("taken" in outcome) return outcome.taken;
         refusal = outcome.refusal;
-        if (!outcome.retry || (!refusal && retries === RETRIES)) throw outcome.error;
+        if (!outcome.retry || (refusal ? Date.now() - began > WAIT_FOR_ROOM_MS : retries === RETRIES)) throw outcome.error;
         // Jitter keeps callers that were refused together from coming back together.
         const wait = refusal ? Math.min(250 * 2 ** refusals++, 4000) * (0.5 + Math.random()) : 100 * 2 ** retries++;
-        await sleep(wait, call.signal);
+        await sleep(outcome.waitMs ?? wait, call.signal);
       }
     } catch (cause) {
       if (!refusal || !call.signal?.aborted || cause !== call.signal.reason) throw cause;
       throw apiError({ ...refusal.body, message: `${refusal.body.message}; the wait for room ended` }, refusal.requestId, { cause });
     }
-  }
-
-  async call<T = undefined>(call: Call): Promise<T> {
-    return (await (await this.open(call)).json()) as T;
   }
 
   /** Follows a list's cursors, a page at a time. */
@@ -108,21 +117,21 @@ export class Transport {
     return { method: call.method, target, headers, body, stream: call.stream, signal: call.signal };
   }
 
-  async #try(call: Call, outgoing: Outgoing): Promise<Answer | Failure> {
+  async #try<T>(call: Call, outgoing: Outgoing, take: (answer: Answer) => T | Promise<T>): Promise<{ taken: T } | Failure> {
     const attempt = new Attempt(this.#config, outgoing);
     try {
       const answer = await attempt.run();
-      if (answer.fromAppliance && answer.status < 300) return answer;
+      if (answer.fromAppliance && answer.status < 300) return { taken: await take(answer) };
       const failure = await this.#judge(call, answer);
       return attempt.spent ? { error: failure.error, retry: false } : failure;
     } catch (error) {
-      if (!(error instanceof ConnectionError)) throw error;
+      if (!(error instanceof TransportError)) throw error;
       return { error, retry: !attempt.spent && !(call.once && attempt.sent) };
     }
   }
 
   async #judge(call: Call, answer: Answer): Promise<Failure> {
-    const { status, requestId } = answer;
+    const { status, requestId, retryAfterSeconds } = answer;
     const body = answer.fromAppliance ? ((await answer.json()) as { error?: ErrorBody }).error : undefined;
     if (body) {
       const refusal = body.temporary ? { body, requestId } : undefined;
@@ -131,7 +140,8 @@ export class Transport {
     // Its body is left out, since it may echo the request.
     answer.close();
     const message = `${this.#config.url.origin} answered ${status}, and not as an Ingle appliance does; check the endpoint and any proxy`;
-    return { error: new ConnectionError(message), retry: !call.once && [429, 502, 503, 504].includes(status) };
+    const waitMs = retryAfterSeconds && 1000 * Math.min(retryAfterSeconds, MAX_RETRY_AFTER_SECONDS);
+    return { error: new TransportError(message), retry: !call.once && [429, 502, 503, 504].includes(status), waitMs };
   }
 }
 

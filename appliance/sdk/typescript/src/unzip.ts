@@ -1,9 +1,8 @@
-import { constants } from "node:fs";
 import { chmod, type FileHandle, lstat, mkdir, symlink, writeFile } from "node:fs/promises";
 import { posix } from "node:path";
 
 import { DownloadError } from "./errors.js";
-import { ifExists, moveIntoPlace, replaceFile, tempName } from "./local.js";
+import { ifExists, type Kind, kindOf, moveIntoPlace, replaceFile, tempName } from "./local.js";
 import { content, type Member, members, verify } from "./zip.js";
 
 /** Linux's, which bound a name, one part of it, and a symlink's target. */
@@ -13,8 +12,6 @@ const MAX_ENTRIES = 1_000_000;
 
 /** What Windows takes for a separator, a stream, a device or another name. */
 const SPECIAL_ON_WINDOWS = /[\\:]|[. ]$|^(con|conin\$|conout\$|prn|aux|nul|(com|lpt)(\d|\xc2[\xb2\xb3\xb9])) *(\.|$)/i;
-
-type Kind = "file" | "directory" | "symlink" | "special file";
 
 /** One thing to make in the destination. */
 interface Entry {
@@ -110,13 +107,6 @@ async function linkTarget(archive: FileHandle, member: Member, signal: AbortSign
   const target = Buffer.concat(chunks);
   if (target.length === 0 || target.includes(0)) throw new DownloadError(`the symlink ${quote(member.name)} has an impossible target`);
   return target;
-}
-
-function kindOf(mode: number): Kind {
-  const type = mode & constants.S_IFMT;
-  if (type === constants.S_IFREG) return "file";
-  if (type === constants.S_IFDIR) return "directory";
-  return type === constants.S_IFLNK ? "symlink" : "special file";
 }
 
 /** Makes a guest's name short, and safe for a terminal. */

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { setTimeout as delay } from "node:timers/promises";
 
-import { ConnectionError } from "../build/index.js";
+import { TransportError } from "../build/index.js";
 import { all, connect, cut, deferred, exit, HEADERS, output, refuse, reply, SANDBOX, send, START, tempDir } from "./appliance.js";
 
 const EURO = Buffer.from("€");
@@ -44,10 +44,10 @@ test("output keeps its bytes and its characters, however it is cut up", async (t
 
 test("a stream with no exit is an error, and is not run again", async (t) => {
   for (const [end, expected] of [
-    [cut, ConnectionError],
-    [(res) => res.end(), ConnectionError],
-    [(res) => res.end('{"type":"exit"'), ConnectionError],
-    [(res) => res.end("null\n"), ConnectionError],
+    [cut, TransportError],
+    [(res) => res.end(), TransportError],
+    [(res) => res.end('{"type":"exit"'), TransportError],
+    [(res) => res.end("null\n"), TransportError],
     [(res) => res.write(Buffer.alloc(17 << 20, "x")), { message: /line of the answer is over/ }],
     [(res) => send(res, { type: "error", error: { code: "guest_failed", message: "gone" } }), { name: "GuestFailedError", request_id: "req-1" }],
   ]) {
@@ -151,6 +151,15 @@ test("a follower reconnects from its offset, and lets a pause last", async (t) =
   assert.deepEqual(calls.slice(1).map((call) => call.query.offset), ["0", undefined, undefined, "2", undefined, "2"]);
 });
 
+test("a follower notices silence, and does not take its own slowness for that", async (t) => {
+  const real = globalThis.setTimeout;
+  t.mock.method(globalThis, "setTimeout", (action, ms, ...args) => real(action, ms === 60_000 ? 500 : ms, ...args));
+  let stream;
+  const { command } = await scripted(t, (res) => send((stream = res), START, output("a", 1)), state("running"), (res) => send(res, START, exit()));
+  const onStdout = (text) => text === "a" && delay(700).then(() => send(stream, output("b", 2)));
+  assert.equal((await command.wait({ onStdout })).stdout, "ab");
+});
+
 test("a follower gives up on a command that is lost", async (t) => {
   const dropped = (res) => send(res, START).then(() => res.end());
   await assert.rejects((await scripted(t, dropped, state("stopped"))).command.wait(), { code: "guest_failed" });
@@ -162,7 +171,7 @@ test("a follower gives up on a command that is lost", async (t) => {
     t.mock.method(Date, "now", () => now + 6 * 60_000);
     return dropped(res);
   });
-  await assert.rejects(broken.command.wait(), ConnectionError);
+  await assert.rejects(broken.command.wait(), TransportError);
 });
 
 test("a gap is reported, and joins no character", async (t) => {

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
-import { createReadStream, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { createReadStream, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { test } from "node:test";
 
-import { ConnectionError, DiskFullError, DownloadError } from "../build/index.js";
+import { TransportError, DiskFullError, DownloadError } from "../build/index.js";
 import { all, connect, cut, deferred, HEADERS, refuse, reply, tempDir } from "./appliance.js";
 
 async function accept({ req }, res) {
@@ -37,7 +37,7 @@ test("an upload that is refused before it is read is sent again whole", async (t
 
 test("an upload that fails midway stops, and is not sent again", async (t) => {
   for (const [fault, expected] of [
-    [(res) => res.destroy(), ConnectionError],
+    [(res) => res.destroy(), TransportError],
     [(res) => refuse(res, 507, "disk_full"), DiskFullError],
     [(res) => refuse(res, 503, "unavailable"), { code: "unavailable" }],
   ]) {
@@ -77,14 +77,23 @@ test("a download replaces its target only when it is whole", async (t) => {
   const dir = await tempDir(t);
   const file = join(dir, "f");
   writeFileSync(file, "old", { mode: 0o700 });
-  await assert.rejects(sandbox.files.download("cut", file), ConnectionError);
-  await assert.rejects(sandbox.files.download("missing", file), { name: "FileNotFoundError" });
+  await assert.rejects(sandbox.files.download("cut", file), TransportError);
+  await assert.rejects(sandbox.files.download("missing", file), { name: "GuestFileNotFoundError" });
   await assert.rejects(sandbox.files.download("aborted", file, { signal: stop.signal }), { name: "AbortError" });
   await assert.rejects(sandbox.files.download("whole", file, { max_bytes: 2 }), DownloadError);
-  await assert.rejects(sandbox.files.download("whole", dir), { field: "localPath" });
-  await assert.rejects(sandbox.files.read("cut"), ConnectionError);
+  await assert.rejects(sandbox.files.download("whole", dir), { name: "DownloadError", message: /is a directory/ });
+  await assert.rejects(sandbox.files.read("cut"), TransportError);
   assert.deepEqual([readdirSync(dir), readFileSync(file, "utf8")], [["f"], "old"]);
 
   await sandbox.files.download("whole", file, { max_bytes: 3 });
   assert.deepEqual([readdirSync(dir), readFileSync(file, "utf8"), statSync(file).mode & 0o777], [["f"], "new", 0o700]);
+});
+
+test("no download goes through a symlink", async (t) => {
+  const { sandbox, calls } = await connect(t, (_, res) => reply(res));
+  const dir = await tempDir(t);
+  symlinkSync(dir, join(dir, "link"));
+  await assert.rejects(sandbox.files.download("f", join(dir, "link")), { name: "DownloadError", message: /is a symlink/ });
+  await assert.rejects(sandbox.files.downloadDirectory("d", join(dir, "link/")), { name: "DownloadError", message: /is a symlink/ });
+  assert.equal(calls.length, 0);
 });

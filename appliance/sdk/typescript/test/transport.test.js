@@ -63,11 +63,11 @@ test("a caller's agent makes the connections", async (t) => {
 
 test("errors are typed by code, and not repeated", async (t) => {
   const { ingle, calls } = await serve(t, ({ path }, res) => refuse(res, 400, path.split("/").pop(), { field: "name", novel: 1 }));
-  const classes = { invalid: "InvalidError", not_found: "NotFoundError", no_capacity: "NoCapacityError", disk_full: "DiskFullError", constructor: "ApiError" };
+  const classes = { invalid: "InvalidError", not_found: "NotFoundError", no_capacity: "NoCapacityError", route_not_found: "RouteNotFoundError", constructor: "APIError" };
   for (const [code, name] of Object.entries(classes)) {
     const error = await ingle.snapshots.get(code).catch((error) => error);
     assert.ok(error instanceof sdk[name] && error instanceof sdk.IngleError);
-    assert.deepEqual([error.name, error.message, { ...error }], [name, "name: refused", { code, field: "name", request_id: "req-1" }]);
+    assert.deepEqual([error.name, error.message, { ...error }], [name, "name: refused", { code, field: "name", request_id: "req-1", temporary: false }]);
   }
   assert.equal(calls.length, 5);
 });
@@ -110,11 +110,14 @@ test("a create that fails gives the cause and the sandbox", async (t) => {
 
 test("what may have arrived is not repeated, unless that is safe", async (t) => {
   for (const fault of [cut, (res) => res.writeHead(503).end(), (res) => res.writeHead(504).end()]) {
-    const { sandbox, calls } = await connect(t, ({ method }, res) => (method === "GET" ? reply(res, { id: "c1" }) : fault(res)));
+    const { ingle, sandbox, calls } = await connect(t, ({ method }, res) => (method === "GET" ? reply(res, { id: "c1" }) : fault(res)));
     const command = await sandbox.command("c1");
-    for (const call of [() => sandbox.run("x"), () => sandbox.restart(), () => sandbox.rollback("s"), () => command.kill(), () => command.write("x")]) {
+    for (const call of [
+      ...[() => sandbox.run("x"), () => sandbox.restart(), () => sandbox.rollback("s"), () => sandbox.prepare(), () => command.kill(), () => command.write("x")],
+      ...[() => ingle.sandboxes.delete("s"), () => ingle.snapshots.delete("s"), () => command.delete(), () => sandbox.files.remove("f")],
+    ]) {
       calls.length = 0;
-      await assert.rejects(call, sdk.ConnectionError);
+      await assert.rejects(call, sdk.TransportError);
       assert.equal(calls.length, 1);
     }
   }
@@ -137,16 +140,75 @@ test("retries end", async (t) => {
   assert.equal(calls.length, 6);
 });
 
+test("a safe call is repeated after half an answer, and when a proxy says", async (t) => {
+  const steps = [(res) => res.writeHead(200, HEADERS).write('{"id":', () => cut(res)), (res) => res.writeHead(429, { "Retry-After": "1" }).end(), (res) => reply(res, SANDBOX)];
+  const { sandbox, calls } = await connect(t, (_, res, n) => steps[n](res));
+  const began = performance.now();
+  await sandbox.refresh();
+  assert.equal(calls.length, 3);
+  assert.ok(performance.now() - began > 1000);
+});
+
+test("the wait for room ends after 10 minutes", async (t) => {
+  let now = 0;
+  t.mock.method(Date, "now", () => now);
+  const { ingle, calls } = await serve(t, (_, res) => {
+    now += 6 * 60_000;
+    refuse(res, 429, "no_capacity", { temporary: true });
+  });
+  await assert.rejects(ingle.sandboxes.create(), { name: "NoCapacityError", temporary: true });
+  assert.equal(calls.length, 2);
+});
+
+test("an update reports a failed preparation only if it is about that", async (t) => {
+  const { sandbox } = await connect(t, (_, res) => reply(res, { ...SANDBOX, preparation: { state: "failed" } }));
+  await sandbox.update({ metadata: {} });
+  await assert.rejects(sandbox.update({ setup_version: 2 }), sdk.SandboxFailedError);
+});
+
+test("a guest cannot make a list endless", async (t) => {
+  const { sandbox } = await connect(t, ({ query }, res) => reply(res, { items: Array(Number(query.limit)).fill({ id: "c" }), next_cursor: "more" }));
+  await assert.rejects(sandbox.files.list(), { name: "DownloadError", message: /over 100000 entries/ });
+  await assert.rejects(sandbox.files.list("d", { max_entries: 3 }), { message: /over 3 entries/ });
+  await assert.rejects(sandbox.commands(), { name: "DownloadError", message: /over 10000 commands/ });
+});
+
+test("a preview keeps the settings that are left out", async (t) => {
+  let held;
+  const { sandbox, calls } = await connect(t, ({ method, json }, res) => {
+    if (method === "PUT") held = json;
+    if (held) reply(res, { port: 80, ...held });
+    else refuse(res, 404, "not_found");
+  });
+  for (const [before, asked, put] of [
+    [undefined, {}, {}],
+    [undefined, { access: "public" }, { access: "public" }],
+    [{ access: "public", rewrite_host: true }, { access: undefined }],
+    [{ rewrite_host: true }, { expires_in_seconds: 5 }],
+    [{}, { access: "private", rewrite_host: false }],
+    [{ rewrite_host: true }, { access: "public" }, { access: "public", rewrite_host: true }],
+    [{ access: "public", rewrite_host: true }, { rewrite_host: false }, { access: "public", rewrite_host: false }],
+    [{}, { misspelt: true }, { access: "private", rewrite_host: false, misspelt: true }],
+  ]) {
+    [held, calls.length] = [before, 0];
+    const preview = await sandbox.preview(80, asked);
+    assert.deepEqual(calls.find(({ method }) => method === "PUT")?.json, put);
+    assert.equal(preview.token === undefined, held.access === "public");
+  }
+  held = { access: "public" };
+  await assert.rejects(sandbox.preview(80, { expires_in_seconds: 60 }), { name: "InvalidError", field: "expires_in_seconds" });
+});
+
 test("another server's answer does not pass for the appliance's", async (t) => {
   for (const status of [200, 204, 307, 404]) {
     const { sandbox, calls } = await connect(t, ({ headers }, res) =>
       res.writeHead(status, { Location: "/elsewhere" }).end(JSON.stringify({ error: { code: "not_found", message: headers.authorization } })),
     );
-    await assert.rejects(sandbox.delete(), (error) => error instanceof sdk.ConnectionError && !inspect(error).includes(KEY));
+    await assert.rejects(sandbox.delete(), (error) => error instanceof sdk.TransportError && !inspect(error).includes(KEY));
     assert.equal(calls.length, 1);
   }
   const { sandbox } = await connect(t, (_, res) => res.writeHead(101, { Connection: "upgrade", Upgrade: "other" }).end());
-  await assert.rejects(sandbox.restart(), sdk.ConnectionError);
+  await assert.rejects(sandbox.restart(), sdk.TransportError);
 });
 
 test("a signal ends a call, and says if it was waiting for room", async (t) => {
@@ -174,7 +236,7 @@ test("names and filters stay text", async (t) => {
 
 test("keys and tokens are not shown", async (t) => {
   const { ingle, sandbox } = await connect(t, ({ path, json }, res) => {
-    if (json.expires_in_seconds) res.writeHead(201, HEADERS).end('{"token": hunter2}');
+    if (json?.expires_in_seconds) res.writeHead(201, HEADERS).end('{"token": hunter2}');
     else if (path.endsWith("/80/tokens")) reply(res, { id: "t", token: "hunter2", url: "http://p.localhost/?t=hunter2" });
     else if (path.endsWith("/tokens")) reply(res, { id: "t", token: "hunter2" });
     else reply(res, { port: 80, url: "http://p.localhost" });
@@ -195,7 +257,7 @@ test("the audit trail is paged on demand, and followed across cuts", async (t) =
   });
   assert.equal((await all(ingle.audit.list({ limit: 3, kind: ["file", "call"], since: new Date(0) }))).length, 3);
   assert.deepEqual(calls[1].query, { kind: "file,call", since: "1970-01-01T00:00:00.000Z", cursor: "more", limit: "1" });
-  await assert.rejects(all(ingle.audit.export()), sdk.ConnectionError);
+  await assert.rejects(all(ingle.audit.export()), sdk.TransportError);
   const ids = [];
   for await (const { id } of ingle.audit.follow({ after: 4 })) if (ids.push(id) === 3) break;
   assert.deepEqual(ids, [5, 6, 7]);

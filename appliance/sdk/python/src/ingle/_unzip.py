@@ -8,16 +8,20 @@ import stat
 import zipfile
 import zlib
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from ._local import describe, existing_mode, replacing, staged
 from .errors import DownloadError
 
 # Linux's PATH_MAX, which bounds both an entry's name and a symlink's target.
 MAX_PATH_BYTES = 4096
+MAX_PART_BYTES = 255
+MAX_ENTRIES = 1_000_000
+MAX_INDEX_BYTES = 128 << 20
 # One deep name implies thousands of long ones.
 MAX_ALL_NAMES_BYTES = 256 << 20
-_UTF8_NAME, _MADE_ON_UNIX = 0x800, 3
+_UTF8_NAME, _MADE_ON_UNIX, _INDEX_ENTRY = 0x800, 3, b"PK\x01\x02"
+_TAKE_LESS = "download a smaller directory"
 # What Windows reads as a separator, a drive, a stream, a device or another name.
 _SPECIAL_ON_WINDOWS = re.compile(r"[\\:]|[. ]$|^(con(in\$|out\$)?|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\.|$)", re.I)
 
@@ -25,6 +29,28 @@ _SPECIAL_ON_WINDOWS = re.compile(r"[\\:]|[. ]$|^(con(in\$|out\$)?|prn|aux|nul|(c
 class _Entry(NamedTuple):
     mode: int
     member: zipfile.ZipInfo
+
+
+class _Bounded:
+    """A file for zipfile, which takes an archive's index in one read, of any size, and keeps all of its entries."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
+
+    def read(self, size: int = -1) -> bytes:
+        if size > MAX_INDEX_BYTES:
+            raise DownloadError(f"the archive's list of names is over {MAX_INDEX_BYTES} bytes; {_TAKE_LESS}")
+        data = self._file.read(size)
+        _check_count(data.count(_INDEX_ENTRY))
+        return data
+
+
+def _check_count(entries: int) -> None:
+    if entries > MAX_ENTRIES:
+        raise DownloadError(f"the archive has over {MAX_ENTRIES} entries; {_TAKE_LESS}")
 
 
 def unzip(file: IO[bytes], root: Path, max_bytes: int) -> None:
@@ -35,9 +61,12 @@ def unzip(file: IO[bytes], root: Path, max_bytes: int) -> None:
     destination changes nothing. A local failure after that leaves each file either as it was or complete.
     """
     try:
-        with zipfile.ZipFile(file) as archive:
+        size = file.seek(0, os.SEEK_END)
+        with zipfile.ZipFile(_Bounded(file)) as archive:
             if sum(member.file_size for member in archive.infolist()) > max_bytes:
                 raise DownloadError(f"the archive unpacks to over {max_bytes} bytes; raise max_bytes")
+            if sum(member.compress_size for member in archive.infolist()) > size:
+                raise zipfile.BadZipFile("its files take more room than it has")
             entries = _list_entries(archive)
             for name, entry in entries.items():
                 _check(archive, entry, root / name)
@@ -75,6 +104,7 @@ def _add_parents(entries: dict[str, _Entry]) -> None:
         parent = posixpath.dirname(name)
         while parent and parent not in entries:
             entries[parent], room, parent = implied, room - len(parent), posixpath.dirname(parent)
+        _check_count(len(entries))
         if room < 0:
             raise DownloadError("the archive implies too many directories")
         if parent and not stat.S_ISDIR(entries[parent].mode):
@@ -90,9 +120,9 @@ def _mode(member: zipfile.ZipInfo) -> int:
 
 
 def _is_plain(part: str) -> bool:
-    return (
-        part not in ("", ".", "..") and "\0" not in part and not (os.name == "nt" and _SPECIAL_ON_WINDOWS.search(part))
-    )
+    if os.name == "nt" and _SPECIAL_ON_WINDOWS.search(part):
+        return False
+    return part not in ("", ".", "..") and "\0" not in part and len(os.fsencode(part)) <= MAX_PART_BYTES
 
 
 def _check(archive: zipfile.ZipFile, entry: _Entry, path: Path) -> None:

@@ -14,7 +14,7 @@ from urllib.parse import quote, urlencode
 
 import httpx
 
-from .errors import IngleError, InvalidError, TransportError, _reported
+from .errors import ConfigError, IngleError, InvalidError, TransportError, _reported
 
 T = TypeVar("T")
 
@@ -45,18 +45,18 @@ class Call:
         headers, content = dict(headers), self.data if upload is None else upload
         if self.json is not None:
             headers["Content-Type"] = "application/json"
-            content = json.dumps(_given(self.json), default=_plain, allow_nan=False).encode()
+            content = json.dumps(given(self.json), default=_plain, allow_nan=False).encode()
         elif content is not None:
             headers["Content-Type"] = "application/octet-stream"
         if self.idempotency_key:
             headers["Idempotency-Key"] = self.idempotency_key
-        pairs = [(name, _parameter(value)) for name, value in _given(self.query).items()]
+        pairs = [(name, _parameter(value)) for name, value in given(self.query).items()]
         url = f"{endpoint}/v1/{self.path}" + ("?" + urlencode(pairs, errors="surrogateescape") if pairs else "")
         timeout = httpx.Timeout(None, connect=CONNECT_SECONDS, read=self.silence).as_dict()
         return httpx.Request(self.method, url, headers=headers, content=content, extensions={"timeout": timeout})
 
 
-def _given(values: Mapping[str, object]) -> dict[str, object]:
+def given(values: Mapping[str, object]) -> dict[str, object]:
     return {name: value for name, value in values.items() if value is not None}
 
 
@@ -111,10 +111,14 @@ def tls_failure(error: BaseException | None) -> ssl.SSLError | None:
     return None
 
 
-def lost(error: httpx.RequestError, endpoint: str) -> TransportError:
-    untrusted = isinstance(tls_failure(error), ssl.SSLCertVerificationError)
-    advice = "; set INGLE_CA_FILE to the appliance's CA certificate" if untrusted else ""
-    return TransportError(f"the connection to {endpoint} failed: {str(error) or type(error).__name__}{advice}")
+def lost(error: httpx.RequestError, endpoint: str) -> IngleError:
+    handshake = tls_failure(error) if isinstance(error, httpx.ConnectError) else None
+    if isinstance(handshake, ssl.SSLCertVerificationError):
+        advice = "set INGLE_CA_FILE to the appliance's CA certificate, and use a host name that its certificate lists"
+        return ConfigError(f"{endpoint}: {error}; {advice}")
+    if handshake:
+        return ConfigError(f"{endpoint} does not speak TLS as an appliance does; check the endpoint's scheme and port")
+    return TransportError(f"the connection to {endpoint} failed: {str(error) or type(error).__name__}")
 
 
 def decode(raw: bytes) -> dict[str, Any]:
@@ -172,7 +176,7 @@ def _convert(kind: Any, value: Any) -> Any:
         return _time(value)
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
         fields = _fields(kind)
-        return kind(**{name: _convert(fields[name], item) for name, item in _given(value).items() if name in fields})
+        return kind(**{name: _convert(fields[name], item) for name, item in given(value).items() if name in fields})
     return value
 
 

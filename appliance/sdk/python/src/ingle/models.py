@@ -197,9 +197,9 @@ class PreviewToken:
 
     id: str
     #: For the header ``Ingle-Preview-Token``.
-    token: str = field(repr=False)
+    token: str = field(default="", repr=False)
     #: The preview's URL with the token in it.
-    url: str = field(repr=False)
+    url: str = field(default="", repr=False)
     expires_at: datetime
 
 

@@ -146,12 +146,12 @@ class CommandOptions(TypedDict, total=False):
     working_dir: str
     user: str
     timeout_seconds: int
+    terminal: TerminalSize
 
 
 class SpawnOptions(CommandOptions, total=False):
     id: str
     open_stdin: bool
-    terminal: TerminalSize
 
 
 class _EntryFilter(TypedDict, total=False):

@@ -71,8 +71,11 @@ def test_errors(client, box):
     with pytest.raises(ingle.NotFoundError):
         client.sandboxes.connect("python-nowhere")
     with pytest.raises(ingle.SandboxFailedError, match=r"(?s)setup_script.*the cause") as caught:
-        client.sandboxes.create(template=TEMPLATE, setup_script="echo the cause; exit 3")
-    client.sandboxes.delete(caught.value.sandbox.id)
+        box.update(setup_script="echo the cause; test -e /mended", setup_version=2)
+    assert caught.value.sandbox.id == box.id
+    box.files.write("/mended", "")
+    box.prepare()
+    assert box.info.preparation.state == "ready"
 
 
 def test_run(box):
@@ -186,6 +189,7 @@ def test_snapshot_rollback_fork_and_restart(client, box):
 
     fork.restart()
     assert fork.run("cat /prepared /run/state").stdout == "prepared\n"
+    client.sandboxes.delete(fork.name)
     fork.delete()
     with pytest.raises(ingle.NotFoundError):
         fork.refresh()
@@ -217,10 +221,12 @@ def test_preview(box):
     assert (visit(first.url).text, visit(preview.url).status_code) == ("served", 401)
     preview.revoke_token(first.id)
     assert (visit(first.url).status_code, visit(second.url).status_code) == (401, 200)
-    preview.revoke()
+    assert [token.id for token in preview.tokens()] == [second.id]
+    preview.revoke_all_tokens()
     assert visit(second.url).status_code == 401
     public = box.preview(8000, access="public")
     assert (public.token, visit(public.url).text) == (None, "served")
+    assert box.preview(8000).info == public.info
     [listed] = box.previews()
     listed.delete()
     assert (box.previews(), visit(public.url).status_code) == ([], 404)

@@ -108,7 +108,7 @@ test("spawn and runAgent", async () => {
   await again.write("one two", { offset: 0 });
   await again.closeStdin();
   assert.equal((await again.wait({ offset: first.offset })).stdout, "two");
-  assert.equal((await cat.refresh()).info.exit.exit_code, 0);
+  assert.equal((await cat.refresh({ wait: 1 })).info.exit.exit_code, 0);
   assert.ok((await sandbox.commands()).some(({ id }) => id === "cat"));
   await cat.delete();
   await assert.rejects(sandbox.command("cat"), sdk.CommandNotFoundError);
@@ -125,7 +125,7 @@ test("spawn and runAgent", async () => {
   assert.match((await terminal.wait()).stdout, /30 100/);
 
   const events = await all(await sandbox.runAgent(`fix "$it"; now`));
-  assert.equal(events.map(({ text }) => text ?? "").join(""), `agent: fix "$it"; now\n`);
+  assert.equal(events.map(({ text }) => text ?? "").join(""), `asked: fix "$it"; now\n`);
   assert.deepEqual(events.at(-1), { type: "exit", exit: { exit_code: 0 } });
 });
 
@@ -148,10 +148,10 @@ test("files", async () => {
   assert.deepEqual((await fs.readdir("tree")).sort(), ["empty", "link", "nothing", "sub", "é +&#?.txt"]);
   assert.deepEqual([await fs.readlink("tree/link"), await fs.readFile("tree/link"), (await fs.stat("tree/link")).mode & 0o777], ["sub/up.bin", bytes, 0o750]);
 
-  await assert.rejects(files.write("/d", bytes), sdk.ApiError);
-  await assert.rejects(files.remove("/d"), sdk.ApiError);
+  await assert.rejects(files.write("/d", bytes), sdk.APIError);
+  await assert.rejects(files.remove("/d"), sdk.APIError);
   await files.remove("/d", { recursive: true });
-  await assert.rejects(files.read("/d/nothing"), sdk.FileNotFoundError);
+  await assert.rejects(files.read("/d/nothing"), sdk.GuestFileNotFoundError);
 });
 
 test("previews", async () => {
@@ -165,11 +165,12 @@ test("previews", async () => {
   await preview.revokeToken(preview.token.id);
   assert.deepEqual((await preview.tokens()).map(({ id }) => id), [second.id]);
   assert.deepEqual([await visit(preview.token.url), await visit(listed.url, { "Ingle-Preview-Token": second.token })], [401, "page"]);
-  await preview.revoke();
+  await preview.revokeAllTokens();
   assert.equal(await visit(second.url), 401);
 
   const open = await sandbox.preview(8000, { access: "public" });
   assert.deepEqual([open.token, await visit(open.url)], [undefined, "page"]);
+  assert.deepEqual((await sandbox.preview(8000)).info, open.info);
   await open.delete();
   assert.equal(await visit(open.url), 404);
 });

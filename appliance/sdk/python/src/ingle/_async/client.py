@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from .._config import Config
 from .._wire import Call, segment
+from ..errors import InvalidError
 from ..models import SandboxInfo, Snapshot
 from ..specs import SandboxSpec
 from .audit import AsyncAudit
@@ -44,12 +45,17 @@ class AsyncSandboxes:
     ) -> builtins.list[AsyncSandbox]:
         """Returns the sandboxes that match every filter, by name."""
         query = {"state": state, "template": template, "name_prefix": name_prefix}
-        query |= {f"metadata.{key}": value for key, value in (metadata or {}).items()}
+        for key, value in (metadata or {}).items():
+            # None would be left out, and so match more than was asked for.
+            if not isinstance(value, str):
+                raise InvalidError("is not a string", field=f'metadata["{key}"]')
+            query[f"metadata.{key}"] = value
         infos = await self._session.collect(SandboxInfo, Call("GET", "sandboxes", query))
         return [AsyncSandbox(self._session, info) for info in infos]
 
     async def delete(self, ref: str) -> None:
-        await self._session.do(Call("DELETE", f"sandboxes/{segment(ref)}"))
+        """Deletes a sandbox, which must exist."""
+        await self._session.do(Call("DELETE", f"sandboxes/{segment(ref)}", once=True))
 
 
 class AsyncSnapshots:
@@ -67,7 +73,7 @@ class AsyncSnapshots:
 
     async def delete(self, ref: str) -> None:
         """Deletes a snapshot. Its forks carry on."""
-        await self._session.do(Call("DELETE", f"snapshots/{segment(ref)}"))
+        await self._session.do(Call("DELETE", f"snapshots/{segment(ref)}", once=True))
 
 
 class AsyncIngle:

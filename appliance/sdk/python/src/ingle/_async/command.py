@@ -146,7 +146,7 @@ class AsyncCommand:
 
     async def delete(self) -> None:
         """Kills the command if it runs, and forgets it and its output."""
-        await self._session.do(Call("DELETE", self._path))
+        await self._session.do(Call("DELETE", self._path, once=True))
 
     async def wait(self, *, on_stdout: Handler | None = None, on_stderr: Handler | None = None) -> Result:
         """Reads ``output()`` to the command's end, and gives each piece of text to its handler."""

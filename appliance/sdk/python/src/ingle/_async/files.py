@@ -113,7 +113,7 @@ class AsyncFiles:
 
     async def remove(self, path: str, *, recursive: bool = False) -> None:
         """Removes a file, a symlink or a directory, which must be empty unless ``recursive``."""
-        await self._session.do(Call("DELETE", self._files, {"path": path, "recursive": recursive}))
+        await self._session.do(Call("DELETE", self._files, {"path": path, "recursive": recursive}, once=True))
 
     async def _copy(self, route: str, path: str, file: IO[bytes], max_bytes: int) -> None:
         total, pending = 0, bytearray()

@@ -14,11 +14,15 @@ class AsyncPreview:
         self._session = session
         self._path = f"{sandbox}/previews/{info.port}"
         self.info = info
-        #: The newest token that was made through this object. Its ``url`` is the link to hand out.
+        #: What the sandbox's ``preview`` made for a private one. Its ``url`` is the link to hand out.
         self.token: PreviewToken | None = None
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.url} {self.info.access}>"
+
+    @property
+    def port(self) -> int:
+        return self.info.port
 
     @property
     def url(self) -> str:
@@ -28,14 +32,17 @@ class AsyncPreview:
     async def create_token(self, *, expires_in_seconds: int | None = None) -> PreviewToken:
         """Makes a token, for an hour by default."""
         call = Call("POST", f"{self._path}/tokens", json={"expires_in_seconds": expires_in_seconds})
-        self.token = await self._session.fetch(PreviewToken, call)
-        return self.token
+        return await self._session.fetch(PreviewToken, call)
+
+    async def tokens(self) -> list[PreviewToken]:
+        """Describes the live tokens, whose ``token`` and ``url`` are empty here."""
+        return await self._session.collect(PreviewToken, Call("GET", f"{self._path}/tokens"))
 
     async def revoke_token(self, token_id: str) -> None:
         """Ends one token, unless it has ended."""
         await self._session.do(Call("DELETE", f"{self._path}/tokens/{segment(token_id)}"))
 
-    async def revoke(self) -> None:
+    async def revoke_all_tokens(self) -> None:
         """Ends all of the preview's tokens, whoever made them."""
         await self._session.do(Call("DELETE", f"{self._path}/tokens"))
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Literal
 
 from .._output import program
-from .._wire import Call, segment
-from ..errors import SandboxFailedError
+from .._wire import Call, given, segment
+from ..errors import DownloadError, InvalidError, NotFoundError, SandboxFailedError
 from ..models import AuditEvent, CommandInfo, NetworkEvent, PreviewInfo, Result, SandboxInfo, Snapshot, Token
 from ..specs import CommandOptions, ForkSpec, SandboxAuditFilter, SandboxUpdate, SpawnOptions, Workspace
 from .command import AsyncCommand, AsyncStream, Handler, attached, collect
@@ -118,7 +119,9 @@ class AsyncSandbox:
 
     async def commands(self) -> list[AsyncCommand]:
         """Returns the commands by ID, attached ones included."""
-        infos = await self._session.collect(CommandInfo, Call("GET", f"{self._path}/commands"), _MAX_COMMANDS)
+        infos = await self._session.collect(CommandInfo, Call("GET", f"{self._path}/commands"), _MAX_COMMANDS + 1)
+        if len(infos) > _MAX_COMMANDS:
+            raise DownloadError(f"the guest lists over {_MAX_COMMANDS} commands, which is more than a sandbox holds")
         return [AsyncCommand(self._session, self._path, info) for info in infos]
 
     async def refresh(self) -> SandboxInfo:
@@ -143,6 +146,11 @@ class AsyncSandbox:
         if _is_busy(self.info) or changes.keys() & Workspace.__annotations__:
             await self.wait()
 
+    async def prepare(self) -> None:
+        """Takes up a preparation that failed, from the step that did, and waits for it."""
+        await self._keep(Call("POST", f"{self._path}/prepare", once=True))
+        await self.wait()
+
     async def pause(self) -> None:
         """Saves the sandbox's memory and ends its VM. Its processes continue when it is woken."""
         await self._keep(Call("POST", f"{self._path}/pause"))
@@ -156,8 +164,9 @@ class AsyncSandbox:
         await self._keep(Call("POST", f"{self._path}/restart", once=True))
 
     async def delete(self) -> None:
-        """Deletes the sandbox with its disk, its inline secrets and its previews."""
-        await self._session.do(Call("DELETE", self._path))
+        """Deletes the sandbox with its disk, its inline secrets and its previews, unless it is gone."""
+        with suppress(NotFoundError):
+            await self._session.do(Call("DELETE", self._path))
 
     async def snapshot(self, name: str | None = None) -> Snapshot:
         """Saves the sandbox's memory and disk, and returns once they are durable."""
@@ -198,15 +207,25 @@ class AsyncSandbox:
         rewrite_host: bool | None = None,
         expires_in_seconds: int | None = None,
     ) -> AsyncPreview:
-        """Gives a port a URL, or replaces the settings of the one that it has.
+        """Gives a port a URL. One that it has already keeps the settings that are left out.
 
-        It is private by default, and then comes with a new token that lasts ``expires_in_seconds``.
+        A new one is private by default. A private one comes with a new token that lasts ``expires_in_seconds``.
         """
-        spec = {"access": access, "rewrite_host": rewrite_host}
-        info = await self._session.fetch(PreviewInfo, Call("PUT", f"{self._path}/previews/{port:d}", json=spec))
+        path, info = f"{self._path}/previews/{port:d}", None
+        with suppress(NotFoundError):
+            info = await self._session.fetch(PreviewInfo, Call("GET", path))
+        held = {"access": info.access, "rewrite_host": info.rewrite_host} if info else {}
+        spec = held | given({"access": access, "rewrite_host": rewrite_host})
+        if spec.get("access") == "public" and expires_in_seconds is not None:
+            raise InvalidError(
+                'a public preview has no token and never expires; remove this, or give access="private"',
+                field="expires_in_seconds",
+            )
+        if info is None or spec != held:
+            info = await self._session.fetch(PreviewInfo, Call("PUT", path, json=spec))
         preview = AsyncPreview(self._session, self._path, info)
         if info.access != "public":
-            await preview.create_token(expires_in_seconds=expires_in_seconds)
+            preview.token = await preview.create_token(expires_in_seconds=expires_in_seconds)
         return preview
 
     async def previews(self) -> list[AsyncPreview]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from .._config import Config
 from .._wire import Call, segment
+from ..errors import InvalidError
 from ..models import SandboxInfo, Snapshot
 from ..specs import SandboxSpec
 from .audit import Audit
@@ -45,12 +46,17 @@ class Sandboxes:
     ) -> builtins.list[Sandbox]:
         """Returns the sandboxes that match every filter, by name."""
         query = {"state": state, "template": template, "name_prefix": name_prefix}
-        query |= {f"metadata.{key}": value for key, value in (metadata or {}).items()}
+        for key, value in (metadata or {}).items():
+            # None would be left out, and so match more than was asked for.
+            if not isinstance(value, str):
+                raise InvalidError("is not a string", field=f'metadata["{key}"]')
+            query[f"metadata.{key}"] = value
         infos = self._session.collect(SandboxInfo, Call("GET", "sandboxes", query))
         return [Sandbox(self._session, info) for info in infos]
 
     def delete(self, ref: str) -> None:
-        self._session.do(Call("DELETE", f"sandboxes/{segment(ref)}"))
+        """Deletes a sandbox, which must exist."""
+        self._session.do(Call("DELETE", f"sandboxes/{segment(ref)}", once=True))
 
 
 class Snapshots:
@@ -68,7 +74,7 @@ class Snapshots:
 
     def delete(self, ref: str) -> None:
         """Deletes a snapshot. Its forks carry on."""
-        self._session.do(Call("DELETE", f"snapshots/{segment(ref)}"))
+        self._session.do(Call("DELETE", f"snapshots/{segment(ref)}", once=True))
 
 
 class Ingle:

@@ -147,7 +147,7 @@ class Command:
 
     def delete(self) -> None:
         """Kills the command if it runs, and forgets it and its output."""
-        self._session.do(Call("DELETE", self._path))
+        self._session.do(Call("DELETE", self._path, once=True))
 
     def wait(self, *, on_stdout: Handler | None = None, on_stderr: Handler | None = None) -> Result:
         """Reads ``output()`` to the command's end, and gives each piece of text to its handler."""

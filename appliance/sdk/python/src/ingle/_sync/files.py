@@ -112,7 +112,7 @@ class Files:
 
     def remove(self, path: str, *, recursive: bool = False) -> None:
         """Removes a file, a symlink or a directory, which must be empty unless ``recursive``."""
-        self._session.do(Call("DELETE", self._files, {"path": path, "recursive": recursive}))
+        self._session.do(Call("DELETE", self._files, {"path": path, "recursive": recursive}, once=True))
 
     def _copy(self, route: str, path: str, file: IO[bytes], max_bytes: int) -> None:
         total, pending = 0, bytearray()
