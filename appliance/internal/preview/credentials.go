@@ -13,6 +13,9 @@ import (
 // maxCookies bounds the lookups that one request can cause.
 const maxCookies = 4
 
+// keyHeaders are those in which some route of the appliance takes a key or a token.
+var keyHeaders = []string{"Authorization", "X-API-Key", "X-Access-Token"}
+
 // cookieName has the prefix that keeps a sibling's page from setting it, where
 // browsers allow that.
 func (s Site) cookieName() string {
@@ -51,8 +54,16 @@ func (s Site) takeCredentials(r *http.Request, origin string) (c credentials) {
 		c.tokens = append(c.tokens, cookies[:min(len(cookies), maxCookies)]...)
 	}
 
-	if slices.ContainsFunc(r.Header.Values("Authorization"), auth.Holds) {
-		r.Header.Del("Authorization")
+	// A script or a style sheet that was fetched by a link names that link when it fetches more.
+	if page, query, _ := strings.Cut(r.Header.Get("Referer"), "?"); query != "" {
+		if rest, found := take(query, "&", api.ParamPreviewToken); len(found) > 0 {
+			r.Header.Set("Referer", strings.TrimSuffix(page+"?"+rest, "?"))
+		}
+	}
+	for _, name := range keyHeaders {
+		if text := strings.Join(r.Header.Values(name), " "); auth.Holds(text) || strings.Contains(text, tokenPrefix) {
+			r.Header.Del(name)
+		}
 	}
 	return c
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/agent"
 	"github.com/ingle-sh/ingle/appliance/internal/auth"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
@@ -23,18 +25,18 @@ type Dial func(ctx context.Context, team, sandboxID string, port int) (net.Conn,
 // Proxy serves the requests whose Host is a preview's.
 type Proxy struct {
 	service   *Service
+	dial      Dial
 	transport *http.Transport
 	log       *slog.Logger
 }
 
-type previewKey struct{}
+type dialKey struct{}
 
 // NewProxy returns a Proxy for a service's previews.
 func NewProxy(service *Service, dial Dial, log *slog.Logger) *Proxy {
-	return &Proxy{service: service, log: log, transport: &http.Transport{
+	return &Proxy{service: service, dial: dial, log: log, transport: &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			p := ctx.Value(previewKey{}).(*store.Preview)
-			return dial(ctx, p.TeamID, p.SandboxID, p.Port)
+			return ctx.Value(dialKey{}).(func() (net.Conn, error))()
 		},
 		DisableCompression:     true,
 		MaxIdleConnsPerHost:    16,
@@ -67,7 +69,7 @@ func (x *Proxy) serve(w http.ResponseWriter, r *http.Request, sandboxID string, 
 		x.refuse(w, r, port, err)
 		return
 	}
-	// The token leaves the address bar before any of the guest's script runs.
+	// The token leaves the address bar before the guest's page is loaded.
 	if given.linked != "" && navigates(r) {
 		if token == given.linked {
 			http.SetCookie(w, site.cookie(r, token, expiry))
@@ -83,15 +85,39 @@ func (x *Proxy) serve(w http.ResponseWriter, r *http.Request, sandboxID string, 
 		return err
 	})
 	defer cancel()
+	x.pass(w, r.WithContext(ctx), p)
+}
+
+// pass has the guest answer a request, for as long as the request's context lasts.
+func (x *Proxy) pass(w http.ResponseWriter, r *http.Request, p *store.Preview) {
+	ctx := r.Context()
+	defer hangUpAfter(ctx, w)()
+	body := duplex(w, r)
+	var answer io.Closer = http.NoBody
+	defer func() { _ = answer.Close() }() // ReverseProxy leaves open an upgrade that it refuses
 	proxy := httputil.ReverseProxy{
-		Transport:      x.transport,
-		Rewrite:        func(r *httputil.ProxyRequest) { x.rewrite(r, p) },
-		ModifyResponse: func(resp *http.Response) error { x.modify(resp.Header, p); return nil },
-		ErrorHandler:   func(w http.ResponseWriter, r *http.Request, err error) { x.failed(w, r, port, err) },
-		ErrorLog:       slog.NewLogLogger(x.log.Handler(), slog.LevelDebug),
-		FlushInterval:  -1,
+		Transport: x.transport,
+		Rewrite:   func(r *httputil.ProxyRequest) { x.rewrite(r, p) },
+		ModifyResponse: func(resp *http.Response) error {
+			answer = resp.Body
+			x.modify(resp.Header, p)
+			if body.unfinished() && resp.StatusCode != http.StatusSwitchingProtocols {
+				resp.Header.Set("Connection", "close")
+			}
+			return nil
+		},
+		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
+			if r.ProtoMajor == 1 {
+				w.Header().Set("Connection", "close")
+			}
+			x.failed(w, r, p.Port, err)
+		},
+		ErrorLog:      slog.NewLogLogger(x.log.Handler(), slog.LevelDebug),
+		FlushInterval: -1,
 	}
-	proxy.ServeHTTP(finalOnly{w}, r.WithContext(context.WithValue(ctx, previewKey{}, p)))
+	// A Transport's dial outlives its request, so those of visitors who have left would pile up behind a slow wake.
+	dial := func() (net.Conn, error) { return x.dial(ctx, p.TeamID, p.SandboxID, p.Port) }
+	proxy.ServeHTTP(finalOnly{w}, r.WithContext(context.WithValue(ctx, dialKey{}, dial)))
 }
 
 func localhost(p *store.Preview) string { return "localhost:" + strconv.Itoa(p.Port) }
@@ -150,6 +176,8 @@ func (x *Proxy) failed(w http.ResponseWriter, r *http.Request, port int, cause e
 	switch {
 	case ok && (known.Code == api.CodePortClosed || known.Code == api.CodeUnauthorized || known.Code == api.CodeNotFound):
 		x.refuse(w, r, port, known)
+	case errors.Is(cause, agent.ErrInterrupted):
+		x.refuse(w, r, port, api.Errorf(api.CodeUnavailable, "the sandbox was paused or restarted before it answered; reload"))
 	case ok && known.Code != api.CodeGuestFailed:
 		x.log.Info("a preview's sandbox cannot take a request", "host", r.Host, "cause", cause)
 		x.refuse(w, r, port, api.Errorf(api.CodeUnavailable, "the sandbox cannot be woken or is too busy; `ingle sandbox resume` says why"))

@@ -17,6 +17,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/agent"
 	"github.com/ingle-sh/ingle/appliance/internal/auth"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 	"github.com/ingle-sh/ingle/appliance/test/harness"
@@ -31,6 +32,8 @@ type rig struct {
 	url, token  string
 	front       *httptest.Server
 	dialFailure error
+	// beforeDial, if set, runs at the start of each dial.
+	beforeDial func(context.Context)
 }
 
 func newRig(t *testing.T, pattern string, guest http.HandlerFunc) *rig {
@@ -48,7 +51,10 @@ func newRig(t *testing.T, pattern string, guest http.HandlerFunc) *rig {
 
 	server := httptest.NewServer(guest)
 	t.Cleanup(server.Close)
-	proxy := NewProxy(r.Service, func(context.Context, string, string, int) (net.Conn, error) {
+	proxy := NewProxy(r.Service, func(ctx context.Context, _, _ string, _ int) (net.Conn, error) {
+		if r.beforeDial != nil {
+			r.beforeDial(ctx)
+		}
 		if r.dialFailure != nil {
 			return nil, r.dialFailure
 		}
@@ -149,8 +155,10 @@ func TestALinkBecomesACookie(t *testing.T) {
 func TestTheGuestSeesNoCredentialOfOurs(t *testing.T) {
 	r := newRig(t, "http://*.localhost:7070", echo)
 	got := r.send("GET /a%2Fb?z=1;y&ingle_preview_token="+r.token, "Cookie: a=1; ingle_preview_token="+r.token+"; b=2",
-		"Ingle-Preview-Token: "+r.token, "Authorization: Bearer ingle_key_ABC", "X-Forwarded-For: 203.0.113.9").body
-	harness.Contains(t, "the request", got, r.host()+" /a%2Fb?z=1;y\n", "Cookie: a=1; b=2\r", "X-Forwarded-For: 127.0.0.1\r", "X-Forwarded-Proto: http\r")
+		"Ingle-Preview-Token: "+r.token, "Authorization: Bearer ingle_key_ABC", "X-Forwarded-For: 203.0.113.9",
+		"Referer: http://a.example/b.js?ingle_preview_token="+r.token+"&c").body
+	got += r.send("GET /", "Ingle-Preview-Token: "+r.token, "Authorization: Bearer "+r.token, "X-API-Key: ingle_key_ABC", "X-Access-Token: ingle_token_ABC").body
+	harness.Contains(t, "the request", got, r.host()+" /a%2Fb?z=1;y\n", "Cookie: a=1; b=2\r", "X-Forwarded-For: 127.0.0.1\r", "X-Forwarded-Proto: http\r", "/b.js?c\r")
 	if strings.Contains(strings.ToLower(got), "ingle") {
 		t.Errorf("the guest saw:\n%s", got)
 	}
@@ -184,6 +192,7 @@ func TestAVisitorIsToldLittle(t *testing.T) {
 		api.Errorf(api.CodePortClosed, "<b>"):              "502 Ingle: nothing in the sandbox is listening on port 3000",
 		api.Errorf(api.CodeConflict, "over its budget"):    "503 Ingle: the sandbox cannot be woken",
 		api.Errorf(api.CodeGuestFailed, "the console: .."): "502 Ingle: the server on port 3000",
+		agent.ErrInterrupted:                               "503 Ingle: the sandbox was paused",
 		errors.New("/var/lib/ingle"):                       "502 Ingle: the server on port 3000",
 	} {
 		r.dialFailure = failure
