@@ -26,13 +26,15 @@ func Join(a, b Conn) error {
 }
 
 // forward does not report a failed write: what its peer sent before it left is
-// still to be read, and that read ends by itself.
+// still to be read, and that read ends by itself. The rest of from is dropped until
+// it is closed, since a server that cannot write may stop reading too.
 func forward(to, from Conn) error {
 	buffer := make([]byte, 64<<10)
 	for {
 		n, readErr := from.Read(buffer)
 		if n > 0 {
 			if _, err := to.Write(buffer[:n]); err != nil {
+				go func() { _, _ = io.Copy(io.Discard, from) }()
 				return nil //nolint:nilerr // see above
 			}
 		}

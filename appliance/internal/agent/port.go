@@ -3,11 +3,13 @@ package agent
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -41,7 +43,7 @@ func (c *Client) Dial(ctx context.Context, port int) (*Conn, error) {
 		c.tunnels.Add(-1)
 		return nil, c.explain(ctx, err)
 	}
-	stop := context.AfterFunc(c.open, func() { _ = raw.Close() })
+	stop := context.AfterFunc(c.open, func() { reset(raw) })
 	conn := &Conn{Conn: raw, client: c, release: sync.OnceFunc(func() { stop(); c.tunnels.Add(-1) })}
 
 	interrupt := context.AfterFunc(limited, func() { _ = raw.SetDeadline(time.Now()) })
@@ -81,6 +83,8 @@ func (c *Conn) Read(p []byte) (int, error) {
 	n, err := c.reader.Read(p)
 	if err != nil && c.client.Closed() {
 		err = ErrInterrupted
+	} else if errors.Is(err, syscall.ECONNRESET) {
+		err = api.Errorf(api.CodeGuestFailed, "the server in the sandbox reset the connection")
 	}
 	return n, err
 }
@@ -98,6 +102,19 @@ func (c *Conn) CloseWrite() error {
 func (c *Conn) Close() error {
 	c.release()
 	return c.Conn.Close()
+}
+
+// Reset closes the connection so that the guest does not take that for the end of the stream.
+func (c *Conn) Reset() {
+	c.release()
+	reset(c.Conn)
+}
+
+func reset(conn net.Conn) {
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0) // it fails only if conn is closed
+	}
+	_ = conn.Close()
 }
 
 // explain says why a call that was made with ctx lost its connection.

@@ -56,7 +56,14 @@ func (s *server) tunnelToPort(c call) error {
 	}
 	defer guest.Close()
 	s.serveTunnel(c, func(ctx context.Context, caller *tunnel.Conn) error {
-		defer context.AfterFunc(ctx, func() { _ = guest.Close() })()
+		hangUp := func() {
+			if !caller.ReceivedAll() {
+				guest.Reset()
+			}
+			_ = guest.Close()
+		}
+		defer hangUp()
+		defer context.AfterFunc(ctx, hangUp)()
 		return relay.Join(caller, guest)
 	})
 	return nil

@@ -9,6 +9,7 @@ import (
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
@@ -30,6 +31,8 @@ type Conn struct {
 	open   context.Context
 	end    context.CancelFunc
 
+	closedHere, sentAll, receivedAll atomic.Bool
+
 	reading sync.Mutex
 	message io.Reader
 	readErr error
@@ -38,23 +41,32 @@ type Conn struct {
 }
 
 // New takes over a WebSocket.
-func New(socket *websocket.Conn) *Conn {
+func New(socket *websocket.Conn) *Conn { return newConn(socket, time.Tick(keepaliveEvery)) }
+
+func newConn(socket *websocket.Conn, keepalives <-chan time.Time) *Conn {
 	socket.SetReadLimit(-1) // messages are streamed
 	c := &Conn{socket: socket}
 	c.open, c.end = context.WithCancel(context.Background())
 	c.readDeadline, c.writeDeadline = time.AfterFunc(time.Hour, c.drop), time.AfterFunc(time.Hour, c.drop)
 	_ = c.SetDeadline(time.Time{})
-	go c.keepAlive()
+	go c.keepAlive(keepalives)
 	return c
 }
 
-func (c *Conn) keepAlive() {
-	for tick := time.Tick(keepaliveEvery); ; {
+// keepAlive stops at the end of this side's stream. The peer may then close with its
+// last bytes still on their way, and its host would answer a message by dropping them.
+func (c *Conn) keepAlive(tick <-chan time.Time) {
+	for {
 		select {
 		case <-c.open.Done():
 			return
 		case <-tick:
-			_, _ = c.Write(nil) // a failure shows in the next read
+			if c.sentAll.Load() {
+				return
+			}
+			if _, err := c.Write(nil); err != nil {
+				c.end() // the reader may be held up, and never learn that the peer has left
+			}
 		}
 	}
 }
@@ -93,6 +105,7 @@ func (c *Conn) next() (io.Reader, error) {
 		c.Abort(err)
 		return nil, err
 	}
+	c.receivedAll.Store(true)
 	go c.drain()
 	return nil, io.EOF
 }
@@ -113,13 +126,13 @@ func (c *Conn) drain() {
 
 // lost explains a failed read. Only a normal close is io.EOF.
 func (c *Conn) lost(err error) error {
-	closedHere := c.open.Err() != nil
-	c.drop()
+	defer c.drop()
 	closed, ok := errors.AsType[websocket.CloseError](err)
 	switch {
-	case closedHere:
+	case c.closedHere.Load():
 		return net.ErrClosed
 	case ok && closed.Code == websocket.StatusNormalClosure:
+		c.receivedAll.Store(true)
 		return io.EOF
 	case ok && closed.Reason != "":
 		return fmt.Errorf("the tunnel was cut: %s", closed.Reason)
@@ -136,6 +149,7 @@ func (c *Conn) Write(p []byte) (int, error) {
 
 // CloseWrite ends this side's stream, and leaves the peer's open.
 func (c *Conn) CloseWrite() error {
+	c.sentAll.Store(true)
 	return c.socket.Write(context.Background(), websocket.MessageText, []byte(api.TunnelEOF))
 }
 
@@ -152,19 +166,24 @@ func (c *Conn) Abort(cause error) {
 }
 
 func (c *Conn) closeWith(status websocket.StatusCode, reason string) {
+	c.closedHere.Store(true)
 	c.end()
 	_ = c.socket.Close(status, reason) // the peer may have left
 	c.drop()
 }
 
 func (c *Conn) drop() {
+	c.closedHere.Store(true)
 	c.end()
 	_ = c.socket.CloseNow()
 }
 
-// Done is closed once the tunnel is. That the peer has closed it is seen only
-// when all that it sent has been read.
+// Done is closed once the tunnel is. That the peer has closed it is seen
+// when all that it sent has been read, or a keepalive fails.
 func (c *Conn) Done() <-chan struct{} { return c.open.Done() }
+
+// ReceivedAll reports whether the peer's stream has been read to an orderly end.
+func (c *Conn) ReceivedAll() bool { return c.receivedAll.Load() }
 
 // LocalAddr names no real address.
 func (c *Conn) LocalAddr() net.Addr { return &net.UnixAddr{Net: "tunnel", Name: "tunnel"} }

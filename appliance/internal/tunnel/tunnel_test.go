@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -21,6 +22,12 @@ import (
 type end struct {
 	*tunnel.Conn
 	socket *websocket.Conn
+	tick   chan time.Time
+}
+
+func newEnd(socket *websocket.Conn) end {
+	tick := make(chan time.Time)
+	return end{tunnel.NewTicking(socket, tick), socket, tick}
 }
 
 func (e end) drop() { _ = e.socket.CloseNow() }
@@ -30,13 +37,13 @@ func pair(t *testing.T) (near, far end) {
 	accepted := make(chan end, 1)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if socket, err := websocket.Accept(w, r, nil); err == nil {
-			accepted <- end{tunnel.New(socket), socket}
+			accepted <- newEnd(socket)
 		}
 	}))
 	t.Cleanup(server.Close)
 	socket, _, err := websocket.Dial(t.Context(), server.URL, nil) //nolint:bodyclose // the socket owns it
 	harness.Check(t, err)
-	near, far = end{tunnel.New(socket), socket}, <-accepted
+	near, far = newEnd(socket), <-accepted
 	t.Cleanup(func() { near.drop(); _ = far.Close(); _ = near.Close() })
 	return near, far
 }
@@ -59,6 +66,7 @@ func TestOneDirectionEndsAtATime(t *testing.T) {
 	if !bytes.Equal(harness.Must(io.ReadAll(near))(t), sent) {
 		t.Error("the bytes came back changed")
 	}
+	harness.Equal(t, "both ends were orderly", near.ReceivedAll() && far.ReceivedAll(), true)
 }
 
 func TestACloseAfterTheEndOfTheStreamIsSeen(t *testing.T) {
@@ -84,5 +92,39 @@ func TestACutDoesNotPassForAnEnd(t *testing.T) {
 		if _, err := io.ReadAll(far); err == nil || errors.Is(err, io.EOF) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
+		harness.Equal(t, "an orderly end", far.ReceivedAll(), false)
+	}
+}
+
+func TestAPeerThatLeftIsNoticedWithoutARead(t *testing.T) {
+	near, far := pair(t)
+	harness.Must(near.Write([]byte("last words")))(t)
+	near.drop()
+	for timeout := time.After(30 * time.Second); ; {
+		select {
+		case far.tick <- time.Now():
+		case <-far.Done():
+			got, err := io.ReadAll(far)
+			harness.Contains(t, "what is left to read", fmt.Sprint(string(got), err), "last words", "was cut")
+			return
+		case <-timeout:
+			t.Fatal("the tunnel stayed open")
+		}
+	}
+}
+
+func TestNoKeepaliveFollowsTheEndOfAStream(t *testing.T) {
+	near, far := pair(t)
+	harness.Check(t, near.CloseWrite())
+	near.tick <- time.Now()
+	select {
+	case near.tick <- time.Now(): // the first has been dealt with
+	case <-time.After(100 * time.Millisecond):
+	}
+	near.drop()
+	_, _, err := far.socket.Read(t.Context())
+	harness.Check(t, err)
+	if _, _, err := far.socket.Read(t.Context()); err == nil {
+		t.Error("a message came after the end")
 	}
 }

@@ -18,7 +18,9 @@ func TestPreviewsAndTunnelsReachTheGuestsLoopback(t *testing.T) {
 	a, ctx := harness.Shared(t), t.Context()
 	sb := a.Sandbox(t, api.SandboxSpec{})
 	a.Sh(t, sb.ID, `echo hello >index.html; httpd -p 127.0.0.1:80; httpd -p [::1]:81; nc -ll -p 7 -e cat &
-		until netstat -ltn | grep -q ':7 '; do sleep 0.1; done`)
+		nc -ll -p 8 -e sh -c 'echo; cat; echo $? >>/tmp/ends' &
+		nc -ll -p 9 -e sh -c 'read line' &
+		until [ $(netstat -ltn | grep -c ':[789] ') = 3 ]; do sleep 0.1; done`)
 	ingle := func(args ...string) string {
 		t.Helper()
 		return strings.TrimSpace(string(must(a.CLI(t, append([]string{"preview"}, args...)...).Output())(t)))
@@ -45,19 +47,24 @@ func TestPreviewsAndTunnelsReachTheGuestsLoopback(t *testing.T) {
 	}()
 	equal(t, "an echo that ends with its input", bytes.Equal(must(io.ReadAll(echo))(t), sent), true)
 	check(t, echo.Close())
+	rude := must(a.Client.Dial(ctx, sb.ID, 9))(t)
+	must(io.WriteString(rude, "read\nnever read"))(t)
+	contains(t, "a server's reset", fmt.Sprint(errOf(io.ReadAll(rude))), "reset the connection")
 
 	token := must(a.Client.CreateToken(ctx, sb.ID, api.TokenRequest{}))(t)
-	held := must(must(client.New(client.Config{Endpoint: a.Endpoint, APIKey: string(token.Token)}))(t).Dial(ctx, sb.Name, 7))(t)
+	held := must(must(client.New(client.Config{Endpoint: a.Endpoint, APIKey: string(token.Token)}))(t).Dial(ctx, sb.Name, 8))(t)
+	must(held.Read(make([]byte, 1)))(t)
 	check(t, a.Client.RevokeToken(ctx, sb.ID, token.ID))
 	contains(t, "a tunnel whose token has ended", fmt.Sprint(errOf(io.ReadAll(held))), "revoked")
 
-	open := must(a.Client.Dial(ctx, sb.ID, 7))(t)
+	open := must(a.Client.Dial(ctx, sb.ID, 8))(t)
+	must(open.Read(make([]byte, 1)))(t)
 	must(a.Client.PauseSandbox(ctx, sb.ID))(t)
 	contains(t, "a tunnel across a pause", fmt.Sprint(errOf(io.ReadAll(open))), "paused")
 	contains(t, "with no token", visit(private.URL), "401")
 	equal(t, "the state after that", must(a.Client.GetSandbox(ctx, sb.ID))(t).State, api.SandboxPaused)
 	equal(t, "a visit to a paused sandbox", visit(link), "200 hello")
-	harness.Eventually(t, "the guest's side of the cut tunnels ends", func() bool { return a.Sh(t, sb.ID, "pidof cat || true") == "" })
+	equal(t, "the guest's reads of the cut tunnels fail", a.Sh(t, sb.ID, `until [ "$(wc -l </tmp/ends)" = 2 ]; do sleep 0.1; done; cat /tmp/ends`), "1\n1")
 
 	tokens := must(a.Client.ListPreviewTokens(ctx, sb.ID, 80))(t)
 	contains(t, "its tokens", ingle("tokens", sb.Name, "80"), tokens[0].ID)

@@ -40,6 +40,7 @@ func (a *agent) relay(w http.ResponseWriter, server *net.TCPConn) {
 		return
 	}
 	if relay.Join(caller.(*net.TCPConn), server) != nil {
-		_ = server.SetLinger(0) // a reset, so that a cut does not pass for an end
+		// Resets, so that a cut does not pass for an end.
+		_, _ = server.SetLinger(0), caller.(*net.TCPConn).SetLinger(0)
 	}
 }

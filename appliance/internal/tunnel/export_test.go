@@ -1,0 +1,4 @@
+package tunnel
+
+// NewTicking is New with the times of its keepalives.
+var NewTicking = newConn
