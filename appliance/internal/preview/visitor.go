@@ -48,7 +48,7 @@ func duplex(w http.ResponseWriter, r *http.Request) *upload {
 
 func (u *upload) Read(p []byte) (int, error) {
 	n, err := u.ReadCloser.Read(p)
-	if err == io.EOF { //nolint:errorlint // a reader's end is exactly io.EOF
+	if err == io.EOF {
 		u.pending.Store(false)
 	}
 	return n, err

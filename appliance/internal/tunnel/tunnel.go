@@ -79,7 +79,7 @@ func (c *Conn) Read(p []byte) (n int, err error) {
 			c.message, c.readErr = c.next()
 			continue
 		}
-		if n, err = c.message.Read(p); err == io.EOF { //nolint:errorlint // a cut connection's error wraps io.EOF
+		if n, err = c.message.Read(p); err == io.EOF { // a cut connection's error wraps io.EOF
 			c.message = nil
 		} else if err != nil {
 			c.readErr = c.lost(err)
