@@ -175,9 +175,18 @@ func auditedFiles(t *testing.T, a *harness.Appliance, trail trailOf) {
 	trail.file(t, api.ActionRemove, "/bin/ls") // of the template's image
 	a.Sh(t, trail.sandbox, `mv /workspace/d /workspace/e`)
 	equal(t, "where a directory was", trail.file(t, api.ActionMove, "/workspace/e").Target, "/workspace/d")
+
+	// The kernel joins the shell's two notices about one name, across the rename.
+	a.Sh(t, trail.sandbox, `cd /workspace; printf 1 >turned; mv turned turned.1; printf 2 >turned; printf ed >>/etc/made; rm -r e; mkdir e`)
+	written("/etc/made", api.SourceGuest, "rooted")
+	written("/workspace/turned", api.SourceGuest, "2")
+	trail.file(t, api.ActionRemove, "/workspace/e")
 	for _, e := range trail.read(t, api.AuditFile) {
 		if e.Source == api.SourceGuest && (e.Path == "/etc/placed" || strings.Contains(e.Path, "ingle")) {
 			t.Errorf("the guest reported the agent's own work: %+v", e)
+		}
+		if e.Action == api.ActionRemove && (e.Path == "/bin" || e.Path == "/etc") {
+			t.Errorf("the overlay's copy of a directory passed for a removal: %+v", e)
 		}
 	}
 }

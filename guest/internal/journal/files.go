@@ -47,7 +47,7 @@ type Files struct {
 
 	mu      sync.Mutex
 	changes map[name]*change
-	order   []name // may hold names that are no longer in changes
+	order   []name
 	lost    int
 	flooded bool
 }
@@ -55,6 +55,8 @@ type Files struct {
 // change is what is known to have happened to a name.
 type change struct {
 	created, mayBeGone bool
+	// lostDirectory says that a directory was taken from the name.
+	lostDirectory bool
 	// movedFrom is set for a directory that was given the name.
 	movedFrom *name
 }
@@ -162,10 +164,10 @@ func (f *Files) note(n notice) {
 	case n.mask&unix.FAN_Q_OVERFLOW != 0:
 		f.flooded = true
 	case n.mask&unix.FAN_RENAME != 0:
-		if c := f.changes[n.previous]; c != nil && c.created {
-			delete(f.changes, n.previous) // a temporary name
-		} else {
-			f.change(n.previous).mayBeGone = true
+		// A temporary name is looked at too. If it is made again, the kernel
+		// may join that notice to one from before the rename.
+		if from := f.change(n.previous); !from.created || isDir {
+			from.mayBeGone, from.lostDirectory = true, from.lostDirectory || isDir
 		}
 		// An overlay removes a file of its image by renaming a marker over it.
 		c := f.change(n.name)
@@ -173,7 +175,8 @@ func (f *Files) note(n notice) {
 			c.movedFrom = &n.previous
 		}
 	case n.mask&unix.FAN_DELETE != 0:
-		f.change(n.name).mayBeGone = true
+		c := f.change(n.name)
+		c.mayBeGone, c.lostDirectory = true, c.lostDirectory || isDir
 	case !isDir:
 		c := f.change(n.name)
 		c.created = c.created || n.mask&unix.FAN_CREATE != 0 && !c.mayBeGone
@@ -196,16 +199,15 @@ func (f *Files) change(n name) *change {
 func (f *Files) next() (name, *change) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for len(f.order) > 0 {
-		n := f.order[0]
-		f.order = f.order[1:]
-		if c := f.changes[n]; c != nil {
-			delete(f.changes, n)
-			return n, c
-		}
+	if len(f.order) == 0 {
+		f.changes, f.order = map[name]*change{}, nil
+		return name{}, nil
 	}
-	f.changes, f.order = map[name]*change{}, nil
-	return name{}, nil
+	n := f.order[0]
+	c := f.changes[n]
+	f.order = f.order[1:]
+	delete(f.changes, n)
+	return n, c
 }
 
 // describe returns the entry for a name as it is now. path gives an empty path
@@ -228,11 +230,14 @@ func (f *Files) describe(n name, c *change, path func(name) (string, bool)) (e p
 		e.Target, err = os.Readlink(e.Path)
 		return e, err == nil
 	case info.IsDir() && c.movedFrom != nil:
-		e.Action = protocol.ActionMove
-		e.Target, ok = path(*c.movedFrom)
-		return e, ok
+		if from, ok := path(*c.movedFrom); ok {
+			e.Action, e.Target = protocol.ActionMove, from
+			return e, true
+		}
 	}
-	return e, false
+	// A directory that was made again does not bring back what was in it.
+	e.Action = protocol.ActionRemove
+	return e, c.lostDirectory
 }
 
 // checksum returns a file's size and SHA-256, or only the size that it had if
