@@ -1,6 +1,9 @@
 package protocol
 
-import "unicode/utf8"
+import (
+	"time"
+	"unicode/utf8"
+)
 
 // The journal is what a guest has to report for the audit trail. The appliance
 // takes it in numbered batches. Asking for the one after N confirms N, and
@@ -9,6 +12,8 @@ const (
 	// MaxJournalEntries and MaxJournalBytes bound one batch, as JSON.
 	MaxJournalEntries = 256
 	MaxJournalBytes   = 1 << 20
+	// JournalWait is how long the agent waits for entries before it answers with none.
+	JournalWait = 10 * time.Minute
 )
 
 // Journal is a batch of entries. An empty one has no number.

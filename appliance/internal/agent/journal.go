@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"strconv"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -16,8 +15,9 @@ import (
 )
 
 const (
-	// journalWait bounds a wait for entries. The agent sends nothing until it has some.
-	journalWait = 30 * time.Minute
+	// journalWait is for an agent that fails to answer. Giving up closes the
+	// connection, and the packets after that count as the guest's activity.
+	journalWait = 2 * protocol.JournalWait
 	// packetHeaders are those of Ethernet, IPv4 and TCP with timestamps.
 	packetHeaders = 14 + 20 + 32
 )
@@ -53,7 +53,7 @@ func (c *Client) Journal() *Journal {
 }
 
 // Fetch returns the batch that follows the first after, which confirms those.
-// Unless now is set, it waits until there is one.
+// Unless now is set, it waits a while for one.
 func (j *Journal) Fetch(ctx context.Context, after int64, now bool) (protocol.Journal, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, journalWait, ErrUnreachable)
 	defer cancel()

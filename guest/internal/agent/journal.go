@@ -40,6 +40,7 @@ func (r *reports) follow(before, now protocol.Identity) {
 		if r.files != nil {
 			r.files.Clear()
 		}
+		r.logs.Follow(nil)
 		r.journal.Clear()
 		if r.blind != nil {
 			r.journal.Add(protocol.Entry{Kind: protocol.EntryFile, Action: protocol.ActionDrop, Text: "files cannot be watched: " + r.blind.Error()})

@@ -42,6 +42,7 @@ type Journal struct {
 	changed chan struct{}
 }
 
+// queued is emptied when it leaves the queue, since a command that has ended still points at its last.
 type queued struct {
 	protocol.Entry
 	gone bool
@@ -117,7 +118,7 @@ func (j *Journal) Clear() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for _, q := range j.queue {
-		q.gone = true
+		*q = queued{gone: true}
 	}
 	j.queue, j.sent = nil, nil
 	clear(j.bytes)
@@ -146,8 +147,11 @@ func (j *Journal) Ask(after int64) Call {
 
 func (c Call) outdated() bool { return c.era != c.journal.era || c.after != c.journal.confirmed }
 
-// Wait is Take once there is something to take, unless ctx ends first.
+// Wait is Take once there is something to take, unless ctx ends or
+// protocol.JournalWait passes first.
 func (c Call) Wait(ctx context.Context) protocol.Journal {
+	ctx, cancel := context.WithTimeout(ctx, protocol.JournalWait)
+	defer cancel()
 	for j := c.journal; ctx.Err() == nil; {
 		j.mu.Lock()
 		queued, changed, due := len(j.queue), j.changed, c.outdated() || j.sent != nil
@@ -178,8 +182,9 @@ func (c Call) Take() protocol.Journal {
 		taken := 0
 		for bytes := 0; taken < min(len(j.queue), protocol.MaxJournalEntries) && bytes < batchBytes; taken++ {
 			q := j.queue[taken]
-			q.gone, bytes, j.sent = true, bytes+cost(q.Entry), append(j.sent, q.Entry)
+			bytes, j.sent = bytes+cost(q.Entry), append(j.sent, q.Entry)
 			j.bytes[q.Kind] -= cost(q.Entry)
+			*q = queued{gone: true}
 		}
 		j.queue = slices.Delete(j.queue, 0, taken)
 		for _, kind := range slices.Sorted(maps.Keys(j.lost)) {

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 	"unicode/utf8"
 
 	"github.com/ingle-sh/ingle/guest/protocol"
@@ -55,6 +57,15 @@ func TestABatchIsRepeatedUntilItIsConfirmed(t *testing.T) {
 	expect(t, "the second batch", textOf(next.Take().Entries), "b")
 }
 
+// An appliance that gave up would close its connection, and the guest would not look idle.
+func TestAWaitForNothingIsAnswered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		expect(t, "the batch", textOf(New().Ask(0).Wait(t.Context()).Entries), "")
+		expect(t, "the wait", time.Since(began).String(), protocol.JournalWait.String())
+	})
+}
+
 func TestARestoredGuestGoesByTheAppliancesNumber(t *testing.T) {
 	j := New()
 	j.Add(logged("before the snapshot"))
@@ -102,6 +113,16 @@ func TestOutputIsCutBetweenCharactersAndAtItsLimit(t *testing.T) {
 		}
 	}
 	expect(t, "the output", textOf(entries), text)
+	expect(t, "what the command still holds", c.last.Text, "")
+
+	c.Output(false, []byte(strings.Repeat("caf\xe9 ", pieceBytes)))
+	entries = drain(t, j)
+	for _, e := range entries {
+		if len(e.Text) > pieceBytes {
+			t.Errorf("an entry has %d bytes", len(e.Text))
+		}
+	}
+	expect(t, "output that is not UTF-8", textOf(entries), strings.Repeat("caf\uFFFD ", pieceBytes))
 
 	c = j.Command("c", protocol.Reporting{OutputBytes: 10 * protocol.PieceCost})
 	for i := range 1000 {

@@ -26,7 +26,8 @@ func (p *pieces) add(stderr bool, data []byte) (begun int) {
 		p.held = map[bool]string{}
 	}
 	p.held[stderr] = strings.Clone(text[whole:])
-	for text = text[:whole]; text != ""; {
+	// JSON would do this too, and so take a piece beyond its size.
+	for text = strings.ToValidUTF8(text[:whole], "\uFFFD"); text != ""; {
 		size := len(text)
 		if size > pieceBytes {
 			size = protocol.WholeRunes(text[:pieceBytes])
