@@ -85,6 +85,10 @@ func newEntry(about Subject, event api.AuditEvent) *store.AuditEntry {
 		*path = bounded(*path, maxPathBytes)
 	}
 	event.Text = bounded(event.Text, maxTextBytes)
+	if event.Network != nil {
+		event.Network = new(*event.Network)
+		event.Network.Path = hideKeys(event.Network.Path)
+	}
 	args, room := event.Args, maxTextBytes
 	event.Args = nil
 	for i, arg := range args {

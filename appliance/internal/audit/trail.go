@@ -68,6 +68,8 @@ type Trail struct {
 	queue *batch
 	// failing is true from a write that failed until one succeeds.
 	failing bool
+	// writingBytes is the size of the batch that is being written, which may come back.
+	writingBytes int
 	// unwritten is the lowest number of a batch that is not on disk.
 	unwritten int64
 	// written is closed and replaced after each write.
@@ -165,7 +167,7 @@ func (t *Trail) enqueue(room int, add func(*batch)) bool {
 		t.prune(store.Now())
 		t.mu.Lock()
 	}
-	if t.queue.bytes >= room && t.failing {
+	if t.failing && t.writingBytes+t.queue.bytes >= room {
 		return false
 	}
 	add(t.queue)
@@ -195,12 +197,13 @@ func (t *Trail) Flush() error {
 		t.mu.Unlock()
 		return nil
 	}
-	t.queue = newBatch(b.number + 1)
+	t.queue, t.writingBytes = newBatch(b.number+1), b.bytes
 	t.mu.Unlock()
 
 	err := t.write(b)
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.writingBytes = 0
 	if err != nil && !t.failing {
 		t.Log.Error("the audit trail cannot be written; its newest entries wait in memory", "error", err)
 	}

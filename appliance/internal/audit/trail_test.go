@@ -219,6 +219,28 @@ func TestAFullDiskStallsNothing(t *testing.T) {
 	equal(t, "the marker", last[1].Kind+" "+last[1].Action, "log drop")
 }
 
+func TestWritesThatKeepFailingTakeNoMoreMemory(t *testing.T) {
+	r, about := newRig(t, DefaultLimits), sandboxNamed("box")
+	r.stop() // only the test writes
+	r.writing.Wait()
+	r.full.Store(true)
+	r.say(about, api.AuditCall, "", "")
+	equal(t, "the first write", r.Flush(), errNoRoom)
+	free := r.freeBytes
+	r.freeBytes = func() (int64, error) {
+		for range 16 { // while the write is under way
+			r.say(about, api.AuditLog, api.SourceGuest, strings.Repeat("x", maxTextBytes))
+		}
+		return free()
+	}
+	for range 20 {
+		equal(t, "a write", r.Flush(), errNoRoom)
+	}
+	if r.freeBytes = free; r.queue.bytes > queueBytes+2*maxTextBytes {
+		t.Errorf("%d bytes wait", r.queue.bytes)
+	}
+}
+
 func TestStrangersAreRecordedAtALimitedRate(t *testing.T) {
 	r := newRig(t, DefaultLimits)
 	for range 3 * strangersBurst {
@@ -233,6 +255,8 @@ func TestStrangersAreRecordedAtALimitedRate(t *testing.T) {
 func TestEntriesAreBoundedAndHoldNoKey(t *testing.T) {
 	r, key := newRig(t, DefaultLimits), "ingle_key_"+strings.Repeat("K", 52)
 	r.Record(t.Context(), sandboxNamed("box"), api.AuditEvent{Kind: api.AuditCommand, Path: "/" + key, Args: []string{"KEY=" + key, strings.Repeat("€", 1<<20), "more"}})
+	r.Record(t.Context(), sandboxNamed("box"), api.AuditEvent{Kind: api.AuditNetwork, Network: &api.NetworkEvent{Path: "/" + key}})
+	equal(t, "a request's path", r.all(api.AuditFilter{})[1].Network.Path, "/ingle_key_...")
 	e := r.all(api.AuditFilter{})[0]
 	equal(t, "what had a key", e.Path+" "+e.Args[0], "/ingle_key_... KEY=ingle_key_...")
 	if len(e.Args) != 2 || len(e.Args[1]) > maxTextBytes || strings.Trim(e.Args[1], "€") != "" || !e.Truncated {
