@@ -17,6 +17,8 @@ each_sdk = appliance/sdk/python/check.sh $1 && appliance/sdk/typescript/check.sh
 
 # RUN picks tests by name, as in: make test-vm RUN=TestFiles
 RUN ?= .
+# LAB_SKIP names tests that `make test-firecracker` leaves out if it needs the KVM lab.
+LAB_SKIP ?=
 # CLIS picks the CLIs of `make test-terraform`.
 CLIS ?= terraform-1.11 terraform-1.15 opentofu-1.11
 # SEED=0 has `make chaos` draw a seed, which it prints.
@@ -102,7 +104,7 @@ test-firecracker: fixtures
 		INGLE_TEST_VMM=firecracker $(TEST) -timeout 20m -run '$(RUN)' $(DRIVER_TESTS); \
 	else \
 		echo "Firecracker cannot run on this host, so the tests run in the KVM lab."; \
-		$(AS_ROOT) bin/lab -run '$(RUN)' bin/e2e.test bin/contract.test; \
+		$(AS_ROOT) bin/lab -run '$(RUN)' -skip '$(LAB_SKIP)' bin/e2e.test bin/contract.test; \
 	fi
 
 test-long: fixtures sdk

@@ -8,7 +8,7 @@
 //
 // Usage:
 //
-//	lab [-labs N] [-run PATTERN] PROGRAM...
+//	lab [-labs N] [-run PATTERN] [-skip PATTERN] PROGRAM...
 //	lab -power-loss PROGRAM
 package main
 
@@ -23,6 +23,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"sync"
@@ -52,13 +53,20 @@ func main() {
 	log.SetFlags(0)
 	log.SetPrefix("lab: ")
 	labs := flag.Int("labs", min(runtime.NumCPU(), 2), "how many labs run at once")
-	pattern := flag.String("run", ".", "run only the tests that match")
+	var pick selection
+	flag.StringVar(&pick.run, "run", ".", "run only the tests that match")
+	flag.Func("skip", "leave out, and name, the tests that match", func(pattern string) (err error) {
+		if pattern != "" {
+			pick.skip, err = regexp.Compile(pattern)
+		}
+		return err
+	})
 	powerLoss := flag.String("power-loss", "", "run the two phases in this `program`, and kill the lab in the first")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	var err error
 	if *powerLoss == "" {
-		err = run(ctx, *labs, *pattern, flag.Args())
+		err = run(ctx, *labs, pick, flag.Args())
 	} else {
 		err = withHost(ctx, []string{*powerLoss}, func(host *machine.Host, root, dir string) error {
 			return losePower(ctx, host, root, snapshot.Home(filepath.Join(dir, "lab-power-loss")), *powerLoss)
@@ -70,8 +78,14 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, labs int, pattern string, programs []string) error {
-	shares, err := share(ctx, labs, pattern, programs)
+// selection says which tests run.
+type selection struct {
+	run  string
+	skip *regexp.Regexp
+}
+
+func run(ctx context.Context, labs int, pick selection, programs []string) error {
+	shares, err := share(ctx, labs, pick, programs)
 	if err != nil {
 		return err
 	}
@@ -107,15 +121,19 @@ func withHost(ctx context.Context, programs []string, use func(host *machine.Hos
 }
 
 // share deals the tests out, and returns the commands for each lab that got any.
-func share(ctx context.Context, labs int, pattern string, programs []string) ([][][]string, error) {
+func share(ctx context.Context, labs int, pick selection, programs []string) ([][][]string, error) {
 	shares, dealt := make([][][]string, labs), 0
 	for _, program := range programs {
-		listed, err := exec.CommandContext(ctx, program, "-test.list", pattern).Output()
+		listed, err := exec.CommandContext(ctx, program, "-test.list", pick.run).Output()
 		if err != nil {
 			return nil, fmt.Errorf("list the tests of %s: %w", program, err)
 		}
 		hands := make([][]string, labs)
 		for test := range strings.FieldsSeq(string(listed)) {
+			if pick.skip != nil && pick.skip.MatchString(test) {
+				fmt.Println("#### SKIPPED on Firecracker:", test)
+				continue
+			}
 			hands[dealt%labs] = append(hands[dealt%labs], test)
 			dealt++
 		}
@@ -126,7 +144,7 @@ func share(ctx context.Context, labs int, pattern string, programs []string) ([]
 		}
 	}
 	if dealt == 0 {
-		return nil, fmt.Errorf("no test matches %q", pattern)
+		return nil, fmt.Errorf("no test matches %q", pick.run)
 	}
 	return shares[:min(labs, dealt)], nil
 }

@@ -148,7 +148,7 @@ func TestAgentPromptExample(t *testing.T) {
 	example.Env = append(append(os.Environ(), a.Env()...), claudeCode.variable+"="+key)
 	output, err := example.CombinedOutput()
 	if err != nil {
-		t.Fatalf("the example, which needs `appliance/sdk/python/check.sh build`: %v\n%s", err, output)
+		t.Fatalf("the example, which needs `make sdk`: %v\n%s", err, output)
 	}
 	harness.Contains(t, "the example's output", string(output), reply)
 
