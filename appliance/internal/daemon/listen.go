@@ -7,8 +7,13 @@ import (
 	"fmt"
 	"net"
 
+	"golang.org/x/net/netutil"
+
 	"github.com/ingle-sh/ingle/appliance/internal/preview"
 )
+
+// maxVisitors keeps those who need no key from taking the file descriptors that the API needs.
+const maxVisitors = 8192
 
 // PreviewOptions say where previews are served.
 type PreviewOptions struct {
@@ -77,7 +82,7 @@ func listen(opts Options, dir dataDir) (_ *sockets, err error) {
 		if err := s.open("--preview-listen", opts.Previews.Listen, opts.Previews.TLSCertFile != ""); err != nil {
 			return nil, err
 		}
-		s.all[1].previewsOnly = true
+		s.all[1].previewsOnly, s.all[1].Listener = true, netutil.LimitListener(s.all[1].Listener, maxVisitors)
 	}
 	last, pattern := s.all[len(s.all)-1], opts.Previews.URL
 	if pattern == "" {

@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	tokenLife      = time.Hour
+	// Half of tokenLife outlasts the longest call, which would end with its token.
+	tokenLife      = 3 * time.Hour
 	revokePatience = 10 * time.Second
 )
 
@@ -69,7 +70,7 @@ func (l *lease) end(ctx context.Context) error {
 	for _, token := range l.held {
 		// A deleted sandbox has taken its tokens with it.
 		if err := l.issuer.RevokeToken(ctx, l.sandbox, token.id); err != nil && !api.HasCode(err, api.CodeNotFound) {
-			errs = append(errs, fmt.Errorf("revoke token %s, which expires within an hour: %w", token.id, err))
+			errs = append(errs, fmt.Errorf("revoke token %s, which expires within three hours: %w", token.id, err))
 		}
 	}
 	l.held = nil

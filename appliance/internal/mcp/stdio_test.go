@@ -101,7 +101,7 @@ func TestALeaseIsRenewed(t *testing.T) {
 	key, err := client.New(appliance.config)
 	check(t, err)
 	l := &lease{issuer: key, config: appliance.config, sandbox: boxID, now: func() time.Time { return now }}
-	for _, later := range []time.Duration{0, 29 * time.Minute, 9 * time.Hour, 31 * time.Minute} {
+	for _, later := range []time.Duration{0, tokenLife/2 - time.Minute, 9 * tokenLife, tokenLife/2 + time.Minute} {
 		now = now.Add(later)
 		c, err := l.connect(t.Context())
 		check(t, err)

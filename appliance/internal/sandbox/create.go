@@ -49,7 +49,7 @@ func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.S
 		return "", err
 	}
 
-	// Last, so that no build starts for a request that is refused.
+	// After the checks, so that a bad spec starts no build.
 	if spec.FromImage != "" {
 		t, err := s.Templates.FromImage(ctx, r, spec)
 		if err != nil {

@@ -100,9 +100,7 @@ func (s *server) streamAudit(c call) error {
 		return s.Audit.Export(c.ctx, q, after, send)
 	}
 
-	ctx, cancel := s.whileAuthorized(c)
-	defer cancel()
-	ctx, cancel = s.Audit.WhileFollowing(ctx)
+	ctx, cancel := s.Audit.WhileFollowing(c.ctx)
 	defer cancel()
 	// A follower that has stopped reading must not hold up a shutdown.
 	writer, limited := http.NewResponseController(c.Response().Writer), make(chan struct{})

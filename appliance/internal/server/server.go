@@ -4,6 +4,7 @@ package server
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -174,16 +175,23 @@ func (s *server) guard(r route, c echo.Context, entry *callEntry) error {
 	if _, err := call.wait(); err != nil {
 		return err
 	}
-	return r.handle(call)
+	return s.whileAuthorized(call, r.handle)
 }
 
-// whileAuthorized returns a context that ends with the call, and with the key or token that made it.
-func (s *server) whileAuthorized(c call) (context.Context, context.CancelFunc) {
+// whileAuthorized handles a call with a context that ends with its key or token.
+func (s *server) whileAuthorized(c call, handle func(call) error) error {
 	key := bearer(c.Request())
-	return auth.While(c.ctx, func(ctx context.Context) error {
+	ctx, cancel := auth.While(c.ctx, func(ctx context.Context) error {
 		_, err := auth.Authenticate(ctx, s.Store, key)
 		return err
 	})
+	defer cancel()
+	c.ctx = ctx
+	err := handle(c)
+	if ended := context.Cause(ctx); errors.Is(err, context.Canceled) && api.HasCode(ended, api.CodeUnauthorized) {
+		return ended
+	}
+	return err
 }
 
 // observe marks and logs each response. Queries are left out: they name guests' files.

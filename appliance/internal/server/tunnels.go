@@ -94,7 +94,7 @@ func (s *server) serveTunnel(c call, serve func(context.Context, *tunnel.Conn) e
 		return // Accept has answered
 	}
 	caller := tunnel.New(socket)
-	ctx, cancel := s.whileAuthorized(c)
+	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
 	go func() {
 		select {

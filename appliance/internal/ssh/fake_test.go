@@ -148,7 +148,7 @@ func newRig(t *testing.T, adjust ...func(*Server)) *rig {
 	ctx, cancel := context.WithCancel(context.Background())
 	r.revoke = cancel
 	go func() {
-		r.served <- r.server.serve(ctx, far, r.fakeGuest)
+		r.served <- r.server.serve(ctx, far, r.fakeGuest, make(chan struct{}, maxChannels))
 		close(r.served)
 	}()
 	t.Cleanup(func() {

@@ -22,18 +22,15 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/tunnel"
 )
 
-const (
-	// version starts as OpenSSH's does, or its client would not say when its
-	// output has closed, and `ssh HOST yes | head` would never end.
-	version = "SSH-2.0-OpenSSH_compatible Ingle"
-	// maxChannels bounds the sessions and forwarded connections of one connection.
-	maxChannels = 128
-)
+// version starts as OpenSSH's does, or its client would not say when its
+// output has closed, and `ssh HOST yes | head` would never end.
+const version = "SSH-2.0-OpenSSH_compatible Ingle"
 
 // Server serves every sandbox of an installation, with one host key.
 type Server struct {
 	key       ssh.Signer
 	sandboxes *sandbox.Service
+	quotas    quotas
 
 	handshakeLimit time.Duration
 	// A client is asked whether it is there after each keepaliveEvery, and has answerLimit to say so.
@@ -52,12 +49,17 @@ func (s *Server) PublicKey() string {
 }
 
 // Serve speaks SSH for one sandbox until the client leaves or ctx ends. It then
-// kills the client's commands and closes conn. Only a failed handshake is an error.
+// kills the client's commands and closes conn. Only a refusal or a failed handshake is an error.
 func (s *Server) Serve(ctx context.Context, conn net.Conn, team, sandboxID string) error {
-	return s.serve(ctx, conn, sandboxGuest{s.sandboxes, team, sandboxID})
+	slots, leave, err := s.quotas.admit(sandboxID)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	return s.serve(ctx, conn, sandboxGuest{s.sandboxes, team, sandboxID}, slots)
 }
 
-func (s *Server) serve(ctx context.Context, conn net.Conn, guest guest) error {
+func (s *Server) serve(ctx context.Context, conn net.Conn, guest guest, slots chan struct{}) error {
 	var work sync.WaitGroup
 	defer work.Wait()
 	ctx, hangUp := context.WithCancel(ctx)
@@ -82,7 +84,6 @@ func (s *Server) serve(ctx context.Context, conn net.Conn, guest guest) error {
 	c := &connection{guest: guest, user: client.User()}
 	work.Go(func() { s.keepAlive(ctx, client, hangUp) })
 	work.Go(func() { c.refuseRequests(requests) })
-	slots := make(chan struct{}, maxChannels)
 	for channel := range channels {
 		select {
 		case slots <- struct{}{}:
@@ -91,7 +92,7 @@ func (s *Server) serve(ctx context.Context, conn net.Conn, guest guest) error {
 				<-slots
 			})
 		default:
-			_ = channel.Reject(ssh.ResourceShortage, fmt.Sprintf("this connection has %d channels open; close some or make another", maxChannels))
+			_ = channel.Reject(ssh.ResourceShortage, fmt.Sprintf("the sandbox has %d channels open; close some", maxChannels))
 		}
 	}
 	return nil

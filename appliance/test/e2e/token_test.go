@@ -54,7 +54,10 @@ func TestATokenIsLimitedToItsSandbox(t *testing.T) {
 	}
 
 	refused(t, a.Client.RevokeToken(ctx, sb.ID, "not-an-id"), api.CodeInvalid, "token")
+	endless := must(c.Start(ctx, sb.ID, api.StreamRequest{Command: api.Command{Command: "exec sleep 9999"}}))(t)
 	check(t, a.Client.RevokeToken(ctx, sb.ID, token.ID))
+	refused(t, errOf(endless.Wait(io.Discard, io.Discard)), api.CodeUnauthorized, "")
+	harness.Eventually(t, "its command is killed", func() bool { return a.Sh(t, sb.ID, "pidof sleep || true") == "" })
 	refused(t, errOf(c.GetSandbox(ctx, sb.ID)), api.CodeUnauthorized, "")
 	_, brief := holder(api.TokenRequest{ExpiresInSeconds: 1})
 	harness.Eventually(t, "a token expires", func() bool { return api.HasCode(errOf(brief.GetSandbox(ctx, sb.ID)), api.CodeUnauthorized) })
