@@ -167,3 +167,17 @@ func TestALogFileIsFollowed(t *testing.T) {
 		t.Errorf("a flood gave %d bytes, which start %.80q", len(text), text)
 	}
 }
+
+func TestALogFileOnAMountThatHangsHoldsNothingUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		answer := make(chan struct{})
+		logs, began := &Logs{Journal: New(), beforeOpen: func() { <-answer }}, time.Now()
+		logs.Follow([]string{"/hung/a", "/hung/b"})
+		logs.Look()
+		logs.Follow(nil)
+		expect(t, "the wait", time.Since(began).String(), openWait.String())
+		close(answer)
+		time.Sleep(2 * lookEvery)
+		synctest.Wait()
+	})
+}

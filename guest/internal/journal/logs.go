@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"os"
@@ -16,11 +17,15 @@ const (
 	lookEvery = time.Second
 	// maxLag is how far a log file may get ahead of what has been reported of it.
 	maxLag = 4 << 20
+	// openWait bounds Follow, which the whole agent waits for. A path may be on a mount that hangs.
+	openWait = 3 * time.Second
 )
 
 // Logs reports what is added to log files. While it has none it does nothing.
 type Logs struct {
 	Journal *Journal
+	// beforeOpen lets a test stand in for a slow mount.
+	beforeOpen func()
 
 	reading sync.Mutex // guards what is in each logFile
 
@@ -32,6 +37,8 @@ type Logs struct {
 // logFile follows a path, across the rotation of its file.
 type logFile struct {
 	pieces
+	// opened ends once the path has had its first look, which owns the rest until then.
+	opened context.Context
 	file   *os.File // nil while there is none
 	offset int64
 }
@@ -42,21 +49,23 @@ func (l *Logs) Follow(paths []string) {
 	defer l.mu.Unlock()
 	before := l.files
 	l.files = map[string]*logFile{}
+	patience, cancel := context.WithTimeout(context.Background(), openWait)
+	defer cancel()
 	for _, path := range paths {
 		f := before[path]
 		if f == nil {
 			f = &logFile{pieces: pieces{journal: l.Journal, like: protocol.Entry{Kind: protocol.EntryLog, Path: path}}}
-			f.offset = f.open()
+			l.begin(patience, f)
 		}
 		l.files[path] = f
 	}
 	for path, f := range before {
 		if l.files[path] == nil {
-			go func() {
+			context.AfterFunc(f.opened, func() {
 				l.reading.Lock()
 				defer l.reading.Unlock()
 				f.close()
-			}()
+			})
 		}
 	}
 	if len(paths) > 0 && !l.looking {
@@ -85,9 +94,26 @@ func (l *Logs) Look() (more bool) {
 	l.mu.Unlock()
 	// A piece of each in turn, so that a noisy one does not keep the room to itself.
 	for len(files) > 0 && l.Journal.hasRoom(protocol.EntryLog) {
-		files = slices.DeleteFunc(files, func(f *logFile) bool { return !f.step() })
+		files = slices.DeleteFunc(files, func(f *logFile) bool { return f.opened.Err() == nil || !f.step() })
 	}
 	return len(files) > 0
+}
+
+// begin finds a file's end, and waits for that until patience ends.
+func (l *Logs) begin(patience context.Context, f *logFile) {
+	opened, done := context.WithCancel(context.Background())
+	f.opened = opened
+	go func() {
+		defer done()
+		if l.beforeOpen != nil {
+			l.beforeOpen()
+		}
+		f.offset = f.open()
+	}()
+	select {
+	case <-opened.Done():
+	case <-patience.Done():
+	}
 }
 
 // open returns the size of the file, if the path has one.
