@@ -77,6 +77,7 @@ func TestTypeScript(t *testing.T) {
 }
 
 func TestTypeScriptLargeFile(t *testing.T) {
+	t.Parallel()
 	const size, maxPeakMiB = 1 << 30, 256
 	a := harness.Shared(t)
 	sb := a.Sandbox(t, api.SandboxSpec{Size: api.Size{DiskMiB: 2048}})
