@@ -57,9 +57,11 @@ func (c *Client) FollowAudit(ctx context.Context, filter api.AuditFilter, after 
 		r := auditReader{client: c, filter: filter, after: after, follow: true, yield: yield}
 		for {
 			err := r.read(ctx)
-			if r.left || err == nil && !filter.Until.IsZero() && time.Now().After(filter.Until) {
+			if r.left || err == nil && !r.follow {
 				return
 			}
+			// A shutdown also ends a followed stream cleanly. An export ends so only when it is whole.
+			r.follow = filter.Until.IsZero() || time.Now().Before(filter.Until)
 			if err != nil && (!transient(err) || time.Since(r.heard) > reconnectFor) {
 				yield(api.AuditEvent{}, err)
 				return

@@ -98,7 +98,7 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 		{"GET /v1/sandboxes?limit=0", ``, 400, "limit", "1 to 1000"},
 		{"PATCH " + victim, `{"name":"renamed","vcpu":0}`, 400, "vcpu", "1 to 32"},
 		{"PATCH " + victim, `{"template":"base"}`, 400, "template", "create another"},
-		{"POST " + victim + "/exec", `{}`, 400, "command", "set either"},
+		{"POST " + victim + "/exec", `{}`, 400, "command", "set one of"},
 		{"POST " + victim + "/exec", `{"command":"true","timeout_seconds":-1}`, 400, "timeout_seconds", "0 for no limit"},
 		{"POST " + victim + "/exec", `{"command":"true","encoding":"hex"}`, 400, "encoding", "utf8 or base64"},
 		{"POST " + victim + "/commands/any/stdin?offset=-1", `x`, 400, "offset", "a whole number"},
