@@ -7,9 +7,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -52,18 +49,7 @@ func TestTypeScript(t *testing.T) {
 		SecretSpec: api.SecretSpec{Name: "ts-named", Hosts: []string{harness.OpenAI}, Auth: &api.SecretAuth{Type: api.AuthBearer}}, Value: named,
 	}))(t)
 
-	open := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: harness.RegistryHost()})
-	private := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, got, _ := r.BasicAuth(); got != password {
-			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
-			w.WriteHeader(http.StatusUnauthorized)
-			return
-		}
-		open.ServeHTTP(w, r)
-	}))
-	defer private.Close()
-	image := strings.Replace(harness.Registry(t), harness.RegistryHost(), private.Listener.Addr().String(), 1)
-
+	image := harness.PrivateImage(t, password)
 	fixtures := harness.Must(json.Marshal(map[string]string{
 		"template": sdkTemplate(t, a), "secret": secret.Name, "inline": inline, "host": harness.OpenAI, "image": image, "password": password,
 	}))(t)

@@ -7,9 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -151,27 +148,10 @@ func TestABuildIsFollowedAndCancelled(t *testing.T) {
 	equal(t, "a rebuild with no body", decode[api.Template](t, request(t, a, http.MethodPost, "/v1/templates/cancelled/rebuild", "")).LatestBuild.Version, 3)
 }
 
-const registryPassword = "registry-password-4711"
-
-// privateImage returns the reference of an image that only the user robot can pull.
-func privateImage(t *testing.T) string {
-	open := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: harness.RegistryHost()})
-	private := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if user, given, _ := r.BasicAuth(); user == "robot" && given == registryPassword {
-			open.ServeHTTP(w, r)
-			return
-		}
-		w.Header().Set("WWW-Authenticate", `Basic realm="private"`)
-		w.WriteHeader(http.StatusUnauthorized)
-	}))
-	t.Cleanup(private.Close)
-	return strings.Replace(harness.Registry(t), harness.RegistryHost(), private.Listener.Addr().String(), 1)
-}
-
 func TestAPrivateRegistry(t *testing.T) {
 	a, ctx := harness.Shared(t), t.Context()
-	const password = registryPassword
-	template, err := build(t, a, api.TemplateSpec{FromImage: privateImage(t), RegistryAuth: &api.RegistryAuth{Username: "robot", Password: "wrong"}})
+	const password = "registry-password-4711"
+	template, err := build(t, a, api.TemplateSpec{FromImage: harness.PrivateImage(t, password), RegistryAuth: &api.RegistryAuth{Username: "robot", Password: "wrong"}})
 	contains(t, "a wrong password", fmt.Sprint(err), "registry_auth")
 	spec := template.TemplateSpec
 	update := func(username string, password api.SecretValue) (*api.Template, error) {

@@ -13,10 +13,10 @@ import (
 
 func TestWhatASandboxBringsGoesWithIt(t *testing.T) {
 	a, ctx := harness.Shared(t), t.Context()
-	const value = "inline-value-4711"
+	const value, registryPassword = "inline-value-4711", "inline-password-4711"
 	inline := api.InlineSecret{Hosts: []string{harness.Service}, Auth: &api.SecretAuth{Type: api.AuthBearer}, Value: value}
 	spec := api.SandboxSpec{
-		FromImage: privateImage(t), RegistryAuth: &api.RegistryAuth{Username: "robot", Password: registryPassword}, Size: harness.TinySize,
+		FromImage: harness.PrivateImage(t, registryPassword), RegistryAuth: &api.RegistryAuth{Username: "robot", Password: registryPassword}, Size: harness.TinySize,
 		InlineSecrets: map[string]api.InlineSecret{"TOKEN": inline}, Egress: &api.EgressRules{Allow: []api.EgressRule{{Host: harness.Service}}},
 	}
 	kept := func() string {

@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -151,4 +154,20 @@ func Push(t testing.TB, repository string, image v1.Image) string {
 func Registry(t testing.TB) string {
 	t.Helper()
 	return Push(t, "tiny:latest", Image(t, v1.Config{}))
+}
+
+// PrivateImage is Registry for an image that only the user robot can pull, until the test ends.
+func PrivateImage(t testing.TB, password string) string {
+	t.Helper()
+	open := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: RegistryHost()})
+	private := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if user, given, _ := r.BasicAuth(); user == "robot" && given == password {
+			open.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("WWW-Authenticate", `Basic realm="private"`)
+		w.WriteHeader(http.StatusUnauthorized)
+	}))
+	t.Cleanup(private.Close)
+	return strings.Replace(Registry(t), RegistryHost(), private.Listener.Addr().String(), 1)
 }

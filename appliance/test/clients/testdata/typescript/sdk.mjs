@@ -221,7 +221,7 @@ test("snapshot, fork, rollback and restart", async () => {
 });
 
 test("an image in a private registry", async () => {
-  const spec = { from_image: fixtures.image, registry_auth: { username: "me", password: fixtures.password }, memory_mib: 256, disk_mib: 512, metadata };
+  const spec = { from_image: fixtures.image, registry_auth: { username: "robot", password: fixtures.password }, memory_mib: 256, disk_mib: 512, metadata };
   const made = await ingle.sandboxes.create(spec);
   assert.equal(await sh("readlink /bin/sh", made), "busybox");
   assert.ok(!inspect(made, { depth: null }).includes(fixtures.password));
