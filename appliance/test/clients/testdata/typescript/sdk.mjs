@@ -102,7 +102,9 @@ test("a command that prints without end", async () => {
 test("spawn and runAgent", async () => {
   const cat = await sandbox.spawn("cat", { id: "cat", open_stdin: true });
   await cat.write("one ");
-  const { value: first } = await cat.output().next();
+  const reader = cat.output();
+  const { value: first } = await reader.next();
+  await reader.return();
   assert.deepEqual([first.text, first.offset], ["one ", 4]);
   const again = await sandbox.command("cat");
   await again.write("one two", { offset: 0 });
