@@ -1,5 +1,10 @@
 package api
 
+import "github.com/ingle-sh/ingle/guest/protocol"
+
+// AgentPort is the one port of a sandbox that no tunnel or preview can reach.
+const AgentPort = protocol.AgentPort
+
 // A tunnel is a WebSocket that carries one byte stream each way, in binary
 // messages. An empty one means nothing.
 const (

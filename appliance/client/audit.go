@@ -29,14 +29,7 @@ func auditQuery(filter api.AuditFilter) url.Values {
 // AuditPage returns one page of the audit trail, newest first. cursor is empty
 // for the first page, and limit is api.DefaultPageSize at zero.
 func (c *Client) AuditPage(ctx context.Context, filter api.AuditFilter, cursor string, limit int) (*api.Page[api.AuditEvent], error) {
-	query := auditQuery(filter)
-	if cursor != "" {
-		query.Set("cursor", cursor)
-	}
-	if limit != 0 {
-		query.Set("limit", strconv.Itoa(limit))
-	}
-	return call[api.Page[api.AuditEvent]](ctx, c, request{method: http.MethodGet, path: "/v1/audit", query: query})
+	return page[api.AuditEvent](ctx, c, "/v1/audit", auditQuery(filter), cursor, limit)
 }
 
 // ExportAudit yields the entries so far whose ID is above after, oldest first.

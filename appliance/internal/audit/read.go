@@ -73,7 +73,7 @@ func (t *Trail) Page(ctx context.Context, q Query, page store.Page) (result api.
 	before := int64(math.MaxInt64)
 	if page.After != "" {
 		if before, err = strconv.ParseInt(page.After, 10, 64); err != nil {
-			return result, api.Invalid("cursor", "is not from this list; pass the next_cursor of the page before")
+			return result, store.BadCursor()
 		}
 	}
 	_ = t.Flush() // it logs its failure, and what was written can still be read

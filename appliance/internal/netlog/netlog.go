@@ -108,7 +108,7 @@ func (l *Log) Read(ctx context.Context, log store.EventLog, q api.NetworkQuery) 
 	before := int64(math.MaxInt64)
 	if q.Cursor != "" {
 		if before, err = strconv.ParseInt(q.Cursor, 10, 64); err != nil {
-			return page, api.Invalid("cursor", "is not from this list; pass the next_cursor of the page before")
+			return page, store.BadCursor()
 		}
 	}
 	if err := cmp.Or(

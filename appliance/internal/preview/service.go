@@ -79,7 +79,7 @@ func (s *Service) Get(ctx context.Context, at Place) (api.Preview, error) {
 func (s *Service) List(ctx context.Context, team, sandbox string, page store.Page) (none api.Page[api.Preview], _ error) {
 	above, err := strconv.Atoi(cmp.Or(page.After, "0"))
 	if err != nil {
-		return none, api.Invalid("cursor", "is not from this list; pass the next_cursor of the page before")
+		return none, store.BadCursor()
 	}
 	sb, err := s.Store.Sandboxes.Get(ctx, team, sandbox)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/agent"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
 func (s *server) detach(c call) error {
@@ -26,7 +27,7 @@ func (s *server) listCommands(c call) error {
 		return err
 	}
 	if len(page.After) > api.MaxNameLength {
-		return api.Invalid("cursor", "is not from this list; pass the next_cursor of the page before")
+		return store.BadCursor()
 	}
 	guest, err := s.Sandboxes.Agent(c.ctx, c.team, c.ref)
 	if err != nil {

@@ -6,13 +6,10 @@ import (
 	"math"
 	"net/http"
 	"sync"
-	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/agent"
 )
-
-const keepaliveEvery = 15 * time.Second
 
 func (s *server) commandRoutes(sandbox string) []route {
 	return []route{

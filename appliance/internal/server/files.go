@@ -11,6 +11,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/agent"
 	"github.com/ingle-sh/ingle/appliance/internal/audit"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
 const maxPathBytes = 4095
@@ -101,7 +102,7 @@ func (s *server) listDirectory(c call) error {
 	// A name is any bytes, which JSON could not carry as they are.
 	after, err := base64.RawURLEncoding.DecodeString(page.After)
 	if err != nil {
-		return api.Invalid("cursor", "is not from this list; pass the next_cursor of the page before")
+		return store.BadCursor()
 	}
 	return s.onPath(c, func(guest *agent.Client, path string) error {
 		entries, err := guest.ListDirectory(c.ctx, path, string(after), page.Limit+1)

@@ -11,6 +11,8 @@ import (
 	"github.com/ingle-sh/ingle/appliance/api"
 )
 
+const keepaliveEvery = 15 * time.Second
+
 // eventStream writes JSON Lines.
 type eventStream struct {
 	mu       sync.Mutex

@@ -47,7 +47,7 @@ var tokenRoutes = []string{
 }
 
 func (r route) takesTokens() bool {
-	below, ok := strings.CutPrefix(r.path, "/v1/sandboxes/:ref")
+	below, ok := strings.CutPrefix(r.path, sandboxPath)
 	part, _, _ := strings.Cut(strings.TrimPrefix(below, "/"), "/")
 	return ok && slices.Contains(tokenParts, part) || slices.Contains(tokenRoutes, r.method+" "+r.path)
 }

@@ -68,6 +68,11 @@ type Page struct {
 	Limit int
 }
 
+// BadCursor refuses a Page whose After no list of its kind gives.
+func BadCursor() error {
+	return api.Invalid("cursor", "is not from this list; pass the next_cursor of the page before")
+}
+
 // fields returns a record's columns, the body first.
 func fields[T any, R record[T]](r R) (names []string, pointers []any) {
 	names, pointers = []string{"body"}, []any{body{r}}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 
-	"github.com/ingle-sh/ingle/guest/protocol"
+	"github.com/ingle-sh/ingle/appliance/api"
 )
 
 // Port checks a TCP port in a sandbox.
@@ -18,7 +18,7 @@ func Port() []validator.Int64 {
 type notTheAgents struct{ Must }
 
 func (notTheAgents) ValidateInt64(_ context.Context, req validator.Int64Request, resp *validator.Int64Response) {
-	if req.ConfigValue.ValueInt64() == protocol.AgentPort {
-		resp.Diagnostics.AddAttributeError(req.Path, summary, fmt.Sprintf("Port %d is the guest agent's; serve on another.", protocol.AgentPort))
+	if req.ConfigValue.ValueInt64() == api.AgentPort {
+		resp.Diagnostics.AddAttributeError(req.Path, summary, fmt.Sprintf("Port %d is the guest agent's; serve on another.", api.AgentPort))
 	}
 }
