@@ -26,13 +26,14 @@ SEED ?= 0
 FULL_KILLS := 200
 KILLS ?= $(FULL_KILLS)
 
-.PHONY: build lint docs test test-unit test-vm test-terraform test-scale test-tools test-clients sdk test-firecracker test-long chaos chaos-power-loss fixtures demo demo-down clean FORCE
+.PHONY: build dist install test-install test-systemd lint docs test test-unit test-vm test-terraform test-scale test-tools test-clients sdk test-firecracker test-long chaos chaos-power-loss fixtures demo demo-down clean FORCE
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
 build: bin/ingle bin/terraform-provider-ingle bin/guest/bundle.json
 
 bin/ingle: FORCE
+	@appliance/internal/console/vendor.sh
 	$(BUILD) -o $@ ./appliance/cmd/ingle
 
 bin/terraform-provider-ingle: FORCE
@@ -45,6 +46,13 @@ bin/guest/bundle.json: $(shell find guest -type f ! -name '*_test.go') go.sum $(
 
 $(INGLE_CACHE)/kernel/boot:
 	@$(SETUP) kernel
+
+dist: build
+	@$(SETUP) dist
+	.dev/dist.sh
+
+install: build
+	@.dev/install.sh
 
 lint:
 	@$(SETUP) linter terraform python node
@@ -106,6 +114,13 @@ test-firecracker: fixtures
 		echo "Firecracker cannot run on this host, so the tests run in the KVM lab."; \
 		$(AS_ROOT) bin/lab -run '$(RUN)' -skip '$(LAB_SKIP)' bin/e2e.test bin/contract.test; \
 	fi
+
+test-install: fixtures
+	@$(SETUP) dist
+	INGLE_TEST_VMM=qemu $(TEST) -timeout 30m -v -run '$(RUN)' ./appliance/test/install
+
+test-systemd: fixtures
+	@appliance/test/systemd/run.sh
 
 test-long: fixtures sdk
 	@$(SETUP) long

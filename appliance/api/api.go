@@ -13,6 +13,9 @@ const (
 	HeaderIdempotencyKey = "Idempotency-Key"
 	// HeaderInstallation is on every response and holds the installation's ID.
 	HeaderInstallation = "Ingle-Installation"
+	// HeaderTeam names the team that a call is made in, by default the caller's
+	// own. Only an operator can name another.
+	HeaderTeam = "Ingle-Team"
 	// HeaderRequestID is on every response and in the appliance's log.
 	HeaderRequestID = "X-Request-Id"
 )

@@ -67,8 +67,10 @@ type AuditEvent struct {
 	// Action says what happened, such as "start", "end", "write" or "pause".
 	Action string `json:"action,omitempty"`
 	Source string `json:"source"`
-	// Actor is the person or service whose call caused it, and TokenID the token that they used.
+	// Actor is the person or service whose call caused it. KeyID is their API key
+	// or OIDC trust, and TokenID the token or session that stood in for that.
 	Actor       string `json:"actor,omitempty"`
+	KeyID       string `json:"key_id,omitempty"`
 	TokenID     string `json:"token_id,omitempty"`
 	RequestID   string `json:"request_id,omitempty"`
 	SandboxID   string `json:"sandbox_id,omitempty"`

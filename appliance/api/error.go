@@ -23,7 +23,8 @@ const (
 	CodeNameTaken        Code = "name_taken"
 	CodeConflict         Code = "conflict" // the object's state does not allow the request
 	CodeTooLarge         Code = "too_large"
-	CodeNoCapacity       Code = "no_capacity" // the host has no room now; nothing was done
+	CodeNoCapacity       Code = "no_capacity"    // the host has no room now; nothing was done
+	CodeQuotaExceeded    Code = "quota_exceeded" // the team's quota has no room now; nothing was done
 	CodeInternal         Code = "internal"
 	CodeGuestFailed      Code = "guest_failed" // the guest did not answer, or answered wrongly
 	CodeUnavailable      Code = "unavailable"  // nothing was done; the request can be repeated
@@ -47,7 +48,7 @@ func (c Code) Status() int {
 		return http.StatusConflict
 	case CodeTooLarge:
 		return http.StatusRequestEntityTooLarge
-	case CodeNoCapacity:
+	case CodeNoCapacity, CodeQuotaExceeded:
 		return http.StatusTooManyRequests
 	case CodeGuestFailed, CodePortClosed:
 		return http.StatusBadGateway
@@ -67,7 +68,7 @@ type Error struct {
 	Message string `json:"message"`
 	// Field is the input at fault, written like "allow[0].host" or `env["PATH"]`.
 	Field string `json:"field,omitempty"`
-	// Temporary is true if CodeNoCapacity is due to work that will end by itself.
+	// Temporary is true if CodeNoCapacity or CodeQuotaExceeded is due to work that will end by itself.
 	Temporary bool `json:"temporary,omitempty"`
 	// InstallationID says which installation answered.
 	InstallationID string `json:"installation_id,omitempty"`

@@ -49,6 +49,8 @@ type SandboxSpec struct {
 	// Name is unique in the team and is the guest's hostname. One is made up
 	// when it is empty.
 	Name string `json:"name,omitempty"`
+	// Owner is a principal, by default the caller's. Only an admin can name another.
+	Owner string `json:"owner,omitempty"`
 	// Template defaults to "base", and stays empty in a fork.
 	Template string `json:"template,omitempty"`
 	// TemplateVersion is one of the template's Versions, by default the newest.
@@ -126,6 +128,7 @@ type Usage struct {
 type Sandbox struct {
 	ID string `json:"id"`
 	SandboxSpec
+	Ownership
 	State SandboxState `json:"state"`
 	// StatusMessage gives the progress of a create, or the reason why the
 	// sandbox failed, stopped or lost its memory.
@@ -141,7 +144,9 @@ type Sandbox struct {
 	Preparation *Preparation `json:"preparation,omitempty"`
 	// SnapshotID is the snapshot that FromSnapshot was bound to.
 	SnapshotID string `json:"snapshot_id,omitempty"`
-	Usage      Usage  `json:"usage"`
+	// ParentID is the sandbox that a fork came from, directly or through a snapshot.
+	ParentID string `json:"parent_id,omitempty"`
+	Usage    Usage  `json:"usage"`
 	// DeleteAt is when DeleteAfterPausedSeconds will delete it.
 	DeleteAt *time.Time `json:"delete_at,omitempty"`
 	// StaleGuest is true if a restart would give it a newer kernel or agent.
@@ -162,8 +167,9 @@ func (s *Sandbox) Preparing() bool {
 // Binding is the object that a reference was bound to.
 type Binding struct {
 	ID string `json:"id"`
-	// Revoked is true once the object is deleted. It then grants nothing, and
-	// an update that sends the reference again binds it anew.
+	// Revoked is true once the object is deleted, or is a secret that the sandbox
+	// user who bound it no longer reaches. It then grants nothing, and an update
+	// that sends the reference again binds it anew.
 	Revoked bool `json:"revoked,omitempty"`
 }
 
@@ -171,6 +177,9 @@ type Binding struct {
 // guest and stops a paused one; both keep the disk, which can only grow.
 type SandboxUpdate struct {
 	Name *string `json:"name,omitempty"`
+	// Owner hands it to another principal, which takes an admin. An empty one
+	// leaves it with the principal that has it.
+	Owner *string `json:"owner,omitempty"`
 	// Template can only be another way to refer to the same template.
 	Template *string `json:"template,omitempty"`
 	// TemplateVersion moves it to the root of another of its template's Versions.

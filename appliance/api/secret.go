@@ -62,6 +62,8 @@ type SecretSource struct {
 // Hosts with Auth, PerHost or both.
 type SecretSpec struct {
 	Name string `json:"name"`
+	// Owner is a principal, by default the caller's. Only an admin can name another.
+	Owner string `json:"owner,omitempty"`
 	// Preset gives the hosts and forms of a well-known service. Hosts, if set,
 	// replace its own, as for a company's own GitHub, GitLab or S3 server.
 	Preset string `json:"preset,omitempty"`
@@ -105,6 +107,9 @@ type SecretUpdate struct {
 	Scope   *SecretScope      `json:"scope,omitempty"`
 	Source  *SecretSource     `json:"source,omitempty"`
 	Value   *SecretValue      `json:"value,omitempty"`
+	// Owner hands it to another principal, which takes an admin. An empty one
+	// leaves it with the principal that has it.
+	Owner *string `json:"owner,omitempty"`
 }
 
 // SecretPreset describes a well-known service.
@@ -129,6 +134,7 @@ type SecretAttachment struct {
 type Secret struct {
 	ID string `json:"id"`
 	SecretSpec
+	Ownership
 	// SandboxID is the sandbox that an inline secret goes with.
 	SandboxID string `json:"sandbox_id,omitempty"`
 	// Revision starts at 1 and rises each time the value changes.

@@ -10,20 +10,12 @@ type TokenRequest struct {
 
 // Token stands in for an API key on one sandbox: it can read, pause, resume and
 // restart it, and use its commands, files, ports, SSH, private previews and logs.
-// It ends when it expires or is revoked, or when the sandbox is deleted.
+// It ends when it expires or is revoked, when the sandbox is deleted, and when
+// the key that made it can no longer use the sandbox.
 type Token struct {
 	ID        string `json:"id"`
 	SandboxID string `json:"sandbox_id"`
 	// Token is shown only this once.
 	Token     SecretValue `json:"token"`
 	ExpiresAt time.Time   `json:"expires_at"`
-}
-
-// Caller says whose a key or a token is.
-type Caller struct {
-	// Name is that of a person or a service.
-	Name   string `json:"name"`
-	TeamID string `json:"team_id"`
-	// SandboxID is the one sandbox that a token is for, and is empty for a key.
-	SandboxID string `json:"sandbox_id,omitempty"`
 }

@@ -30,6 +30,7 @@ const (
 	EnvEndpoint = "INGLE_ENDPOINT"
 	EnvAPIKey   = "INGLE_API_KEY"
 	EnvCAFile   = "INGLE_CA_FILE"
+	EnvTeam     = "INGLE_TEAM"
 )
 
 // Config says how to reach an appliance.
@@ -37,6 +38,8 @@ type Config struct {
 	// Endpoint is a base URL. Plain HTTP is accepted for loopback only.
 	Endpoint string
 	APIKey   string
+	// Team is the team to act in, by default the key's own. Only an operator can name another.
+	Team string
 	// CAFile holds PEM certificates to trust in place of the system's.
 	CAFile string
 	// CACert is such certificates as text. It does not go with CAFile.
@@ -48,13 +51,14 @@ type Config struct {
 
 // ConfigFromEnv returns the Config that the environment describes.
 func ConfigFromEnv() Config {
-	return Config{Endpoint: os.Getenv(EnvEndpoint), APIKey: os.Getenv(EnvAPIKey), CAFile: os.Getenv(EnvCAFile)}
+	return Config{Endpoint: os.Getenv(EnvEndpoint), APIKey: os.Getenv(EnvAPIKey), CAFile: os.Getenv(EnvCAFile), Team: os.Getenv(EnvTeam)}
 }
 
 // Client talks to one appliance. It is safe for concurrent use.
 type Client struct {
 	base      string
 	apiKey    string
+	team      string
 	userAgent string
 	retrying  *retryablehttp.Client
 }
@@ -92,6 +96,7 @@ func New(cfg Config) (*Client, error) {
 	return &Client{
 		base:      base,
 		apiKey:    apiKey,
+		team:      strings.TrimSpace(cfg.Team),
 		userAgent: cmp.Or(cfg.UserAgent, "ingle-go"),
 		retrying: &retryablehttp.Client{
 			HTTPClient:   httpClient,

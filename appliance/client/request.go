@@ -80,6 +80,9 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	maps.Copy(req.Header, r.header)
 	req.Header.Set("Authorization", "Bearer "+c.apiKey)
 	req.Header.Set("User-Agent", c.userAgent)
+	if c.team != "" {
+		req.Header.Set(api.HeaderTeam, c.team)
+	}
 	if r.create {
 		req.Header.Set(api.HeaderIdempotencyKey, rand.Text())
 	}
