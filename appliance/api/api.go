@@ -42,3 +42,8 @@ type VMM struct {
 	// Emulated is true under software emulation, which is not a security boundary.
 	Emulated bool `json:"emulated"`
 }
+
+// Readiness says that an appliance can take requests. It needs no API key.
+type Readiness struct {
+	Status string `json:"status"`
+}
