@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/ingle-sh/ingle/appliance/internal/compat"
+	"github.com/ingle-sh/ingle/appliance/internal/console"
 	"github.com/ingle-sh/ingle/appliance/internal/inprocess"
 	"github.com/ingle-sh/ingle/appliance/internal/mcp"
 	"github.com/ingle-sh/ingle/appliance/internal/preview"
@@ -19,7 +20,7 @@ type previewsOnlyKey struct{}
 func front(config server.Config) (handler http.Handler, stop func()) {
 	api := server.New(config)
 	connect, stop := inprocess.Serve(api)
-	clients := mcp.Mount(compat.Mount(api, connect, config.Log), connect, config.Health.Version, config.Log)
+	clients := console.Mount(mcp.Mount(compat.Mount(api, connect, config.Log), connect, config.Health.Version, config.Log))
 
 	previews := preview.NewProxy(config.Previews, func(ctx context.Context, team, sandboxID string, port int) (net.Conn, error) {
 		conn, err := config.Sandboxes.Dial(ctx, team, sandboxID, port)
