@@ -12,6 +12,16 @@ info:
 
     Every response has the headers `Ingle-Installation` and `X-Request-Id`. The appliance counts
     the length of a string in bytes.
+
+    Each operation that needs a key says who may call it:
+
+    - `x-ingle-roles` lists the roles. Any other gets 403, before the object is looked for.
+    - `x-ingle-access`, on an operation whose `ref` is a sandbox, a snapshot or a secret, is what a
+      `sandbox_user` needs: to be its `owner`, or at least to have a `grant`. With too little they
+      get 403, and with neither 404.
+    - `x-ingle-token` says whether a sandbox's token may call it, for its own sandbox.
+
+    Another team's object is 404 in a path and 400 in a field, exactly like one that does not exist.
 servers:
   - url: /
 security:
@@ -26,6 +36,7 @@ tags:
   - {name: templates, description: The images that sandboxes start from.}
   - {name: secrets, description: Credentials that a sandbox can use but not read.}
   - {name: egress, description: What a sandbox may reach.}
+  - {name: teams, description: "Teams, their people and services, keys, grants and usage."}
   - {name: audit, description: "What was done, to what, and by whom."}
 
 paths:
@@ -41,6 +52,19 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /ready:
+    get:
+      operationId: getReadiness
+      tags: [appliance]
+      summary: Say whether the appliance can take requests
+      description: One that cannot answers 503 `unavailable`.
+      security: []
+      responses:
+        "200":
+          description: It can.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Readiness"}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/openapi.yaml:
     get:
       operationId: getOpenAPI
@@ -54,9 +78,13 @@ paths:
         default: {$ref: "#/components/responses/Error"}
 
   /v1/sandboxes:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
     get:
       operationId: listSandboxes
       tags: [sandboxes]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
       summary: List sandboxes by name
       description: Every filter that is given must match.
       parameters:
@@ -90,6 +118,8 @@ paths:
     post:
       operationId: createSandbox
       tags: [sandboxes]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-token: false
       summary: Create a sandbox
       description: >-
         Records the sandbox and answers while it is still `creating`, unless `wait` is given. It
@@ -106,10 +136,14 @@ paths:
 
   /v1/sandboxes/{ref}:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
     get:
       operationId: getSandbox
       tags: [sandboxes]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Get a sandbox without waking it
       parameters:
         - {$ref: "#/components/parameters/Wait"}
@@ -119,6 +153,9 @@ paths:
     patch:
       operationId: updateSandbox
       tags: [sandboxes]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: owner
+      x-ingle-token: false
       summary: Change a sandbox
       description: >-
         Answers once the change is in force. A new size restarts a running guest and stops a paused
@@ -132,6 +169,9 @@ paths:
     delete:
       operationId: deleteSandbox
       tags: [sandboxes]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: owner
+      x-ingle-token: false
       summary: Delete a sandbox and its disk
       description: >-
         Its checkpoints go with it and its other snapshots stay. A protected sandbox answers 409
@@ -142,10 +182,14 @@ paths:
 
   /v1/sandboxes/{ref}/pause:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
     post:
       operationId: pauseSandbox
       tags: [sandboxes]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Save a sandbox's memory and end its VMM process
       description: Pausing a sandbox that is not running changes nothing.
       responses:
@@ -154,10 +198,14 @@ paths:
 
   /v1/sandboxes/{ref}/resume:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
     post:
       operationId: resumeSandbox
       tags: [sandboxes]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Continue a paused sandbox or boot a stopped one
       description: >-
         Resuming a sandbox that is running changes nothing. One that is at a cap answers 409
@@ -169,10 +217,14 @@ paths:
 
   /v1/sandboxes/{ref}/restart:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
     post:
       operationId: restartSandbox
       tags: [sandboxes]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: End a sandbox's processes and boot it from its disk
       responses:
         "200": {$ref: "#/components/responses/Sandbox"}
@@ -180,10 +232,14 @@ paths:
 
   /v1/sandboxes/{ref}/prepare:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
     post:
       operationId: prepareSandbox
       tags: [sandboxes]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: owner
+      x-ingle-token: false
       summary: Take up a preparation that failed, from the step that did
       responses:
         "200": {$ref: "#/components/responses/Sandbox"}
@@ -191,10 +247,14 @@ paths:
 
   /v1/sandboxes/{ref}/tokens:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
     post:
       operationId: createToken
       tags: [sandboxes]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: false
       summary: Make a short-lived token that is limited to this sandbox
       requestBody:
         required: true
@@ -207,11 +267,15 @@ paths:
 
   /v1/sandboxes/{ref}/tokens/{token}:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
       - {name: token, in: path, required: true, description: The token's ID., schema: {type: string}}
     delete:
       operationId: revokeToken
       tags: [sandboxes]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: owner
+      x-ingle-token: false
       summary: End a token, unless it has ended already
       responses:
         "204": {$ref: "#/components/responses/Done"}
@@ -219,10 +283,14 @@ paths:
 
   /v1/sandboxes/{ref}/previews:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
     get:
       operationId: listPreviews
       tags: [access]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: List a sandbox's previews by port
       parameters:
         - {$ref: "#/components/parameters/Limit"}
@@ -235,14 +303,19 @@ paths:
 
   /v1/sandboxes/{ref}/previews/{port}:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
       - {$ref: "#/components/parameters/Port"}
     put:
       operationId: putPreview
       tags: [access]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Give a port a preview, or replace the spec of the one it has
       description: >-
-        A sandbox's token can only add a private one.
+        Only an operator or a team admin can make one public. A sandbox's token and a grantee can only
+        add a private one.
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/PreviewSpec"}}}
@@ -254,6 +327,9 @@ paths:
     get:
       operationId: getPreview
       tags: [access]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Get a preview
       responses:
         "200":
@@ -263,6 +339,9 @@ paths:
     delete:
       operationId: deletePreview
       tags: [access]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: owner
+      x-ingle-token: false
       summary: End a port's preview and its tokens, if it has one
       responses:
         "204": {$ref: "#/components/responses/Done"}
@@ -270,11 +349,15 @@ paths:
 
   /v1/sandboxes/{ref}/previews/{port}/tokens:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
       - {$ref: "#/components/parameters/Port"}
     post:
       operationId: createPreviewToken
       tags: [access]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Make a token that opens this preview
       description: >-
         One that is made with a sandbox's token ends no later than that.
@@ -289,6 +372,9 @@ paths:
     get:
       operationId: listPreviewTokens
       tags: [access]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-access: owner
+      x-ingle-token: false
       summary: List a preview's live tokens, without their values
       parameters:
         - {$ref: "#/components/parameters/Limit"}
@@ -301,6 +387,9 @@ paths:
     delete:
       operationId: revokePreviewTokens
       tags: [access]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: owner
+      x-ingle-token: false
       summary: End all of a preview's tokens
       responses:
         "204": {$ref: "#/components/responses/Done"}
@@ -308,12 +397,16 @@ paths:
 
   /v1/sandboxes/{ref}/previews/{port}/tokens/{token}:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
       - {$ref: "#/components/parameters/Port"}
       - {name: token, in: path, required: true, description: The token's ID., schema: {type: string}}
     delete:
       operationId: revokePreviewToken
       tags: [access]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: owner
+      x-ingle-token: false
       summary: End a preview's token, unless it has ended already
       responses:
         "204": {$ref: "#/components/responses/Done"}
@@ -321,11 +414,15 @@ paths:
 
   /v1/sandboxes/{ref}/ports/{port}:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
       - {$ref: "#/components/parameters/Port"}
     get:
       operationId: connectPort
       tags: [access]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Open a tunnel to a TCP port in a sandbox
       description: >-
         Wakes the sandbox. The port may be bound to its loopback. If nothing listens there, the answer
@@ -336,10 +433,14 @@ paths:
 
   /v1/sandboxes/{ref}/ssh:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
     get:
       operationId: connectSSH
       tags: [access]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Open a tunnel to a sandbox's SSH server
       description: >-
         Wakes the sandbox. The server is part of the appliance, and asks for no further credential.
@@ -348,9 +449,13 @@ paths:
         default: {$ref: "#/components/responses/Error"}
 
   /v1/ssh/host-key:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
     get:
       operationId: getSSHHostKey
       tags: [access]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: true
       summary: Get the host key of every sandbox's SSH server
       responses:
         "200":
@@ -359,10 +464,14 @@ paths:
         default: {$ref: "#/components/responses/Error"}
 
   /v1/caller:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
     get:
       operationId: getCaller
       tags: [appliance]
-      summary: Say whose the key or token is
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: true
+      summary: Say whose the key, session or token is
       responses:
         "200":
           description: The caller.
@@ -371,10 +480,14 @@ paths:
 
   /v1/sandboxes/{ref}/rollback:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
     post:
       operationId: rollBackSandbox
       tags: [sandboxes]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: owner
+      x-ingle-token: false
       summary: Take a sandbox back to a snapshot
       description: >-
         All that it has done since is discarded, and it gets the snapshot's size. A running sandbox
@@ -388,10 +501,14 @@ paths:
 
   /v1/sandboxes/{ref}/network:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
     get:
       operationId: listNetworkEvents
       tags: [sandboxes]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Read a sandbox's network log, newest first
       parameters:
         - {$ref: "#/components/parameters/Limit"}
@@ -404,10 +521,14 @@ paths:
 
   /v1/sandboxes/{ref}/egress-suggestions:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
     get:
       operationId: suggestEgress
       tags: [egress]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-access: owner
+      x-ingle-token: false
       summary: Get the rules that would allow what a sandbox was refused
       description: The sandbox chose what to ask for, so review them before use.
       responses:
@@ -418,6 +539,7 @@ paths:
 
   /v1/sandboxes/{ref}/secrets/{variable}:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
       - name: variable
         in: path
@@ -427,6 +549,9 @@ paths:
     put:
       operationId: attachSecret
       tags: [secrets]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: owner
+      x-ingle-token: false
       summary: Bind a secret to one variable of a sandbox
       description: The sandbox's other secrets stay as they are.
       requestBody:
@@ -438,6 +563,9 @@ paths:
     delete:
       operationId: detachSecret
       tags: [secrets]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: owner
+      x-ingle-token: false
       summary: Unbind one variable of a sandbox
       description: A variable that is not bound is no error.
       responses:
@@ -446,10 +574,14 @@ paths:
 
   /v1/sandboxes/{ref}/exec:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
     post:
       operationId: exec
       tags: [commands]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Run a command to its end
       description: An exit code other than zero is not an error of the request.
       requestBody:
@@ -463,10 +595,14 @@ paths:
 
   /v1/sandboxes/{ref}/exec/stream:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
     post:
       operationId: execStream
       tags: [commands]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Run a command and stream its output
       description: The command is killed if the caller goes away before it ends.
       requestBody:
@@ -482,10 +618,14 @@ paths:
 
   /v1/sandboxes/{ref}/commands:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
     get:
       operationId: listCommands
       tags: [commands]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: List a sandbox's commands
       parameters:
         - {$ref: "#/components/parameters/Limit"}
@@ -498,6 +638,9 @@ paths:
     post:
       operationId: startCommand
       tags: [commands]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Start a command that outlasts its caller
       requestBody:
         required: true
@@ -508,11 +651,15 @@ paths:
 
   /v1/sandboxes/{ref}/commands/{command}:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
       - {$ref: "#/components/parameters/Command"}
     get:
       operationId: getCommand
       tags: [commands]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Get a command
       parameters:
         - {$ref: "#/components/parameters/Wait"}
@@ -522,6 +669,9 @@ paths:
     delete:
       operationId: deleteCommand
       tags: [commands]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Kill a command if it runs, and forget it and its output
       responses:
         "204": {$ref: "#/components/responses/Done"}
@@ -529,11 +679,15 @@ paths:
 
   /v1/sandboxes/{ref}/commands/{command}/output:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
       - {$ref: "#/components/parameters/Command"}
     get:
       operationId: readCommandOutput
       tags: [commands]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Read a detached command's output
       description: Going away does not end the command.
       parameters:
@@ -554,11 +708,15 @@ paths:
 
   /v1/sandboxes/{ref}/commands/{command}/resize:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
       - {$ref: "#/components/parameters/Command"}
     post:
       operationId: resizeTerminal
       tags: [commands]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Resize a command's terminal
       requestBody:
         required: true
@@ -569,11 +727,15 @@ paths:
 
   /v1/sandboxes/{ref}/commands/{command}/stdin:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
       - {$ref: "#/components/parameters/Command"}
     post:
       operationId: writeStdin
       tags: [commands]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Write to a command's input
       description: >-
         The command must have been started with `open_stdin`. Answers 409 `conflict` when its input
@@ -598,11 +760,15 @@ paths:
 
   /v1/sandboxes/{ref}/commands/{command}/signal:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
       - {$ref: "#/components/parameters/Command"}
     post:
       operationId: signalCommand
       tags: [commands]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Send a signal to a command's process group
       requestBody:
         required: true
@@ -613,11 +779,15 @@ paths:
 
   /v1/sandboxes/{ref}/files:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
       - {$ref: "#/components/parameters/Path"}
     get:
       operationId: readFile
       tags: [files]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Read a file
       parameters:
         - name: offset
@@ -632,6 +802,9 @@ paths:
     put:
       operationId: writeFile
       tags: [files]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Replace a file, whole or not at all
       description: Makes missing parent directories. The file is on disk when the answer comes.
       parameters:
@@ -648,6 +821,9 @@ paths:
     delete:
       operationId: deleteFile
       tags: [files]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Remove a file, a symlink or a directory
       parameters:
         - name: recursive
@@ -660,11 +836,15 @@ paths:
 
   /v1/sandboxes/{ref}/files/stat:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
       - {$ref: "#/components/parameters/Path"}
     get:
       operationId: statFile
       tags: [files]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Describe a file, following symlinks
       responses:
         "200": {$ref: "#/components/responses/FileInfo"}
@@ -672,11 +852,15 @@ paths:
 
   /v1/sandboxes/{ref}/directories:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
       - {$ref: "#/components/parameters/Path"}
     get:
       operationId: listDirectory
       tags: [files]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: List a directory's entries by name
       parameters:
         - {$ref: "#/components/parameters/Limit"}
@@ -689,6 +873,9 @@ paths:
     put:
       operationId: makeDirectory
       tags: [files]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Make a directory and its parents, unless they exist
       parameters:
         - name: mode
@@ -701,11 +888,15 @@ paths:
 
   /v1/sandboxes/{ref}/directories/zip:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
       - {$ref: "#/components/parameters/Path"}
     get:
       operationId: zipDirectory
       tags: [files]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Read a directory as a zip archive
       description: >-
         Entries are relative to the directory. The guest writes the archive, so its names and
@@ -718,11 +909,15 @@ paths:
 
   /v1/sandboxes/{ref}/symlinks:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
       - {$ref: "#/components/parameters/Path"}
     put:
       operationId: makeSymlink
       tags: [files]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: grant
+      x-ingle-token: true
       summary: Make a symlink, replacing a file or symlink
       parameters:
         - name: target
@@ -735,9 +930,13 @@ paths:
         default: {$ref: "#/components/responses/Error"}
 
   /v1/audit:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
     get:
       operationId: listAuditEvents
       tags: [audit]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: true
       summary: Read the team's audit trail, newest first
       parameters:
         - {$ref: "#/components/parameters/AuditSandbox"}
@@ -754,9 +953,13 @@ paths:
         default: {$ref: "#/components/responses/Error"}
 
   /v1/audit/stream:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
     get:
       operationId: streamAuditEvents
       tags: [audit]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: true
       summary: Export or follow the team's audit trail, oldest first
       parameters:
         - {$ref: "#/components/parameters/AuditSandbox"}
@@ -781,9 +984,13 @@ paths:
         default: {$ref: "#/components/responses/Error"}
 
   /v1/hosts:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
     get:
       operationId: listHosts
       tags: [sandboxes]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
       summary: List the hosts and how much of each is taken
       parameters:
         - {$ref: "#/components/parameters/Limit"}
@@ -795,9 +1002,13 @@ paths:
         default: {$ref: "#/components/responses/Error"}
 
   /v1/snapshots:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
     get:
       operationId: listSnapshots
       tags: [snapshots]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
       summary: List snapshots by name
       parameters:
         - {$ref: "#/components/parameters/Limit"}
@@ -815,6 +1026,8 @@ paths:
     post:
       operationId: createSnapshot
       tags: [snapshots]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-token: false
       summary: Snapshot a sandbox
       description: Answers once the snapshot is durable. It neither wakes nor pauses the sandbox.
       parameters:
@@ -828,10 +1041,14 @@ paths:
 
   /v1/snapshots/{ref}:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
     get:
       operationId: getSnapshot
       tags: [snapshots]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-access: grant
+      x-ingle-token: false
       summary: Get a snapshot
       responses:
         "200": {$ref: "#/components/responses/Snapshot"}
@@ -839,7 +1056,10 @@ paths:
     patch:
       operationId: updateSnapshot
       tags: [snapshots]
-      summary: Rename a snapshot
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: owner
+      x-ingle-token: false
+      summary: Change a snapshot's name or owner
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/SnapshotUpdate"}}}
@@ -849,6 +1069,9 @@ paths:
     delete:
       operationId: deleteSnapshot
       tags: [snapshots]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: owner
+      x-ingle-token: false
       summary: Delete a snapshot
       description: Its forks carry on.
       responses:
@@ -856,9 +1079,13 @@ paths:
         default: {$ref: "#/components/responses/Error"}
 
   /v1/templates:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
     get:
       operationId: listTemplates
       tags: [templates]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
       summary: List the team's templates and the built-in ones by name
       parameters:
         - {$ref: "#/components/parameters/Limit"}
@@ -871,6 +1098,8 @@ paths:
     post:
       operationId: createTemplate
       tags: [templates]
+      x-ingle-roles: [operator, team_admin]
+      x-ingle-token: false
       summary: Create a template and start its first build
       parameters:
         - {$ref: "#/components/parameters/IdempotencyKey"}
@@ -884,10 +1113,13 @@ paths:
 
   /v1/templates/{ref}:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
     get:
       operationId: getTemplate
       tags: [templates]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
       summary: Get a template
       parameters:
         - {$ref: "#/components/parameters/Wait"}
@@ -897,6 +1129,8 @@ paths:
     put:
       operationId: updateTemplate
       tags: [templates]
+      x-ingle-roles: [operator, team_admin]
+      x-ingle-token: false
       summary: Replace a template's spec
       description: >-
         Unless only the name or the archive's label changed, this starts a build, which supersedes a
@@ -912,6 +1146,8 @@ paths:
     delete:
       operationId: deleteTemplate
       tags: [templates]
+      x-ingle-roles: [operator, team_admin]
+      x-ingle-token: false
       summary: Delete a template
       description: Its sandboxes keep their version of it.
       responses:
@@ -920,10 +1156,13 @@ paths:
 
   /v1/templates/{ref}/rebuild:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
     post:
       operationId: rebuildTemplate
       tags: [templates]
+      x-ingle-roles: [operator, team_admin]
+      x-ingle-token: false
       summary: Start a build from the current spec, unless one is running
       parameters:
         - {$ref: "#/components/parameters/Wait"}
@@ -935,10 +1174,13 @@ paths:
 
   /v1/templates/{ref}/cancel:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
     post:
       operationId: cancelBuild
       tags: [templates]
+      x-ingle-roles: [operator, team_admin]
+      x-ingle-token: false
       summary: End the running build, if there is one
       responses:
         "200": {$ref: "#/components/responses/Template"}
@@ -946,11 +1188,14 @@ paths:
 
   /v1/templates/{ref}/builds/{version}/log:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
       - {$ref: "#/components/parameters/Version"}
     get:
       operationId: getBuildLog
       tags: [templates]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
       summary: Read what a build has printed so far
       parameters:
         - {name: follow, in: query, description: Go on until the build ends., schema: {type: boolean}}
@@ -962,10 +1207,13 @@ paths:
 
   /v1/archives/{sha256}:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/SHA256"}
     get:
       operationId: getArchive
       tags: [templates]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
       summary: Describe an uploaded archive
       responses:
         "200": {$ref: "#/components/responses/Archive"}
@@ -973,6 +1221,8 @@ paths:
     put:
       operationId: putArchive
       tags: [templates]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-token: false
       summary: Upload an image archive or root tarball
       requestBody:
         description: The archive, at most 16 GiB. Its SHA-256 must be the one in the path.
@@ -982,9 +1232,13 @@ paths:
         default: {$ref: "#/components/responses/Error"}
 
   /v1/secrets:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
     get:
       operationId: listSecrets
       tags: [secrets]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
       summary: List secrets by name
       parameters:
         - {$ref: "#/components/parameters/Limit"}
@@ -997,6 +1251,8 @@ paths:
     post:
       operationId: createSecret
       tags: [secrets]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-token: false
       summary: Create a secret
       parameters:
         - {$ref: "#/components/parameters/IdempotencyKey"}
@@ -1009,10 +1265,14 @@ paths:
 
   /v1/secrets/{ref}:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
     get:
       operationId: getSecret
       tags: [secrets]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-access: grant
+      x-ingle-token: false
       summary: Get a secret
       responses:
         "200": {$ref: "#/components/responses/Secret"}
@@ -1020,6 +1280,9 @@ paths:
     patch:
       operationId: updateSecret
       tags: [secrets]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: owner
+      x-ingle-token: false
       summary: Change a secret
       description: Bound sandboxes see the change on their next request.
       requestBody:
@@ -1031,6 +1294,9 @@ paths:
     delete:
       operationId: deleteSecret
       tags: [secrets]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-access: owner
+      x-ingle-token: false
       summary: Delete a secret
       description: Sandboxes bound to it lose what it granted.
       responses:
@@ -1039,10 +1305,14 @@ paths:
 
   /v1/secrets/{ref}/network:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
     get:
       operationId: listSecretNetworkEvents
       tags: [secrets]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-access: owner
+      x-ingle-token: false
       summary: Read the requests that used or were refused a secret, newest first
       parameters:
         - {$ref: "#/components/parameters/Limit"}
@@ -1054,9 +1324,13 @@ paths:
         default: {$ref: "#/components/responses/Error"}
 
   /v1/secret-presets:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
     get:
       operationId: listSecretPresets
       tags: [secrets]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
       summary: List the well-known services by name
       parameters:
         - {$ref: "#/components/parameters/Limit"}
@@ -1068,9 +1342,13 @@ paths:
         default: {$ref: "#/components/responses/Error"}
 
   /v1/egress-policies:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
     get:
       operationId: listEgressPolicies
       tags: [egress]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
       summary: List egress policies by name
       parameters:
         - {$ref: "#/components/parameters/Limit"}
@@ -1083,6 +1361,8 @@ paths:
     post:
       operationId: createEgressPolicy
       tags: [egress]
+      x-ingle-roles: [operator, team_admin]
+      x-ingle-token: false
       summary: Create an egress policy
       parameters:
         - {$ref: "#/components/parameters/IdempotencyKey"}
@@ -1095,10 +1375,13 @@ paths:
 
   /v1/egress-policies/{ref}:
     parameters:
+      - {$ref: "#/components/parameters/Team"}
       - {$ref: "#/components/parameters/Ref"}
     get:
       operationId: getEgressPolicy
       tags: [egress]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
       summary: Get an egress policy
       responses:
         "200": {$ref: "#/components/responses/EgressPolicy"}
@@ -1106,6 +1389,8 @@ paths:
     patch:
       operationId: updateEgressPolicy
       tags: [egress]
+      x-ingle-roles: [operator, team_admin]
+      x-ingle-token: false
       summary: Change an egress policy
       description: Bound sandboxes see the change at once.
       requestBody:
@@ -1117,6 +1402,8 @@ paths:
     delete:
       operationId: deleteEgressPolicy
       tags: [egress]
+      x-ingle-roles: [operator, team_admin]
+      x-ingle-token: false
       summary: Delete an egress policy
       description: Sandboxes bound to it lose what it granted.
       responses:
@@ -1124,9 +1411,13 @@ paths:
         default: {$ref: "#/components/responses/Error"}
 
   /v1/egress/default:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
     get:
       operationId: getDefaultEgress
       tags: [egress]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
       summary: Get the team's default policy
       responses:
         "200": {$ref: "#/components/responses/DefaultEgress"}
@@ -1134,6 +1425,8 @@ paths:
     put:
       operationId: setDefaultEgress
       tags: [egress]
+      x-ingle-roles: [operator, team_admin]
+      x-ingle-token: false
       summary: Replace the team's default policy
       description: >-
         It holds for each sandbox that has no policy and no rule of its own that allows. They see
@@ -1146,9 +1439,13 @@ paths:
         default: {$ref: "#/components/responses/Error"}
 
   /v1/egress/ceiling:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
     get:
       operationId: getEgressCeiling
       tags: [egress]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
       summary: Get the operator's ceiling
       responses:
         "200": {$ref: "#/components/responses/EgressCeiling"}
@@ -1156,6 +1453,8 @@ paths:
     put:
       operationId: setEgressCeiling
       tags: [egress]
+      x-ingle-roles: [operator]
+      x-ingle-token: false
       summary: Replace the operator's ceiling
       description: A body with no rules removes it. One that is pinned answers 409 `conflict`.
       requestBody:
@@ -1166,9 +1465,13 @@ paths:
         default: {$ref: "#/components/responses/Error"}
 
   /v1/egress/check:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
     post:
       operationId: checkEgress
       tags: [egress]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
       summary: Explain what the broker would do with a request or connection
       description: Nothing is looked up or sent. A denial is not an error of the request.
       requestBody:
@@ -1180,14 +1483,449 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/EgressVerdict"}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/teams:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
+    get:
+      operationId: listTeams
+      tags: [teams]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
+      summary: List teams by name
+      description: An operator sees every team, and anyone else their own.
+      parameters:
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/Cursor"}
+      responses:
+        "200":
+          description: One page of teams.
+          content: {application/json: {schema: {$ref: "#/components/schemas/TeamPage"}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createTeam
+      tags: [teams]
+      x-ingle-roles: [operator]
+      x-ingle-token: false
+      summary: Create a team
+      description: The name `builtin` is reserved.
+      parameters:
+        - {$ref: "#/components/parameters/IdempotencyKey"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/TeamSpec"}}}
+      responses:
+        "201": {$ref: "#/components/responses/Team"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/teams/{ref}:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
+      - {$ref: "#/components/parameters/Ref"}
+    get:
+      operationId: getTeam
+      tags: [teams]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
+      summary: Get a team
+      description: Only an operator finds another than their own.
+      responses:
+        "200": {$ref: "#/components/responses/Team"}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: updateTeam
+      tags: [teams]
+      x-ingle-roles: [operator]
+      x-ingle-token: false
+      summary: Change a team
+      description: The team `default` keeps its name.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/TeamUpdate"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Team"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteTeam
+      tags: [teams]
+      x-ingle-roles: [operator]
+      x-ingle-token: false
+      summary: Delete a team with its principals and keys
+      description: >-
+        The team `default`, and one that still has sandboxes, snapshots, secrets, templates or
+        egress policies, answer 409 `conflict`.
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/principals:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
+    get:
+      operationId: listPrincipals
+      tags: [teams]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
+      summary: List the team's people and services by name
+      parameters:
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/Cursor"}
+      responses:
+        "200":
+          description: One page of principals.
+          content: {application/json: {schema: {$ref: "#/components/schemas/PrincipalPage"}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createPrincipal
+      tags: [teams]
+      x-ingle-roles: [operator, team_admin]
+      x-ingle-token: false
+      summary: Create a person or service
+      parameters:
+        - {$ref: "#/components/parameters/IdempotencyKey"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/PrincipalSpec"}}}
+      responses:
+        "201": {$ref: "#/components/responses/Principal"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/principals/{ref}:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
+      - {$ref: "#/components/parameters/Ref"}
+    get:
+      operationId: getPrincipal
+      tags: [teams]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
+      summary: Get a person or service
+      responses:
+        "200": {$ref: "#/components/responses/Principal"}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: updatePrincipal
+      tags: [teams]
+      x-ingle-roles: [operator, team_admin]
+      x-ingle-token: false
+      summary: Change a person or service
+      description: >-
+        Disabling oneself answers 409 `conflict`. Only an operator can change one that has a key or
+        trust with the role `operator`.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/PrincipalUpdate"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Principal"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deletePrincipal
+      tags: [teams]
+      x-ingle-roles: [operator, team_admin]
+      x-ingle-token: false
+      summary: Delete a person or service
+      description: >-
+        Ends its keys, trusts and grants, and all that disabling ends. What it owned stays, and its
+        name is free again. Deleting oneself answers 409 `conflict`.
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/api-keys:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
+    get:
+      operationId: listAPIKeys
+      tags: [teams]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
+      summary: List API keys by name
+      description: A sandbox user sees only their principal's.
+      parameters:
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/Cursor"}
+      responses:
+        "200":
+          description: One page of API keys.
+          content: {application/json: {schema: {$ref: "#/components/schemas/APIKeyPage"}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createAPIKey
+      tags: [teams]
+      x-ingle-roles: [operator, team_admin]
+      x-ingle-token: false
+      summary: Create an API key
+      description: >-
+        Only an operator can give the role `operator`. A `sha256` that is or was another key's
+        answers 409 `conflict`.
+      parameters:
+        - {$ref: "#/components/parameters/IdempotencyKey"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/APIKeySpec"}}}
+      responses:
+        "201": {$ref: "#/components/responses/APIKey"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/api-keys/{ref}:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
+      - {$ref: "#/components/parameters/Ref"}
+    get:
+      operationId: getAPIKey
+      tags: [teams]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
+      summary: Get an API key
+      responses:
+        "200": {$ref: "#/components/responses/APIKey"}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: updateAPIKey
+      tags: [teams]
+      x-ingle-roles: [operator, team_admin]
+      x-ingle-token: false
+      summary: Change an API key
+      description: Only an operator can change a key that has the role `operator`, or give it.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/APIKeyUpdate"}}}
+      responses:
+        "200": {$ref: "#/components/responses/APIKey"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteAPIKey
+      tags: [teams]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-token: false
+      summary: Revoke an API key for good
+      description: >-
+        The tokens and sessions that were made with it end too. A sandbox user can revoke only their
+        principal's.
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/oidc-trusts:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
+    get:
+      operationId: listOIDCTrusts
+      tags: [teams]
+      x-ingle-roles: [operator, team_admin, read_only]
+      x-ingle-token: false
+      summary: List OIDC trusts by name
+      parameters:
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/Cursor"}
+      responses:
+        "200":
+          description: One page of OIDC trusts.
+          content: {application/json: {schema: {$ref: "#/components/schemas/OIDCTrustPage"}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createOIDCTrust
+      tags: [teams]
+      x-ingle-roles: [operator, team_admin]
+      x-ingle-token: false
+      summary: Create an OIDC trust
+      description: Only an operator can give the role `operator`.
+      parameters:
+        - {$ref: "#/components/parameters/IdempotencyKey"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/OIDCTrustSpec"}}}
+      responses:
+        "201": {$ref: "#/components/responses/OIDCTrust"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/oidc-trusts/{ref}:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
+      - {$ref: "#/components/parameters/Ref"}
+    get:
+      operationId: getOIDCTrust
+      tags: [teams]
+      x-ingle-roles: [operator, team_admin, read_only]
+      x-ingle-token: false
+      summary: Get an OIDC trust
+      responses:
+        "200": {$ref: "#/components/responses/OIDCTrust"}
+        default: {$ref: "#/components/responses/Error"}
+    patch:
+      operationId: updateOIDCTrust
+      tags: [teams]
+      x-ingle-roles: [operator, team_admin]
+      x-ingle-token: false
+      summary: Change an OIDC trust
+      description: Sessions that have begun go on, with its new `role`.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/OIDCTrustUpdate"}}}
+      responses:
+        "200": {$ref: "#/components/responses/OIDCTrust"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteOIDCTrust
+      tags: [teams]
+      x-ingle-roles: [operator, team_admin]
+      x-ingle-token: false
+      summary: Delete an OIDC trust
+      description: Its sessions end, and the tokens that were made with them.
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/grants:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
+    get:
+      operationId: listGrants
+      tags: [teams]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
+      summary: List grants by ID
+      description: A sandbox user sees those on what they own and those to themselves.
+      parameters:
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/Cursor"}
+      responses:
+        "200":
+          description: One page of grants.
+          content: {application/json: {schema: {$ref: "#/components/schemas/GrantPage"}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createGrant
+      tags: [teams]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-token: false
+      summary: Create a grant
+      description: >-
+        A sandbox user can grant only what they own. A second grant of one object to one principal
+        answers 409 `name_taken`.
+      parameters:
+        - {$ref: "#/components/parameters/IdempotencyKey"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/GrantSpec"}}}
+      responses:
+        "201": {$ref: "#/components/responses/Grant"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/grants/{ref}:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
+      - {$ref: "#/components/parameters/Ref"}
+    get:
+      operationId: getGrant
+      tags: [teams]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
+      summary: Get a grant
+      description: A grant has no name, so `ref` is its ID.
+      responses:
+        "200": {$ref: "#/components/responses/Grant"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteGrant
+      tags: [teams]
+      x-ingle-roles: [operator, team_admin, sandbox_user]
+      x-ingle-token: false
+      summary: End a grant
+      description: A sandbox user can end one on what they own, or one to themselves.
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
+    post:
+      operationId: createSession
+      tags: [teams]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
+      summary: Trade an API key for a session
+      description: A session cannot start another.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SessionRequest"}}}
+      responses:
+        "201": {$ref: "#/components/responses/Session"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/current:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
+    delete:
+      operationId: endSession
+      tags: [teams]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
+      summary: End the session that the call is made with
+      description: An API key answers 400.
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/oidc:
+    post:
+      operationId: signInWithOIDC
+      tags: [teams]
+      summary: Trade an OIDC token for a session
+      description: >-
+        A token that the trust does not accept, and a trust that does not exist, answer 401.
+      security: []
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/OIDCSignIn"}}}
+      responses:
+        "201": {$ref: "#/components/responses/Session"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/usage:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
+    get:
+      operationId: getUsage
+      tags: [teams]
+      x-ingle-roles: [operator, team_admin, read_only]
+      x-ingle-token: false
+      summary: Report what sandboxes used, by team and owner
+      parameters:
+        - name: since
+          in: query
+          description: The first day, by default that of this month.
+          schema: {$ref: "#/components/schemas/Day"}
+        - name: until
+          in: query
+          description: The last day, by default today.
+          schema: {$ref: "#/components/schemas/Day"}
+        - name: all_teams
+          in: query
+          description: Covers every team, deleted ones too. It takes an operator.
+          schema: {type: boolean, default: false}
+      responses:
+        "200":
+          description: The report.
+          content: {application/json: {schema: {$ref: "#/components/schemas/UsageReport"}}}
+        default: {$ref: "#/components/responses/Error"}
+
 components:
   securitySchemes:
     apiKey:
       type: http
       scheme: bearer
-      description: "`Authorization: Bearer KEY`"
+      description: "`Authorization: Bearer KEY`, where a session or a sandbox's token can stand in for the key."
 
   parameters:
+    Team:
+      name: Ingle-Team
+      in: header
+      description: >-
+        The name or ID of the team that the call is made in, by default the caller's own. Anyone but
+        an operator who names another gets 403, and an operator who names one that does not exist
+        404 `not_found`.
+      schema: {type: string}
     Ref:
       name: ref
       in: path
@@ -1238,7 +1976,7 @@ components:
       in: query
       description: >-
         A name or an ID. A name that no sandbox has now stands for the last that had it. A sandbox's
-        token must give its own.
+        token must give its own, and a sandbox user one that they own or are granted.
       schema: {type: string}
     AuditKind:
       name: kind
@@ -1330,6 +2068,24 @@ components:
     NetworkEventPage:
       description: One page of the log.
       content: {application/json: {schema: {$ref: "#/components/schemas/NetworkEventPage"}}}
+    Team:
+      description: The team.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Team"}}}
+    Principal:
+      description: The person or service.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Principal"}}}
+    APIKey:
+      description: The API key.
+      content: {application/json: {schema: {$ref: "#/components/schemas/APIKey"}}}
+    OIDCTrust:
+      description: The OIDC trust.
+      content: {application/json: {schema: {$ref: "#/components/schemas/OIDCTrust"}}}
+    Grant:
+      description: The grant.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Grant"}}}
+    Session:
+      description: The session, whose token is not shown again.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}
 
   # Objects repeat the properties that they share, because allOf cannot extend a schema that has
   # additionalProperties: false.
@@ -1606,17 +2362,25 @@ components:
         expires_at: {type: string, format: date-time}
 
     Caller:
+      description: The team is the one that the call was made in.
       type: object
       additionalProperties: false
-      required: [name, team_id]
+      required: [name, principal_id, role, team_id, team_name]
       properties:
         name:
           description: That of a person or a service.
           type: string
+        principal_id: {$ref: "#/components/schemas/ID"}
+        role: {$ref: "#/components/schemas/Role"}
         team_id: {$ref: "#/components/schemas/ID"}
+        team_name: {type: string}
         sandbox_id:
           description: The one sandbox that a token is for. A key has none.
           type: string
+        expires_at:
+          description: A key that never expires has none.
+          type: string
+          format: date-time
 
     SSHHostKey:
       type: object
@@ -1786,6 +2550,7 @@ components:
             - conflict
             - too_large
             - no_capacity
+            - quota_exceeded
             - internal
             - guest_failed
             - unavailable
@@ -1800,7 +2565,7 @@ components:
           description: The installation that answered.
           type: string
         temporary:
-          description: With `no_capacity`, says that it is due to work that will end by itself.
+          description: With `no_capacity` or `quota_exceeded`, says that it is due to work that will end by itself.
           type: boolean
 
     Health:
@@ -1813,6 +2578,13 @@ components:
         installation_id: {type: string}
         vmm: {$ref: "#/components/schemas/VMM"}
         warnings: {type: array, items: {type: string}}
+
+    Readiness:
+      type: object
+      additionalProperties: false
+      required: [status]
+      properties:
+        status: {type: string, enum: [ready]}
 
     VMM:
       description: The virtual machine monitor that the appliance drives.
@@ -1851,6 +2623,7 @@ components:
       additionalProperties: false
       properties:
         name: {$ref: "#/components/schemas/Name"}
+        owner: {$ref: "#/components/schemas/Owner"}
         template:
           description: The name or ID of a template. Defaults to `base`, except in a fork.
           type: string
@@ -1905,6 +2678,7 @@ components:
       additionalProperties: false
       properties:
         name: {$ref: "#/components/schemas/Name"}
+        owner: {$ref: "#/components/schemas/NewOwner"}
         template:
           description: Can only be another way to refer to the same template.
           type: string
@@ -1948,10 +2722,13 @@ components:
       description: A sandbox's spec, with defaults filled in, and its status.
       type: object
       additionalProperties: false
-      required: [id, name, vcpu, memory_mib, disk_mib, state, template_id, usage, created_at, updated_at]
+      required: [id, name, owner_id, owner_name, vcpu, memory_mib, disk_mib, state, template_id, usage, created_at, updated_at]
       properties:
         id: {$ref: "#/components/schemas/ID"}
         name: {$ref: "#/components/schemas/Name"}
+        owner: {$ref: "#/components/schemas/Owner"}
+        owner_id: {$ref: "#/components/schemas/ID"}
+        owner_name: {$ref: "#/components/schemas/OwnerName"}
         template:
           description: A fork has none.
           type: string
@@ -1993,6 +2770,9 @@ components:
           minimum: 0
         snapshot_id:
           description: The snapshot that `from_snapshot` was bound to.
+          type: string
+        parent_id:
+          description: The sandbox that a fork came from, directly or through a snapshot.
           type: string
         usage: {$ref: "#/components/schemas/Usage"}
         delete_at:
@@ -2073,6 +2853,7 @@ components:
       required: [sandbox]
       properties:
         name: {$ref: "#/components/schemas/Name"}
+        owner: {$ref: "#/components/schemas/Owner"}
         sandbox:
           description: The name or ID of a sandbox.
           type: string
@@ -2082,17 +2863,21 @@ components:
       additionalProperties: false
       properties:
         name: {$ref: "#/components/schemas/Name"}
+        owner: {$ref: "#/components/schemas/NewOwner"}
 
     Snapshot:
       description: >-
-        A sandbox's memory and disk from one instant. It never changes, its name aside, and it
-        outlives its sandbox.
+        A sandbox's memory and disk from one instant. It never changes, its name and owner aside,
+        and it outlives its sandbox.
       type: object
       additionalProperties: false
-      required: [id, name, sandbox, sandbox_id, has_memory, template_id, template_version, vcpu, memory_mib, disk_mib, stored_bytes, created_at, updated_at]
+      required: [id, name, owner_id, owner_name, sandbox, sandbox_id, has_memory, template_id, template_version, vcpu, memory_mib, disk_mib, stored_bytes, created_at, updated_at]
       properties:
         id: {$ref: "#/components/schemas/ID"}
         name: {$ref: "#/components/schemas/Name"}
+        owner: {$ref: "#/components/schemas/Owner"}
+        owner_id: {$ref: "#/components/schemas/ID"}
+        owner_name: {$ref: "#/components/schemas/OwnerName"}
         sandbox: {type: string}
         sandbox_id: {$ref: "#/components/schemas/ID"}
         checkpoint:
@@ -2132,8 +2917,9 @@ components:
         id: {$ref: "#/components/schemas/ID"}
         revoked:
           description: >-
-            True once the object is deleted. It then grants nothing, and an update that sends the
-            reference again binds it anew.
+            True once the object is deleted, or is a secret that the sandbox user who bound it no
+            longer reaches. It then grants nothing, and an update that sends the reference again
+            binds it anew.
           type: boolean
 
     NetworkKind:
@@ -2262,8 +3048,11 @@ components:
         actor:
           description: The person or service whose call caused it.
           type: string
+        key_id:
+          description: Their API key or OIDC trust.
+          type: string
         token_id:
-          description: The sandbox's token that the call was made with.
+          description: The sandbox's token or the session that stood in for that.
           type: string
         request_id: {type: string}
         sandbox_id: {type: string}
@@ -2840,6 +3629,7 @@ components:
       required: [name]
       properties:
         name: {$ref: "#/components/schemas/Name"}
+        owner: {$ref: "#/components/schemas/Owner"}
         preset: {$ref: "#/components/schemas/SecretPresetName"}
         hosts: {$ref: "#/components/schemas/SecretHosts"}
         auth: {$ref: "#/components/schemas/SecretAuth"}
@@ -2854,6 +3644,7 @@ components:
       additionalProperties: false
       properties:
         name: {$ref: "#/components/schemas/Name"}
+        owner: {$ref: "#/components/schemas/NewOwner"}
         preset: {$ref: "#/components/schemas/SecretPresetName"}
         hosts: {$ref: "#/components/schemas/SecretHosts"}
         auth: {$ref: "#/components/schemas/SecretAuthUpdate"}
@@ -2865,10 +3656,13 @@ components:
     Secret:
       type: object
       additionalProperties: false
-      required: [id, name, revision, created_at, updated_at]
+      required: [id, name, owner_id, owner_name, revision, created_at, updated_at]
       properties:
         id: {$ref: "#/components/schemas/ID"}
         name: {$ref: "#/components/schemas/Name"}
+        owner: {$ref: "#/components/schemas/Owner"}
+        owner_id: {$ref: "#/components/schemas/ID"}
+        owner_name: {$ref: "#/components/schemas/OwnerName"}
         preset: {$ref: "#/components/schemas/SecretPresetName"}
         hosts: {$ref: "#/components/schemas/SecretHosts"}
         auth: {$ref: "#/components/schemas/SecretAuth"}
@@ -3107,3 +3901,434 @@ components:
           description: The reasons of refusals that no added rule would lift, each once.
           type: array
           items: {type: string}
+
+    Owner:
+      description: >-
+        The name or ID of a principal, by default the caller's. Only an operator or a team admin can
+        name another.
+      type: string
+
+    NewOwner:
+      description: >-
+        Hands it to the principal with this name or ID, which takes an operator or a team admin. An
+        empty one leaves it with the principal that has it.
+      type: string
+
+    OwnerName:
+      description: >-
+        That of the principal. An operator who acted in the team from outside it is `default/NAME`.
+      type: string
+
+    Quota:
+      description: >-
+        Bounds what a team has. As a limit, each part is off at zero. Lowering one ends nothing: it
+        refuses what would add to the excess, with 429 `quota_exceeded`.
+      type: object
+      additionalProperties: false
+      properties:
+        sandboxes:
+          description: In every state.
+          type: integer
+          minimum: 0
+        disk_mib:
+          description: Of sandboxes in every state.
+          type: integer
+          minimum: 0
+        running_sandboxes:
+          description: Those that run or are about to.
+          type: integer
+          minimum: 0
+        vcpu:
+          description: Of those that run or are about to.
+          type: integer
+          minimum: 0
+        memory_mib:
+          description: Of those that run or are about to.
+          type: integer
+          minimum: 0
+        snapshots:
+          description: Counts checkpoints too.
+          type: integer
+          minimum: 0
+        templates:
+          description: Counts automatic ones too.
+          type: integer
+          minimum: 0
+
+    TeamSpec:
+      description: A team's name is unique in the installation.
+      type: object
+      additionalProperties: false
+      required: [name]
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        quota: {$ref: "#/components/schemas/Quota"}
+
+    TeamUpdate:
+      description: A `quota` replaces the old one whole.
+      type: object
+      additionalProperties: false
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        quota: {$ref: "#/components/schemas/Quota"}
+
+    Team:
+      description: >-
+        Owns every other object but the hosts and the egress ceiling. `used` is how much of each
+        part of its quota it has now.
+      type: object
+      additionalProperties: false
+      required: [id, name, used, created_at, updated_at]
+      properties:
+        id: {$ref: "#/components/schemas/ID"}
+        name: {$ref: "#/components/schemas/Name"}
+        quota: {$ref: "#/components/schemas/Quota"}
+        used: {$ref: "#/components/schemas/Quota"}
+        created_at: {type: string, format: date-time}
+        updated_at: {type: string, format: date-time}
+
+    TeamPage:
+      type: object
+      additionalProperties: false
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Team"}}
+        next_cursor: {$ref: "#/components/schemas/NextCursor"}
+
+    PrincipalName:
+      description: Unique in the team, and may be an e-mail address. It never changes.
+      type: string
+      maxLength: 128
+      pattern: "^[A-Za-z0-9][A-Za-z0-9._@+-]*$"
+
+    PrincipalKind:
+      description: A label, which grants nothing. Defaults to `person`.
+      type: string
+      enum: [person, service]
+
+    Disabled:
+      description: >-
+        Ends its tokens, sessions and open calls, and the previews that it made. Until it is enabled
+        again its keys and OIDC trusts are refused, and so are the previews of its sandboxes.
+      type: boolean
+
+    PrincipalSpec:
+      type: object
+      additionalProperties: false
+      required: [name]
+      properties:
+        name: {$ref: "#/components/schemas/PrincipalName"}
+        kind: {$ref: "#/components/schemas/PrincipalKind"}
+        disabled: {$ref: "#/components/schemas/Disabled"}
+
+    PrincipalUpdate:
+      type: object
+      additionalProperties: false
+      properties:
+        kind: {$ref: "#/components/schemas/PrincipalKind"}
+        disabled: {$ref: "#/components/schemas/Disabled"}
+
+    Principal:
+      description: >-
+        A person or a service. It holds keys, owns objects and is named in the audit trail.
+      type: object
+      additionalProperties: false
+      required: [id, team_id, name, created_at, updated_at]
+      properties:
+        id: {$ref: "#/components/schemas/ID"}
+        team_id: {$ref: "#/components/schemas/ID"}
+        name: {$ref: "#/components/schemas/PrincipalName"}
+        kind: {$ref: "#/components/schemas/PrincipalKind"}
+        disabled: {$ref: "#/components/schemas/Disabled"}
+        created_at: {type: string, format: date-time}
+        updated_at: {type: string, format: date-time}
+
+    PrincipalPage:
+      type: object
+      additionalProperties: false
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Principal"}}
+        next_cursor: {$ref: "#/components/schemas/NextCursor"}
+
+    PrincipalRef:
+      description: The name or ID of a principal.
+      type: string
+
+    Role:
+      description: What a key can do. Only principals of the team `default` can be an `operator`.
+      type: string
+      enum: [operator, team_admin, sandbox_user, read_only]
+
+    KeyExpiry:
+      description: An RFC 3339 time, or empty for never. It may have passed.
+      type: string
+
+    APIKeySpec:
+      description: >-
+        A name is made up when it is left out. `sha256` is that of a key that was made elsewhere;
+        without it the appliance makes the key.
+      type: object
+      additionalProperties: false
+      required: [principal, role]
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        principal: {$ref: "#/components/schemas/PrincipalRef"}
+        role: {$ref: "#/components/schemas/Role"}
+        expires_at: {$ref: "#/components/schemas/KeyExpiry"}
+        sha256: {$ref: "#/components/schemas/SHA256"}
+
+    APIKeyUpdate:
+      type: object
+      additionalProperties: false
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        role: {$ref: "#/components/schemas/Role"}
+        expires_at: {$ref: "#/components/schemas/KeyExpiry"}
+
+    APIKey:
+      type: object
+      additionalProperties: false
+      required: [id, team_id, name, principal, principal_id, principal_name, role, sha256, created_at, updated_at]
+      properties:
+        id: {$ref: "#/components/schemas/ID"}
+        team_id: {$ref: "#/components/schemas/ID"}
+        name: {$ref: "#/components/schemas/Name"}
+        principal: {$ref: "#/components/schemas/PrincipalRef"}
+        principal_id: {$ref: "#/components/schemas/ID"}
+        principal_name: {type: string}
+        role: {$ref: "#/components/schemas/Role"}
+        expires_at: {$ref: "#/components/schemas/KeyExpiry"}
+        expired: {type: boolean}
+        sha256: {$ref: "#/components/schemas/SHA256"}
+        key:
+          description: Shown only by the create that made it.
+          type: string
+          format: password
+        created_at: {type: string, format: date-time}
+        updated_at: {type: string, format: date-time}
+
+    APIKeyPage:
+      type: object
+      additionalProperties: false
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/APIKey"}}
+        next_cursor: {$ref: "#/components/schemas/NextCursor"}
+
+    SessionSeconds:
+      description: How long a session lasts. 3600 at 0.
+      type: integer
+      minimum: 0
+      maximum: 43200
+
+    SessionRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        expires_in_seconds: {$ref: "#/components/schemas/SessionSeconds"}
+
+    Session:
+      description: >-
+        Stands in for an API key or an OIDC trust for a short time, has its principal and role, and
+        ends with it.
+      type: object
+      additionalProperties: false
+      required: [id, token, expires_at]
+      properties:
+        id: {$ref: "#/components/schemas/ID"}
+        token:
+          description: Sent as a bearer, like a key.
+          type: string
+          format: password
+        expires_at: {type: string, format: date-time}
+
+    OIDCSignIn:
+      type: object
+      additionalProperties: false
+      required: [trust, token]
+      properties:
+        trust:
+          description: The ID of an OIDC trust, or `TEAM/NAME`.
+          type: string
+        token:
+          description: The OIDC token.
+          type: string
+          format: password
+
+    Issuer:
+      description: An https URL, which must equal a token's `iss`.
+      type: string
+
+    Audience:
+      description: Must be among a token's `aud`.
+      type: string
+
+    Subject:
+      description: Must match a token's `sub`. A `*` stands for any text.
+      type: string
+
+    Claims:
+      description: Each must match the claim of its name, as `subject` does.
+      type: object
+      additionalProperties: {type: string}
+
+    JWKS:
+      description: >-
+        The issuer's public keys, as JSON, for an appliance that cannot reach it. Without it they
+        are found by OIDC discovery.
+      type: string
+
+    OIDCTrustSpec:
+      type: object
+      additionalProperties: false
+      required: [name, principal, role, issuer, audience, subject]
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        principal: {$ref: "#/components/schemas/PrincipalRef"}
+        role: {$ref: "#/components/schemas/Role"}
+        issuer: {$ref: "#/components/schemas/Issuer"}
+        audience: {$ref: "#/components/schemas/Audience"}
+        subject: {$ref: "#/components/schemas/Subject"}
+        claims: {$ref: "#/components/schemas/Claims"}
+        jwks: {$ref: "#/components/schemas/JWKS"}
+        session_seconds: {$ref: "#/components/schemas/SessionSeconds"}
+
+    OIDCTrustUpdate:
+      type: object
+      additionalProperties: false
+      properties:
+        name: {$ref: "#/components/schemas/Name"}
+        role: {$ref: "#/components/schemas/Role"}
+        issuer: {$ref: "#/components/schemas/Issuer"}
+        audience: {$ref: "#/components/schemas/Audience"}
+        subject: {$ref: "#/components/schemas/Subject"}
+        claims: {$ref: "#/components/schemas/Claims"}
+        jwks: {$ref: "#/components/schemas/JWKS"}
+        session_seconds: {$ref: "#/components/schemas/SessionSeconds"}
+
+    OIDCTrust:
+      description: Says which OIDC tokens can sign in as a principal.
+      type: object
+      additionalProperties: false
+      required: [id, team_id, name, principal, principal_id, principal_name, role, issuer, audience, subject, created_at, updated_at]
+      properties:
+        id: {$ref: "#/components/schemas/ID"}
+        team_id: {$ref: "#/components/schemas/ID"}
+        name: {$ref: "#/components/schemas/Name"}
+        principal: {$ref: "#/components/schemas/PrincipalRef"}
+        principal_id: {$ref: "#/components/schemas/ID"}
+        principal_name: {type: string}
+        role: {$ref: "#/components/schemas/Role"}
+        issuer: {$ref: "#/components/schemas/Issuer"}
+        audience: {$ref: "#/components/schemas/Audience"}
+        subject: {$ref: "#/components/schemas/Subject"}
+        claims: {$ref: "#/components/schemas/Claims"}
+        jwks: {$ref: "#/components/schemas/JWKS"}
+        session_seconds: {$ref: "#/components/schemas/SessionSeconds"}
+        created_at: {type: string, format: date-time}
+        updated_at: {type: string, format: date-time}
+
+    OIDCTrustPage:
+      type: object
+      additionalProperties: false
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/OIDCTrust"}}
+        next_cursor: {$ref: "#/components/schemas/NextCursor"}
+
+    GrantSpec:
+      description: Exactly one of `sandbox`, `snapshot` and `secret` is set, to a name or an ID.
+      type: object
+      additionalProperties: false
+      required: [principal]
+      properties:
+        principal: {$ref: "#/components/schemas/PrincipalRef"}
+        sandbox: {type: string}
+        snapshot: {type: string}
+        secret: {type: string}
+
+    Grant:
+      description: >-
+        Lets a principal use one object that is not its own. It never changes, and ends with its
+        object or its principal.
+      type: object
+      additionalProperties: false
+      required: [id, team_id, principal, principal_id, principal_name, object_id, object_name, created_at]
+      properties:
+        id: {$ref: "#/components/schemas/ID"}
+        team_id: {$ref: "#/components/schemas/ID"}
+        principal: {$ref: "#/components/schemas/PrincipalRef"}
+        principal_id: {$ref: "#/components/schemas/ID"}
+        principal_name: {type: string}
+        sandbox: {type: string}
+        snapshot: {type: string}
+        secret: {type: string}
+        object_id: {$ref: "#/components/schemas/ID"}
+        object_name: {type: string}
+        created_at: {type: string, format: date-time}
+
+    GrantPage:
+      type: object
+      additionalProperties: false
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Grant"}}
+        next_cursor: {$ref: "#/components/schemas/NextCursor"}
+
+    Day:
+      description: A day in UTC.
+      type: string
+      pattern: "^[0-9]{4}-[0-9]{2}-[0-9]{2}$"
+      example: "2030-01-31"
+
+    UsageReport:
+      description: What sandboxes used over some days, whether or not they still exist.
+      type: object
+      additionalProperties: false
+      required: [since, until, teams]
+      properties:
+        since: {$ref: "#/components/schemas/Day"}
+        until: {$ref: "#/components/schemas/Day"}
+        teams:
+          description: In order of name.
+          type: array
+          items: {$ref: "#/components/schemas/TeamUsage"}
+
+    TeamUsage:
+      type: object
+      additionalProperties: false
+      required: [team_id, team_name, run_seconds, vcpu_seconds, gib_seconds, cost, owners]
+      properties:
+        team_id: {$ref: "#/components/schemas/ID"}
+        team_name: {type: string}
+        deleted:
+          description: True if the team is no more.
+          type: boolean
+        run_seconds: {type: number, format: double}
+        vcpu_seconds: {type: number, format: double}
+        gib_seconds: {type: number, format: double}
+        cost:
+          description: At the operator's rates of the time, in the operator's currency.
+          type: number
+          format: double
+        owners:
+          description: Each owner's share, in order of name.
+          type: array
+          items: {$ref: "#/components/schemas/OwnerUsage"}
+
+    OwnerUsage:
+      description: What sandboxes used while one principal owned them.
+      type: object
+      additionalProperties: false
+      required: [owner_id, owner_name, run_seconds, vcpu_seconds, gib_seconds, cost]
+      properties:
+        owner_id: {$ref: "#/components/schemas/ID"}
+        owner_name: {$ref: "#/components/schemas/OwnerName"}
+        run_seconds: {type: number, format: double}
+        vcpu_seconds: {type: number, format: double}
+        gib_seconds: {type: number, format: double}
+        cost:
+          description: At the operator's rates of the time, in the operator's currency.
+          type: number
+          format: double

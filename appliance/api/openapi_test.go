@@ -7,6 +7,7 @@ import (
 	"go/token"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,7 +30,7 @@ var wireTypes = map[string]any{
 	"Error": api.Error{}, "ErrorBody": api.ErrorBody{},
 	"ExecRequest": api.ExecRequest{}, "ExecResult": api.ExecResult{}, "Exit": api.Exit{},
 	"FileInfo": api.FileInfo{}, "FileInfoPage": api.Page[api.FileInfo]{},
-	"Health": api.Health{}, "VMM": api.VMM{},
+	"Health": api.Health{}, "Readiness": api.Readiness{}, "VMM": api.VMM{},
 	"NetworkEvent": api.NetworkEvent{}, "NetworkEventPage": api.Page[api.NetworkEvent]{},
 	"Sandbox": api.Sandbox{}, "SandboxPage": api.Page[api.Sandbox]{}, "SandboxSpec": api.SandboxSpec{}, "SandboxUpdate": api.SandboxUpdate{},
 	"Secret": api.Secret{}, "SecretPage": api.Page[api.Secret]{}, "SecretAuth": api.SecretAuth{},
@@ -49,12 +50,20 @@ var wireTypes = map[string]any{
 	"Caller": api.Caller{}, "SSHHostKey": api.SSHHostKey{}, "InlineSecret": api.InlineSecret{},
 	"RollbackRequest": api.RollbackRequest{}, "Usage": api.Usage{},
 	"Step": api.Step{}, "Template": api.Template{}, "TemplatePage": api.Page[api.Template]{}, "TemplateSpec": api.TemplateSpec{},
+	"Team": api.Team{}, "TeamPage": api.Page[api.Team]{}, "TeamSpec": api.TeamSpec{}, "TeamUpdate": api.TeamUpdate{}, "Quota": api.Quota{},
+	"Principal": api.Principal{}, "PrincipalPage": api.Page[api.Principal]{}, "PrincipalSpec": api.PrincipalSpec{}, "PrincipalUpdate": api.PrincipalUpdate{},
+	"APIKey": api.APIKey{}, "APIKeyPage": api.Page[api.APIKey]{}, "APIKeySpec": api.APIKeySpec{}, "APIKeyUpdate": api.APIKeyUpdate{},
+	"OIDCTrust": api.OIDCTrust{}, "OIDCTrustPage": api.Page[api.OIDCTrust]{}, "OIDCTrustSpec": api.OIDCTrustSpec{}, "OIDCTrustUpdate": api.OIDCTrustUpdate{},
+	"Grant": api.Grant{}, "GrantPage": api.Page[api.Grant]{}, "GrantSpec": api.GrantSpec{},
+	"Session": api.Session{}, "SessionRequest": api.SessionRequest{}, "OIDCSignIn": api.OIDCSignIn{},
+	"UsageReport": api.UsageReport{}, "TeamUsage": api.TeamUsage{}, "OwnerUsage": api.OwnerUsage{},
 }
 
 // alwaysSet lists the omitempty fields that the appliance demands or fills in.
 var alwaysSet = map[string][]string{
 	"Sandbox":  {"name", "vcpu", "memory_mib", "disk_mib"},
 	"Preview":  {"access"},
+	"APIKey":   {"name", "sha256"},
 	"Snapshot": {"name", "vcpu", "memory_mib", "disk_mib"},
 }
 
@@ -84,10 +93,46 @@ func TestOpenAPIOperations(t *testing.T) {
 				t.Errorf("%s has %d responses, want one success and the default", route, op.Responses.Len())
 			}
 			public := op.Security != nil && len(*op.Security) == 0
-			if want := path == "/health" || path == "/v1/openapi.yaml"; public != want {
+			if want := slices.Contains(publicPaths, path); public != want {
 				t.Errorf("%s: needs no key = %t, want %t", route, public, want)
 			}
+			if takesTeam := item.Parameters.GetByInAndName("header", api.HeaderTeam) != nil; takesTeam == public {
+				t.Errorf("%s: takes %s = %t, want %t", route, api.HeaderTeam, takesTeam, !public)
+			}
+			if !public {
+				checkAccessRules(t, route, op)
+			}
 		}
+	}
+}
+
+var (
+	publicPaths = []string{"/health", "/ready", "/v1/openapi.yaml", "/v1/sessions/oidc"}
+	ownedRoute  = regexp.MustCompile(` /v1/(sandboxes|snapshots|secrets)/\{ref\}`)
+)
+
+// checkAccessRules demands the rules that the access test in test/e2e holds the appliance to.
+func checkAccessRules(t *testing.T, route string, op *openapi3.Operation) {
+	t.Helper()
+	roles, _ := op.Extensions["x-ingle-roles"].([]any)
+	if !slices.Contains(roles, any(string(api.RoleOperator))) {
+		t.Errorf("%s lacks x-ingle-roles with the operator in it", route)
+	}
+	for _, role := range roles {
+		if err := api.Role(fmt.Sprint(role)).Check(); err != nil {
+			t.Errorf("%s: %v", route, err)
+		}
+	}
+	access := op.Extensions["x-ingle-access"]
+	if owned := ownedRoute.MatchString(route); owned && access != "owner" && access != "grant" || !owned && access != nil {
+		t.Errorf("%s has x-ingle-access %v; it is owner or grant on a sandbox, snapshot or secret, and absent elsewhere", route, access)
+	}
+	takesTokens, ok := op.Extensions["x-ingle-token"].(bool)
+	if !ok {
+		t.Errorf("%s lacks x-ingle-token", route)
+	}
+	if takesTokens && access == "owner" {
+		t.Errorf("%s is closed to a grantee, who could make a token for it", route)
 	}
 }
 
@@ -191,6 +236,8 @@ func TestOpenAPIEnumsMatchConstants(t *testing.T) {
 	for _, tc := range []struct{ schema, property, file, prefix string }{
 		{"AuditEvent", "kind", "audit.go", "Audit"},
 		{"AuditEvent", "source", "audit.go", "Source"},
+		{"Caller", "role", "key.go", "Role"},
+		{"Principal", "kind", "principal.go", "Kind"},
 		{"Error", "code", "error.go", "Code"},
 		{"Sandbox", "state", "sandbox.go", "Sandbox"},
 		{"Template", "state", "template.go", "Build"},
@@ -279,6 +326,8 @@ func TestOpenAPILimitsMatchConstants(t *testing.T) {
 		"files":            {int(*schema("Files").MaxProps), api.MaxFiles},
 		"triggers":         {int(*schema("Triggers").MaxProps), api.MaxTriggers},
 		"token life":       {int(*schema("TokenRequest").Properties["expires_in_seconds"].Value.Max), api.MaxTokenSeconds},
+		"session life":     {int(*schema("SessionSeconds").Max), api.MaxSessionSeconds},
+		"principal name":   {int(*schema("PrincipalName").MaxLength), api.MaxPrincipalNameLength},
 		"steps":            {int(*schema("Steps").MaxItems), api.MaxSteps},
 		"persistent paths": {int(*schema("PersistentPaths").MaxItems), api.MaxPersistentPaths},
 	} {
