@@ -47,9 +47,9 @@ bin/guest/bundle.json: $(shell find guest -type f ! -name '*_test.go') go.sum $(
 $(INGLE_CACHE)/kernel/boot:
 	@$(SETUP) kernel
 
-dist: build
+dist: bin/guest/bundle.json
 	@$(SETUP) dist
-	.dev/dist.sh
+	.dev/dist.sh $(PACKAGES)
 
 install: build
 	@.dev/install.sh

@@ -234,6 +234,10 @@ need_node() {
 	ln -sf "$INGLE_CACHE"/nodejs/bin/{node,npm,npx} "$INGLE_CACHE/bin"
 }
 
+need_dist() { packages dpkg-deb=dpkg zip=zip git=git; }
+
+need_shellcheck() { packages shellcheck=shellcheck; }
+
 need_firecracker() {
 	have firecracker && have jailer && return
 	say "installing the pinned Firecracker release into $INGLE_CACHE/bin"
