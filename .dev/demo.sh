@@ -44,7 +44,7 @@ await() {
 }
 
 start_appliance() {
-	start appliance bin/ingle serve --data-dir "$demo/data" "$@"
+	start appliance bin/ingle serve --config '' --data-dir "$demo/data" "$@"
 	await appliance grep -q msg=serving "$demo/appliance.log"
 	INGLE_ENDPOINT=$(sed -nE 's/.*msg=serving endpoint=([^ ]+).*/\1/p' "$demo/appliance.log")
 	INGLE_API_KEY=$(.dev/as-root cat "$demo/data/api-key")

@@ -19,10 +19,11 @@ import (
 func hostCommands() []*cobra.Command {
 	return []*cobra.Command{
 		serveCommand(),
-		doctorCommand(),
+		group("config", "Work with this host's configuration", checkConfigCommand()),
+		configured(doctorCommand()),
 		group("firecracker", "Manage this host's Firecracker", installCommand()),
 		group("builtin", "Prepare built-in templates for hosts with no network", exportCommand()),
-		group("key", "Manage API keys", resetKeyCommand()),
+		group("key", "Manage API keys", configured(resetKeyCommand())),
 		masterKeyCommand(),
 	}
 }
@@ -41,6 +42,9 @@ func doctorCommand() *cobra.Command {
 		Short: "Say what this host lacks and how to get it",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := daemon.CheckVMM(setup.VMM); err != nil {
+				return err
+			}
 			var findings []doctor.Finding
 			doctor.Examine(cmd.Context(), setup, func(f doctor.Finding) {
 				if findings = append(findings, f); !asJSON {

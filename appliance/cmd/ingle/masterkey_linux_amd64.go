@@ -147,7 +147,7 @@ func onInstallation(cmd *cobra.Command, run func(keys *daemon.MasterKeys, args [
 		}
 		return errors.Join(run(keys, args), keys.Close())
 	}
-	return cmd
+	return configured(cmd)
 }
 
 func readKeys(cmd *cobra.Command, path string) (*keyring.File, error) {

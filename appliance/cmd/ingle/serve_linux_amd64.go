@@ -1,11 +1,8 @@
 package main
 
 import (
-	"cmp"
-	"fmt"
 	"log/slog"
-	"os"
-	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -14,26 +11,27 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/daemon"
 	"github.com/ingle-sh/ingle/appliance/internal/doctor"
 	"github.com/ingle-sh/ingle/appliance/internal/image"
-	"github.com/ingle-sh/ingle/appliance/internal/vmm/firecracker"
-	"github.com/ingle-sh/ingle/appliance/internal/vmm/qemu"
 )
-
-// envUpstreamProxy keeps a proxy's password out of the process list.
-const envUpstreamProxy = "INGLE_UPSTREAM_PROXY"
 
 func serveCommand() *cobra.Command {
 	opts := daemon.Options{Version: version}
-	var level slog.Level
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the appliance on this host",
-		Long:  "Run the appliance on this host. Stopping it leaves running sandboxes running; the next start adopts them.",
-		Args:  cobra.NoArgs,
+		Long: "Run the appliance on this host. Stopping it leaves running sandboxes running; the next start adopts them.\n\n" +
+			"Each flag is also a key of the configuration file, and a variable such as INGLE_DATA_DIR.\n" +
+			"A flag beats its variable, which beats the file.",
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			opts.UpstreamProxy.URL = cmp.Or(opts.UpstreamProxy.URL, os.Getenv(envUpstreamProxy))
-			return daemon.Run(cmd.Context(), opts, daemon.NewLogger(cmd.ErrOrStderr(), level))
+			return daemon.Run(cmd.Context(), opts, daemon.NewLogger(cmd.ErrOrStderr(), opts.Log))
 		},
 	}
+	addSettings(cmd, &opts)
+	return configured(cmd)
+}
+
+// addSettings adds the flags that are also the configuration file's keys.
+func addSettings(cmd *cobra.Command, opts *daemon.Options) {
 	addSetupFlags(cmd, &opts.Setup)
 	flags := cmd.Flags()
 	flags.StringVar(&opts.Listen, "listen", "127.0.0.1:7070", "`address` of the API; any but loopback is served with TLS")
@@ -48,7 +46,7 @@ func serveCommand() *cobra.Command {
 	flags.StringSliceVar(&opts.AllowPrivate, "allow-private", nil, "`host`, *.domain or CIDR at a private address that egress rules may reach")
 	flags.StringVar(&opts.UpstreamCAFile, "upstream-ca-file", "", "PEM `file` of CAs that the broker and guests trust besides the system's")
 	flags.StringSliceVar(&opts.UpstreamHosts, "upstream-host", nil, "fixed address for an upstream, as `NAME=ADDRESS`")
-	flags.StringVar(&opts.UpstreamProxy.URL, "upstream-proxy", "", "`URL` of the HTTP proxy that upstreams are reached through (default: $"+envUpstreamProxy+")")
+	flags.StringVar(&opts.UpstreamProxy.URL, "upstream-proxy", "", "`URL` of the HTTP proxy that upstreams are reached through")
 	flags.StringSliceVar(&opts.UpstreamProxy.Direct, "upstream-no-proxy", nil, "`host`, *.domain or CIDR that is reached without the proxy")
 	flags.BoolVar(&opts.UpstreamProxy.Resolves, "upstream-proxy-resolves", false, "tell the proxy names, not checked addresses; it must then keep sandboxes from private ones")
 	flags.StringVar(&opts.EgressCeilingFile, "egress-ceiling-file", "", "JSON `file` with the egress ceiling, which the API then cannot change")
@@ -66,8 +64,9 @@ func serveCommand() *cobra.Command {
 	flags.IntVar(&opts.Audit.MaxMiB, "audit-max-mib", audit.DefaultLimits.MaxMiB, "`MiB` that the audit trail may take")
 	flags.IntVar(&opts.Audit.OutputKiB, "audit-output-kib", audit.DefaultLimits.OutputKiB, "`KiB` of each command's output that the audit trail keeps; 0 for none")
 	flags.StringVar(&opts.OnStop, "on-stop", "auto", "`what` a stop does to running sandboxes: pause, leave, or auto to pause when the host shuts down")
-	flags.TextVar(&level, "log-level", slog.LevelInfo, "least `level` to log: debug, info, warn or error")
-	return cmd
+	flags.DurationVar(&opts.ShutdownGrace, "shutdown-grace", 30*time.Second, "`time` that requests in flight get to finish at a stop")
+	flags.StringVar(&opts.Log.Format, "log-format", "text", "`format` of the log: text or json")
+	flags.TextVar(&opts.Log.Level, "log-level", slog.LevelInfo, "least `level` to log: debug, info, warn or error")
 }
 
 func addDataDirFlag(cmd *cobra.Command, dir *string) {
@@ -84,10 +83,4 @@ func addSetupFlags(cmd *cobra.Command, setup *doctor.Setup) {
 	addDataDirFlag(cmd, &setup.DataDir)
 	cmd.Flags().StringVar(&setup.GuestDir, "guest-dir", "", "`directory` with the guest kernel and initrd (default: beside this program)")
 	cmd.Flags().StringVar(&setup.VMM, "vmm", doctor.AutoVMM, "`name` of the VMM: firecracker, qemu (emulated), or auto to decide at the first start")
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if !slices.Contains([]string{doctor.AutoVMM, firecracker.Name, qemu.Name}, setup.VMM) {
-			return fmt.Errorf("--vmm %q is not a VMM; use auto, firecracker or qemu", setup.VMM)
-		}
-		return nil
-	}
 }

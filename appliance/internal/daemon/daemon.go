@@ -29,9 +29,6 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/template"
 )
 
-// shutdownGrace is how long requests get to finish once the appliance is told to stop.
-const shutdownGrace = 5 * time.Second
-
 // Options are the flags of `ingle serve`.
 type Options struct {
 	Version string
@@ -57,15 +54,18 @@ type Options struct {
 	Rates     sandbox.Rates
 	Audit     audit.Limits
 	// OnStop is "auto", "pause" or "leave".
-	OnStop string
+	OnStop        string
+	ShutdownGrace time.Duration
+	Log           LogOptions
 }
 
 // Run serves until ctx ends. Unless they are paused, the sandboxes' VMs then run
 // on, for the next Run to adopt.
 func Run(ctx context.Context, opts Options, log *slog.Logger) error {
-	if err := cmp.Or(opts.check(), opts.Audit.Check(), doctor.CheckRoot()); err != nil {
+	if err := cmp.Or(opts.check(), doctor.CheckRoot()); err != nil {
 		return err
 	}
+	notify := notifier(log)
 	dir, unlock, err := openDataDir(opts.DataDir)
 	if err != nil {
 		return err
@@ -109,15 +109,17 @@ func Run(ctx context.Context, opts Options, log *slog.Logger) error {
 		go func() { failed <- httpServer.Serve(socket) }()
 	}
 	log.Info("serving", "endpoint", sockets.all[0].url(), "vmm", config.Health.VMM.Name, "vmm_version", config.Health.VMM.Version, "data_dir", dir)
+	notify("READY=1")
 	select {
 	case err = <-failed:
 	case <-ctx.Done():
 		log.Info("stopping")
 	}
 
+	notify("STOPPING=1")
 	// What outlasts the grace is told why by stop, before its connection is closed.
 	config.Audit.StopFollowing()
-	shutDown(httpServer, shutdownGrace)
+	shutDown(httpServer, min(opts.ShutdownGrace, 5*time.Second))
 	if pausesOnStop(opts.OnStop) {
 		log.Info("pausing the running sandboxes until the next start")
 		err = errors.Join(err, config.Sandboxes.PauseAll(context.WithoutCancel(ctx)))

@@ -3,7 +3,6 @@ package daemon
 import (
 	"bytes"
 	"log"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -45,7 +44,7 @@ func TestACAFileGivesOnlyItsCertificates(t *testing.T) {
 
 func TestStrayBytesFromAnUpstreamAreNotLogged(t *testing.T) {
 	var out bytes.Buffer
-	NewLogger(&out, slog.LevelInfo)
+	NewLogger(&out, LogOptions{})
 	t.Cleanup(func() { log.SetOutput(os.Stderr) })
 	log.Printf("Unsolicited response received on idle HTTP channel starting with %q; err=%v", "Bearer secret", nil)
 	if !strings.Contains(out.String(), "Unsolicited") || strings.Contains(out.String(), "secret") {

@@ -9,10 +9,22 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/untrusted"
 )
 
+// LogOptions say what is logged, and how.
+type LogOptions struct {
+	Level slog.Level
+	// Format is "text" or "json".
+	Format string
+}
+
 // NewLogger returns the appliance's logger, and sends it what libraries write
 // to the standard one.
-func NewLogger(w io.Writer, level slog.Level) *slog.Logger {
-	logger := slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{Level: level}))
+func NewLogger(w io.Writer, opts LogOptions) *slog.Logger {
+	options := &slog.HandlerOptions{Level: opts.Level}
+	var handler slog.Handler = slog.NewTextHandler(w, options)
+	if opts.Format == "json" {
+		handler = slog.NewJSONHandler(w, options)
+	}
+	logger := slog.New(handler)
 	log.SetFlags(0)
 	log.SetOutput(libraryLog{logger})
 	return logger

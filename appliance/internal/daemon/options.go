@@ -1,18 +1,92 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
+	"log/slog"
 	"math"
+	"net"
 	"os/exec"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/ingle-sh/ingle/appliance/internal/broker"
+	"github.com/ingle-sh/ingle/appliance/internal/doctor"
+	"github.com/ingle-sh/ingle/appliance/internal/keyring"
+	"github.com/ingle-sh/ingle/appliance/internal/preview"
+	"github.com/ingle-sh/ingle/appliance/internal/vmm/firecracker"
+	"github.com/ingle-sh/ingle/appliance/internal/vmm/qemu"
 )
 
+// Check finds what Run would refuse in the options and the files that they
+// name. It changes nothing, and an appliance may be running.
+func Check(opts Options) error {
+	if err := opts.check(); err != nil {
+		return err
+	}
+	for flag, pair := range map[string][2]string{
+		"--tls-cert-file": {opts.TLSCertFile, opts.TLSKeyFile}, "--preview-tls-cert-file": {opts.Previews.TLSCertFile, opts.Previews.TLSKeyFile},
+	} {
+		if _, err := tls.LoadX509KeyPair(pair[0], pair[1]); pair[0] != "" && err != nil {
+			return fmt.Errorf("%s: %w", flag, err)
+		}
+	}
+	if _, err := keyring.Load(opts.MasterKeyFile); opts.MasterKeyFile != "" && err != nil {
+		return fmt.Errorf("--master-key-file: %w", err)
+	}
+	ca, err := broker.NewCA()
+	if err == nil {
+		_, err = newUpstream(opts, ca, nil, slog.New(slog.DiscardHandler))
+	}
+	return err
+}
+
+// CheckVMM refuses a name that --vmm does not take.
+func CheckVMM(name string) error {
+	return checkChoice("--vmm", name, doctor.AutoVMM, firecracker.Name, qemu.Name)
+}
+
+func checkChoice(flag, value string, choices ...string) error {
+	if last := len(choices) - 1; !slices.Contains(choices, value) {
+		return fmt.Errorf("%s %q is not a choice; use %s or %s", flag, value, strings.Join(choices[:last], ", "), choices[last])
+	}
+	return nil
+}
+
+func (o Options) checkAddresses() error {
+	for flag, address := range map[string]string{"--listen": o.Listen, "--preview-listen": o.Previews.Listen} {
+		if address == "" && flag != "--listen" {
+			continue
+		}
+		_, port, err := net.SplitHostPort(address)
+		if err == nil {
+			_, err = net.LookupPort("tcp", port)
+		}
+		if err != nil || port == "" {
+			return fmt.Errorf("%s %q is not an address; give a host and a port, such as 127.0.0.1:7070 or [::]:7070", flag, address)
+		}
+	}
+	if _, err := preview.ParseSite(o.Previews.URL); o.Previews.URL != "" && err != nil {
+		return fmt.Errorf("--preview-url %q %w", o.Previews.URL, err)
+	}
+	return nil
+}
+
 func (o Options) check() error {
-	if !slices.Contains([]string{"auto", "pause", "leave"}, o.OnStop) {
-		return fmt.Errorf("--on-stop %q is not a choice; use auto, pause or leave", o.OnStop)
+	err := cmp.Or(CheckVMM(o.VMM), checkChoice("--on-stop", o.OnStop, "auto", "pause", "leave"),
+		checkChoice("--log-format", o.Log.Format, "text", "json"), o.checkAddresses(), o.Audit.Check())
+	if err != nil {
+		return err
+	}
+	if o.DataDir == "" {
+		return errors.New("--data-dir is empty; name a directory")
+	}
+	if o.ShutdownGrace < 0 {
+		return fmt.Errorf("--shutdown-grace %s is negative; use 0s or more", o.ShutdownGrace)
 	}
 	for prefix, alone := range map[string]bool{
 		"": (o.TLSCertFile == "") != (o.TLSKeyFile == ""), "preview-": (o.Previews.TLSCertFile == "") != (o.Previews.TLSKeyFile == ""),

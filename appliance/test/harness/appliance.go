@@ -92,7 +92,7 @@ func start(dir string, flags []string) (*Appliance, error) {
 	}
 	a := &Appliance{Endpoint: "http://" + address, DataDir: filepath.Join(dir, "data"), LogFile: filepath.Join(dir, "log")}
 	a.flags = append([]string{
-		"serve", "--data-dir", a.DataDir, "--listen", address, "--vmm", VMM(), "--builtin-dir", Cached("builtin"), "--log-level", "debug",
+		"serve", "--config", "", "--data-dir", a.DataDir, "--listen", address, "--vmm", VMM(), "--builtin-dir", Cached("builtin"), "--log-level", "debug",
 	}, append(upstreamFlags, flags...)...)
 	a.tiny = sync.OnceValues(a.buildTiny)
 	return a, a.launch()
@@ -225,7 +225,7 @@ func (a *Appliance) CLI(t testing.TB, args ...string) *exec.Cmd {
 
 // Env returns the variables that point a client at the appliance.
 func (a *Appliance) Env() []string {
-	return []string{client.EnvEndpoint + "=" + a.Endpoint, client.EnvAPIKey + "=" + a.APIKey, client.EnvCAFile + "="}
+	return []string{client.EnvEndpoint + "=" + a.Endpoint, client.EnvAPIKey + "=" + a.APIKey, client.EnvCAFile + "=", "INGLE_CONFIG=" + os.DevNull}
 }
 
 // Sh runs a script that must succeed, and returns its output without the
