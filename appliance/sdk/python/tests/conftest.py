@@ -8,7 +8,7 @@ from ingle import _retry
 @pytest.fixture(autouse=True)
 def isolated(monkeypatch):
     """Shortens the waits, and hides any real appliance."""
-    for variable in ("INGLE_ENDPOINT", "INGLE_API_KEY", "INGLE_CA_FILE"):
+    for variable in ("INGLE_ENDPOINT", "INGLE_API_KEY", "INGLE_CA_FILE", "INGLE_TEAM"):
         monkeypatch.delenv(variable, raising=False)
     monkeypatch.setattr(_retry, "RETRY_SECONDS", (0.001, 0.002))
     monkeypatch.setattr(_retry, "REFUSAL_SECONDS", (0.001, 0.002))

@@ -116,7 +116,7 @@ def test_creates_keep_their_key_and_spawns_their_id(server, box):
 
 
 def test_waits_for_room_but_not_for_ever(server, box, monkeypatch):
-    server.will(*[NO_ROOM_YET] * 9, sandbox())
+    server.will(*[NO_ROOM_YET, refuse(429, "quota_exceeded", temporary=True)] * 6, sandbox())
     box.resume()
     monkeypatch.setattr(_retry, "WAIT_FOR_ROOM_SECONDS", 0)
     server.will(NO_ROOM_YET, sandbox())
@@ -147,6 +147,7 @@ def test_an_upload_is_sent_again_only_if_it_can_be_whole(server, box):
         (400, "invalid", ingle.InvalidError),
         (404, "file_not_found", ingle.GuestFileNotFoundError),
         (429, "no_capacity", ingle.NoCapacityError),
+        (429, "quota_exceeded", ingle.QuotaExceededError),
         (502, "guest_failed", ingle.GuestFailedError),
         (418, "of_the_future", ingle.APIError),
     ],

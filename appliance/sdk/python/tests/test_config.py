@@ -22,6 +22,7 @@ import ingle
         ({"endpoint": "http://127.0.0.1.ingle.test"}, "clear text"),
         ({"api_key": None}, "INGLE_API_KEY"),
         ({"api_key": "hunter2\nX: y"}, "header cannot carry"),
+        ({"team": "hunter2\nX: y"}, "INGLE_TEAM"),
         ({"ca_file": "/no/such/file"}, "read CA file"),
         ({"ca_file": __file__}, "no PEM certificate"),
         ({"ca_file": "/dev/null"}, "no PEM certificate"),
@@ -44,6 +45,16 @@ def test_settings_come_from_the_environment(flavour, server, monkeypatch):
     assert server.requests[0].headers["Authorization"] == f"Bearer {KEY}"
     with pytest.raises(ingle.ConfigError, match="no API key"):
         ingle.Ingle(api_key="")
+
+
+@pytest.mark.parametrize(("given", "sent"), [(None, "web"), ("data", "data"), ("", None)])
+def test_the_team_is_sent(flavour, server, monkeypatch, given, sent):
+    monkeypatch.setenv("INGLE_TEAM", "web\n")
+    caller = {"name": "ada", "principal_id": "p1", "role": "operator", "team_id": "t1", "team_name": "web"}
+    server.will(faults.ok(caller))
+    with connect(flavour, endpoint=server.endpoint, api_key=KEY, team=given) as client:
+        assert client.caller() == ingle.Caller(**caller)
+    assert (server.requests[0].path, server.requests[0].headers.get("Ingle-Team")) == ("/v1/caller", sent)
 
 
 def test_loopback_is_never_proxied(flavour, server, monkeypatch):

@@ -26,7 +26,7 @@ def test_requests_have_every_field(name):
 
 @pytest.mark.parametrize(
     ("name", "struct"),
-    [("SandboxInfo", "Sandbox"), ("PreviewInfo", "Preview"), *((name, name) for name in ANSWERS.split())],
+    [("SandboxInfo", "Sandbox"), ("PreviewInfo", "Preview"), *((name, name) for name in [*ANSWERS.split(), "Caller"])],
 )
 def test_answers_have_every_field(name, struct):
     never_returned = {"inline_secrets", "registry_auth"}

@@ -8,8 +8,10 @@ import { ConfigError } from "./errors.js";
 export interface IngleOptions {
   /** The appliance's URL; INGLE_ENDPOINT by default. Plain HTTP is accepted for loopback only. */
   endpoint?: string;
-  /** An API key or a sandbox's token; INGLE_API_KEY by default. */
+  /** An API key, a session or a sandbox's token; INGLE_API_KEY by default. */
   apiKey?: string;
+  /** The team to act in; INGLE_TEAM by default, or else the key's own. Only an operator can name another. */
+  team?: string;
   /** PEM certificates to trust in place of Node's; INGLE_CA_FILE by default. */
   caFile?: string;
   /** Makes the connections, as for a proxy. */
@@ -19,6 +21,7 @@ export interface IngleOptions {
 export interface Config {
   url: URL;
   apiKey: string;
+  team: string;
   ca: string | undefined;
   agent: HttpAgent;
 }
@@ -36,9 +39,13 @@ export function resolveConfig(options: IngleOptions): Config {
   if (!/^[!-~]+$/.test(apiKey)) {
     throw new ConfigError("the API key holds a space or a character that no key has; copy it again");
   }
+  const team = (options.team ?? process.env.INGLE_TEAM ?? "").trim();
+  if (!/^[!-~]*$/.test(team)) {
+    throw new ConfigError("the team holds a character that no name has; set INGLE_TEAM to a team's name or ID");
+  }
   const caFile = options.caFile ?? process.env.INGLE_CA_FILE;
   const agent = options.agent ?? (url.protocol === "https:" ? new HttpsAgent(POOL) : new HttpAgent(POOL));
-  return { url, apiKey, ca: caFile ? readRoots(caFile) : undefined, agent };
+  return { url, apiKey, team, ca: caFile ? readRoots(caFile) : undefined, agent };
 }
 
 function parseEndpoint(endpoint: string): URL {

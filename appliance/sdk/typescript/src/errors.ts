@@ -8,7 +8,7 @@ export class IngleError extends Error {
   }
 }
 
-/** The endpoint, the key or the CA file is missing or wrong. */
+/** The endpoint, the key, the team or the CA file is missing or wrong. */
 export class ConfigError extends IngleError {}
 
 /** No whole answer came from the appliance. The request may have taken effect. */
@@ -61,7 +61,7 @@ export class APIError extends IngleError {
 export class InvalidError extends APIError {}
 export class UnauthorizedError extends APIError {}
 export class ForbiddenError extends APIError {}
-/** The sandbox, snapshot or preview does not exist. Files and commands have errors of their own. */
+/** The sandbox, snapshot or preview does not exist, or is out of the key's reach. Files and commands have errors of their own. */
 export class NotFoundError extends APIError {}
 export class GuestFileNotFoundError extends APIError {}
 export class CommandNotFoundError extends APIError {}
@@ -71,6 +71,7 @@ export class NameTakenError extends APIError {}
 export class ConflictError extends APIError {}
 export class TooLargeError extends APIError {}
 export class NoCapacityError extends APIError {}
+export class QuotaExceededError extends APIError {}
 export class InternalError extends APIError {}
 export class GuestFailedError extends APIError {}
 export class UnavailableError extends APIError {}
@@ -88,6 +89,7 @@ const classes = new Map<string, typeof APIError>([
   ["conflict", ConflictError],
   ["too_large", TooLargeError],
   ["no_capacity", NoCapacityError],
+  ["quota_exceeded", QuotaExceededError],
   ["internal", InternalError],
   ["guest_failed", GuestFailedError],
   ["unavailable", UnavailableError],

@@ -18,6 +18,7 @@ export {
   NameTakenError,
   NoCapacityError,
   NotFoundError,
+  QuotaExceededError,
   RouteNotFoundError,
   SandboxFailedError,
   TooLargeError,

@@ -3,7 +3,7 @@ import { type IngleOptions, resolveConfig } from "./config.js";
 import { invalid } from "./errors.js";
 import { createSandbox, Sandbox } from "./sandbox.js";
 import { type CallOptions, segment, Transport } from "./transport.js";
-import type { SandboxInfo, SandboxSpec, SandboxState, Snapshot } from "./types.js";
+import type { Caller, SandboxInfo, SandboxSpec, SandboxState, Snapshot } from "./types.js";
 
 /** Every part that is set must match. */
 export interface SandboxFilter {
@@ -18,12 +18,19 @@ export class Ingle {
   readonly sandboxes: Sandboxes;
   readonly snapshots: Snapshots;
   readonly audit: Audit;
+  readonly #transport: Transport;
 
   constructor(options: IngleOptions = {}) {
     const transport = new Transport(resolveConfig(options));
+    this.#transport = transport;
     this.sandboxes = new Sandboxes(transport);
     this.snapshots = new Snapshots(transport);
     this.audit = new Audit(transport);
+  }
+
+  /** Says whose the key is, with its role and the team that calls are made in. */
+  caller({ signal }: CallOptions = {}): Promise<Caller> {
+    return this.#transport.call({ method: "GET", path: "/caller", signal });
   }
 }
 

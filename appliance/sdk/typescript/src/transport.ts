@@ -109,6 +109,7 @@ export class Transport {
 
   #prepare(call: Call): Outgoing {
     const headers: OutgoingHttpHeaders = { Authorization: `Bearer ${this.#config.apiKey}`, "User-Agent": "ingle-typescript" };
+    if (this.#config.team) headers["Ingle-Team"] = this.#config.team;
     const body = call.json ? Buffer.from(JSON.stringify(call.json)) : call.bytes;
     if (body ?? call.stream) headers["Content-Type"] = call.json ? "application/json" : "application/octet-stream";
     if (call.stream) headers.Expect = "100-continue";

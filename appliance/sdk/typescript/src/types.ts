@@ -73,6 +73,8 @@ export interface FileSpec {
 /** In an update, a field that is absent is left alone, and a list or a map is replaced whole. */
 export interface SandboxUpdate {
   name?: string;
+  /** A principal, by default the caller's. Only an admin can name another. */
+  owner?: string;
   template?: string;
   template_version?: number;
   from_snapshot?: string;
@@ -147,6 +149,8 @@ export interface Binding {
 export interface SandboxInfo extends Omit<SandboxSpec, "registry_auth" | "inline_secrets"> {
   id: string;
   name: string;
+  owner_id: string;
+  owner_name: string;
   state: SandboxState;
   status_message?: string;
   template_id: string;
@@ -155,6 +159,8 @@ export interface SandboxInfo extends Omit<SandboxSpec, "registry_auth" | "inline
   agent_cmd?: string;
   preparation?: Preparation;
   snapshot_id?: string;
+  /** The sandbox that a fork came from, directly or through a snapshot. */
+  parent_id?: string;
   usage: Usage;
   delete_at?: string;
   stale_guest?: boolean;
@@ -169,6 +175,9 @@ export interface Snapshot {
   name: string;
   sandbox: string;
   sandbox_id: string;
+  owner?: string;
+  owner_id: string;
+  owner_name: string;
   checkpoint?: boolean;
   has_memory: boolean;
   template_id: string;
@@ -179,6 +188,18 @@ export interface Snapshot {
   stored_bytes: number;
   created_at: string;
   updated_at: string;
+}
+
+/** Whose a key, a session or a token is, and the team that the call was made in. */
+export interface Caller {
+  name: string;
+  principal_id: string;
+  role: Open<"operator" | "team_admin" | "sandbox_user" | "read_only">;
+  team_id: string;
+  team_name: string;
+  /** The one sandbox that a token is for. */
+  sandbox_id?: string;
+  expires_at?: string;
 }
 
 export interface Exit {
@@ -290,6 +311,7 @@ export interface AuditEvent {
   /** "guest" means that the guest said so, and a guest can lie. */
   source: Open<"host" | "guest">;
   actor?: string;
+  key_id?: string;
   token_id?: string;
   request_id?: string;
   sandbox_id?: string;

@@ -23,6 +23,7 @@ test("a wrong configuration is refused, and never echoed", async (t) => {
     [{ endpoint: "http://127.0.0.1.example.com" }, /clear text/],
     [{ apiKey: " " }, /set INGLE_API_KEY/],
     [{ apiKey: "hunter2\nX: y" }, /copy it again/],
+    [{ team: "hunter2\nX: y" }, /set INGLE_TEAM/],
     [{ caFile: notPEM }, /no PEM certificate/],
     [{ caFile: notPEM + ".missing" }, /read CA file/],
   ]) {
@@ -53,6 +54,16 @@ test("TLS trusts INGLE_CA_FILE, and nothing is sent without it", async (t) => {
   await assert.rejects(new Ingle({ endpoint: plain.endpoint.replace("http", "https") }).sandboxes.list(), { name: "ConfigError", message: /TLS/ });
 });
 
+test("the team is sent, and a quota that will have room is waited for", async (t) => {
+  const caller = { name: "ada", role: "operator" };
+  const { endpoint, calls } = await serve(t, (_, res, n) => (n === 0 ? refuse(res, 429, "quota_exceeded", { temporary: true }) : reply(res, caller)));
+  process.env.INGLE_TEAM = "web\n";
+  t.after(() => delete process.env.INGLE_TEAM);
+  for (const team of [undefined, "data", ""]) assert.deepEqual(await new Ingle({ endpoint, apiKey: KEY, caFile: "", team }).caller(), caller);
+  assert.equal(calls[0].path, "/v1/caller");
+  assert.deepEqual(calls.map((call) => call.headers["ingle-team"]), ["web", "web", "data", undefined]);
+});
+
 test("a caller's agent makes the connections", async (t) => {
   const { endpoint } = await serve(t, (_, res) => reply(res, { items: [] }));
   const agent = new Agent();
@@ -63,13 +74,13 @@ test("a caller's agent makes the connections", async (t) => {
 
 test("errors are typed by code, and not repeated", async (t) => {
   const { ingle, calls } = await serve(t, ({ path }, res) => refuse(res, 400, path.split("/").pop(), { field: "name", novel: 1 }));
-  const classes = { invalid: "InvalidError", not_found: "NotFoundError", no_capacity: "NoCapacityError", route_not_found: "RouteNotFoundError", constructor: "APIError" };
+  const classes = { invalid: "InvalidError", not_found: "NotFoundError", no_capacity: "NoCapacityError", quota_exceeded: "QuotaExceededError", route_not_found: "RouteNotFoundError", constructor: "APIError" };
   for (const [code, name] of Object.entries(classes)) {
     const error = await ingle.snapshots.get(code).catch((error) => error);
     assert.ok(error instanceof sdk[name] && error instanceof sdk.IngleError);
     assert.deepEqual([error.name, error.message, { ...error }], [name, "name: refused", { code, field: "name", request_id: "req-1", temporary: false }]);
   }
-  assert.equal(calls.length, 5);
+  assert.equal(calls.length, 6);
 });
 
 test("a create is repeated under one idempotency key, and waits until it is ready", async (t) => {

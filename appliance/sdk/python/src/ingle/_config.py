@@ -16,14 +16,18 @@ from .errors import ConfigError
 class Config:
     """Checks what it is given, and takes the rest from the environment."""
 
-    def __init__(self, endpoint: str | None, api_key: str | None, ca_file: str | os.PathLike[str] | None) -> None:
+    def __init__(
+        self, endpoint: str | None, api_key: str | None, ca_file: str | os.PathLike[str] | None, team: str | None
+    ) -> None:
         self._url = _parse_endpoint(_setting(endpoint, "INGLE_ENDPOINT"))
         self.endpoint = str(self._url).rstrip("/")
         self._api_key = _check_key(_setting(api_key, "INGLE_API_KEY"))
+        self._team = _check_team(_setting(team, "INGLE_TEAM"))
         self._trust = _trust(os.environ.get("INGLE_CA_FILE") if ca_file is None else ca_file, self._url)
 
     def headers(self) -> dict[str, str]:
-        return {"Authorization": f"Bearer {self._api_key}", "User-Agent": "ingle-python", "Accept-Encoding": "identity"}
+        own = {"Authorization": f"Bearer {self._api_key}", "User-Agent": "ingle-python", "Accept-Encoding": "identity"}
+        return own | {"Ingle-Team": self._team} if self._team else own
 
     def transport_options(self) -> dict[str, Any]:
         return {
@@ -79,6 +83,12 @@ def _check_key(key: str) -> str:
     if not (key.isascii() and key.isprintable()):
         raise ConfigError("the API key has a character that a header cannot carry; copy it again")
     return key
+
+
+def _check_team(team: str) -> str:
+    if not (team.isascii() and team.isprintable()):
+        raise ConfigError("the team has a character that no name has; set INGLE_TEAM to a team's name or ID")
+    return team
 
 
 def _trust(ca_file: str | os.PathLike[str] | None, url: httpx.URL) -> ssl.SSLContext:

@@ -14,7 +14,7 @@ class IngleError(Exception):
 
 
 class ConfigError(IngleError):
-    """The endpoint, the key or the CA file is missing or unusable."""
+    """The endpoint, the key, the team or the CA file is missing or unusable."""
 
 
 class TransportError(IngleError):
@@ -67,7 +67,7 @@ class InvalidError(APIError):
 
 
 class UnauthorizedError(APIError):
-    """The key is unknown, or the token has ended."""
+    """The key is unknown or has ended, or the session or token has."""
 
     code = "unauthorized"
 
@@ -79,7 +79,7 @@ class ForbiddenError(APIError):
 
 
 class NotFoundError(APIError):
-    """The sandbox, snapshot or preview does not exist."""
+    """The sandbox, snapshot or preview does not exist, or is out of the key's reach."""
 
     code = "not_found"
 
@@ -124,6 +124,12 @@ class NoCapacityError(APIError):
     """The host has no room now. Nothing was done."""
 
     code = "no_capacity"
+
+
+class QuotaExceededError(APIError):
+    """The team's quota has no room now. Nothing was done."""
+
+    code = "quota_exceeded"
 
 
 class InternalError(APIError):

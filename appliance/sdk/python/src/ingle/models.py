@@ -37,6 +37,9 @@ class SandboxInfo:
     name: str
     state: str
     status_message: str = ""
+    owner: str = ""
+    owner_id: str = ""
+    owner_name: str = ""
     template: str = ""
     template_id: str = ""
     template_version: int = 0
@@ -45,6 +48,7 @@ class SandboxInfo:
     from_snapshot: str = ""
     from_sandbox: str = ""
     snapshot_id: str = ""
+    parent_id: str = ""
     vcpu: int = 0
     memory_mib: int = 0
     disk_mib: int = 0
@@ -95,6 +99,9 @@ class Snapshot:
     name: str
     sandbox: str = ""
     sandbox_id: str
+    owner: str = ""
+    owner_id: str = ""
+    owner_name: str = ""
     checkpoint: bool = False
     has_memory: bool = False
     template_id: str = ""
@@ -179,6 +186,21 @@ class Token:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Caller:
+    """Whose a key, a session or a token is, and the team that the call was made in."""
+
+    name: str
+    principal_id: str
+    #: ``operator``, ``team_admin``, ``sandbox_user`` or ``read_only``.
+    role: str
+    team_id: str
+    team_name: str
+    #: The one sandbox that a token is for.
+    sandbox_id: str = ""
+    expires_at: datetime | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class PreviewInfo:
     id: str
     sandbox_id: str
@@ -243,6 +265,7 @@ class AuditEvent:
     action: str = ""
     source: str = ""
     actor: str = ""
+    key_id: str = ""
     token_id: str = ""
     request_id: str = ""
     sandbox_id: str = ""

@@ -108,6 +108,8 @@ class Controls(TypedDict, total=False):
 
 class _Settings(Workspace, Controls, total=False):
     name: str
+    #: A principal, by default the caller's. Only an admin can name another.
+    owner: str
     egress_policies: Sequence[str]
     egress: EgressRules
     secrets: Mapping[str, str]

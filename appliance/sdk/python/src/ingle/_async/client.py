@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from .._config import Config
 from .._wire import Call, segment
 from ..errors import InvalidError
-from ..models import SandboxInfo, Snapshot
+from ..models import Caller, SandboxInfo, Snapshot
 from ..specs import SandboxSpec
 from .audit import AsyncAudit
 from .sandbox import AsyncSandbox, create
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class AsyncSandboxes:
-    """The team's sandboxes. A ``ref`` is a name or an ID."""
+    """The sandboxes that the key reaches. A ``ref`` is a name or an ID."""
 
     def __init__(self, session: AsyncSession) -> None:
         self._session = session
@@ -59,7 +59,7 @@ class AsyncSandboxes:
 
 
 class AsyncSnapshots:
-    """The team's snapshots. A ``ref`` is a name or an ID."""
+    """The snapshots that the key reaches. A ``ref`` is a name or an ID."""
 
     def __init__(self, session: AsyncSession) -> None:
         self._session = session
@@ -79,14 +79,20 @@ class AsyncSnapshots:
 class AsyncIngle:
     """The client of one appliance. It is safe for concurrent use, and opens no connection until a call needs one.
 
-    The arguments default to ``INGLE_ENDPOINT``, ``INGLE_API_KEY`` and ``INGLE_CA_FILE``. Plain HTTP is accepted for
-    loopback only. ``api_key`` may be a sandbox's token. ``ca_file`` is trusted in place of the system's certificates.
+    The arguments default to ``INGLE_ENDPOINT``, ``INGLE_API_KEY``, ``INGLE_CA_FILE`` and ``INGLE_TEAM``. Plain HTTP
+    is accepted for loopback only. ``api_key`` may be a session or a sandbox's token. ``ca_file`` is trusted in place
+    of the system's certificates. ``team`` is the one to act in; only an operator can name another than the key's own.
     """
 
     def __init__(
-        self, *, endpoint: str | None = None, api_key: str | None = None, ca_file: str | os.PathLike[str] | None = None
+        self,
+        *,
+        endpoint: str | None = None,
+        api_key: str | None = None,
+        ca_file: str | os.PathLike[str] | None = None,
+        team: str | None = None,
     ) -> None:
-        self._session = AsyncSession(Config(endpoint, api_key, ca_file))
+        self._session = AsyncSession(Config(endpoint, api_key, ca_file, team))
         self.sandboxes = AsyncSandboxes(self._session)
         self.snapshots = AsyncSnapshots(self._session)
         self.audit = AsyncAudit(self._session)
@@ -99,6 +105,10 @@ class AsyncIngle:
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+    async def caller(self) -> Caller:
+        """Says whose the key is, with its role and the team that calls are made in."""
+        return await self._session.fetch(Caller, Call("GET", "caller"))
 
     async def close(self) -> None:
         """Closes the connections. Sandboxes and detached commands carry on."""
