@@ -25,10 +25,7 @@ func waitOutRefusals(req *http.Request, send func(*http.Request) (*http.Response
 	ctx := req.Context()
 	var refusal *api.Error
 	for wait := firstRefusalWait; ctx.Err() == nil || refusal == nil; wait = min(2*wait, lastRefusalWait) {
-		attempt, body := req.Clone(ctx), &lentBody{source: req.Body}
-		if req.Body != nil && req.Body != http.NoBody {
-			attempt.Body = body
-		}
+		attempt, body := lend(req)
 		resp, err := send(attempt)
 		answer, refused := errors.AsType[*api.Error](err)
 		switch {
@@ -44,6 +41,15 @@ func waitOutRefusals(req *http.Request, send func(*http.Request) (*http.Response
 		}
 	}
 	return nil, fmt.Errorf("%w; the wait for room ended: %w", refusal, context.Cause(ctx))
+}
+
+// lend returns a copy of a request for one attempt.
+func lend(req *http.Request) (*http.Request, *lentBody) {
+	attempt, body := req.Clone(req.Context()), &lentBody{source: req.Body}
+	if req.Body != nil && req.Body != http.NoBody {
+		attempt.Body = body
+	}
+	return attempt, body
 }
 
 // lentBody is one attempt's use of a stream. Closing the stream is up to its owner.

@@ -31,6 +31,11 @@ const (
 	EnvAPIKey   = "INGLE_API_KEY"
 	EnvCAFile   = "INGLE_CA_FILE"
 	EnvTeam     = "INGLE_TEAM"
+
+	EnvOIDCTrust     = "INGLE_OIDC_TRUST"
+	EnvOIDCToken     = "INGLE_OIDC_TOKEN"
+	EnvOIDCTokenFile = "INGLE_OIDC_TOKEN_FILE"
+	EnvOIDCAudience  = "INGLE_OIDC_AUDIENCE"
 )
 
 // Config says how to reach an appliance.
@@ -38,6 +43,15 @@ type Config struct {
 	// Endpoint is a base URL. Plain HTTP is accepted for loopback only.
 	Endpoint string
 	APIKey   string
+	// OIDCTrust, an ID or "TEAM/NAME", takes the place of APIKey. The client signs
+	// in by it at its first call, and again whenever it must. A followed command or
+	// log outlasts a session. An attached command or a tunnel ends with its session.
+	OIDCTrust string
+	// OIDCToken is the token to sign in with, or OIDCTokenFile holds it and is read
+	// at each sign-in. With neither, GitHub Actions is asked for one.
+	OIDCToken, OIDCTokenFile string
+	// OIDCAudience is the audience to ask GitHub Actions for, by default Endpoint.
+	OIDCAudience string
 	// Team is the team to act in, by default the key's own. Only an operator can name another.
 	Team string
 	// CAFile holds PEM certificates to trust in place of the system's.
@@ -51,13 +65,17 @@ type Config struct {
 
 // ConfigFromEnv returns the Config that the environment describes.
 func ConfigFromEnv() Config {
-	return Config{Endpoint: os.Getenv(EnvEndpoint), APIKey: os.Getenv(EnvAPIKey), CAFile: os.Getenv(EnvCAFile), Team: os.Getenv(EnvTeam)}
+	return Config{
+		Endpoint: os.Getenv(EnvEndpoint), APIKey: os.Getenv(EnvAPIKey), CAFile: os.Getenv(EnvCAFile), Team: os.Getenv(EnvTeam),
+		OIDCTrust: os.Getenv(EnvOIDCTrust), OIDCToken: os.Getenv(EnvOIDCToken), OIDCTokenFile: os.Getenv(EnvOIDCTokenFile), OIDCAudience: os.Getenv(EnvOIDCAudience),
+	}
 }
 
 // Client talks to one appliance. It is safe for concurrent use.
 type Client struct {
 	base      string
 	apiKey    string
+	oidc      *oidcSession // or nil, with an apiKey
 	team      string
 	userAgent string
 	retrying  *retryablehttp.Client
@@ -69,9 +87,9 @@ func New(cfg Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	apiKey := strings.TrimSpace(cfg.APIKey)
-	if apiKey == "" {
-		return nil, fmt.Errorf("no API key: set %s; the first key is in the file api-key in the appliance's data directory", EnvAPIKey)
+	oidc, err := cfg.newOIDCSession(base)
+	if err != nil {
+		return nil, err
 	}
 
 	transport := &http.Transport{
@@ -86,16 +104,14 @@ func New(cfg Config) (*Client, error) {
 	if transport.TLSClientConfig.RootCAs, err = cfg.roots(); err != nil {
 		return nil, err
 	}
-	httpClient := &http.Client{
-		Transport:     transport,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
+	httpClient := &http.Client{Transport: transport, CheckRedirect: noRedirect}
 	if cfg.WrapTransport != nil {
 		httpClient.Transport = cfg.WrapTransport(transport)
 	}
 	return &Client{
 		base:      base,
-		apiKey:    apiKey,
+		apiKey:    strings.TrimSpace(cfg.APIKey),
+		oidc:      oidc,
 		team:      strings.TrimSpace(cfg.Team),
 		userAgent: cmp.Or(cfg.UserAgent, "ingle-go"),
 		retrying: &retryablehttp.Client{
@@ -110,6 +126,13 @@ func New(cfg Config) (*Client, error) {
 	}, nil
 }
 
+func noRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
+func isLoopback(u *url.URL) bool {
+	addr, _ := netip.ParseAddr(u.Hostname()) // a name gives the zero address, which is not loopback
+	return addr.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost")
+}
+
 func parseEndpoint(endpoint string) (string, error) {
 	if endpoint == "" {
 		return "", fmt.Errorf("no endpoint: set %s to the appliance's URL, such as https://ingle.example.com:7070", EnvEndpoint)
@@ -118,8 +141,7 @@ func parseEndpoint(endpoint string) (string, error) {
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
 		return "", errors.New("the endpoint is not a URL of the form https://HOST:PORT")
 	}
-	addr, _ := netip.ParseAddr(u.Hostname()) // a name gives the zero address, which is not loopback
-	if u.Scheme == "http" && !addr.IsLoopback() && !strings.EqualFold(u.Hostname(), "localhost") {
+	if u.Scheme == "http" && !isLoopback(u) {
 		return "", fmt.Errorf("endpoint %s would send the API key in clear text; use https://", u)
 	}
 	return strings.TrimRight(u.String(), "/"), nil

@@ -167,6 +167,9 @@ func (r *outputReader) read(ctx context.Context) (*api.Exit, error) {
 			return nil, fmt.Errorf("read the command's output: %w", err)
 		case event.Exit != nil:
 			return event.Exit, nil
+		case event.Error != nil && r.follow && r.client.sessionEnded(event.Error):
+			r.heard = time.Now()
+			return nil, nil
 		case event.Error != nil:
 			return nil, event.Error
 		case event.Type == api.EventStdout || event.Type == api.EventStderr || event.Type == api.EventGap:

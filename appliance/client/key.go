@@ -46,13 +46,3 @@ func (c *Client) CreateAPIKey(ctx context.Context, spec api.APIKeySpec) (*api.AP
 	}
 	return made, err
 }
-
-// CreateSession trades the client's API key for a session, whose token goes in Config.APIKey.
-func (c *Client) CreateSession(ctx context.Context, req api.SessionRequest) (*api.Session, error) {
-	return call[api.Session](ctx, c, request{method: http.MethodPost, path: "/v1/sessions", json: req})
-}
-
-// EndSession ends the session that the client's token is of.
-func (c *Client) EndSession(ctx context.Context) error {
-	return c.do(ctx, request{method: http.MethodDelete, path: "/v1/sessions/current"})
-}

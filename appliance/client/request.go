@@ -66,9 +66,6 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	if strings.Contains(r.path+"/", "//") {
 		return nil, errors.New("the name or ID is empty")
 	}
-	if r.once {
-		ctx = context.WithValue(ctx, onceKey{}, true)
-	}
 	target := c.base + r.path
 	if len(r.query) > 0 {
 		target += "?" + r.query.Encode()
@@ -78,7 +75,6 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 		return nil, err
 	}
 	maps.Copy(req.Header, r.header)
-	req.Header.Set("Authorization", "Bearer "+c.apiKey)
 	req.Header.Set("User-Agent", c.userAgent)
 	if c.team != "" {
 		req.Header.Set(api.HeaderTeam, c.team)
@@ -87,7 +83,7 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 		req.Header.Set(api.HeaderIdempotencyKey, rand.Text())
 	}
 
-	return waitOutRefusals(req, func(req *http.Request) (*http.Response, error) { return c.attempt(req, r) })
+	return waitOutRefusals(req, func(req *http.Request) (*http.Response, error) { return c.authorized(req, r) })
 }
 
 func (c *Client) attempt(req *http.Request, r request) (*http.Response, error) {

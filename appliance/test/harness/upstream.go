@@ -30,7 +30,7 @@ const (
 )
 
 // certified are the names in the upstream's certificate.
-var certified = []string{GitHub, GitHubGit, Bucket, Anthropic, OpenAI, Service, Other, Packages, Unconsented}
+var certified = []string{GitHub, GitHubGit, Bucket, Anthropic, OpenAI, Service, Other, Packages, Unconsented, IssuerHost}
 
 var handlers sync.Map // by host name
 
