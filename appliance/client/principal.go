@@ -52,7 +52,7 @@ func (c *Client) GetGrant(ctx context.Context, ref string) (*api.Grant, error) {
 	return call[api.Grant](ctx, c, request{method: http.MethodGet, path: grantPath(ref)})
 }
 
-// ListGrants returns the grants that the caller can see, by ID.
+// ListGrants returns the grants that the caller can see.
 func (c *Client) ListGrants(ctx context.Context) ([]api.Grant, error) {
 	return list[api.Grant](ctx, c, grantsPath, nil)
 }

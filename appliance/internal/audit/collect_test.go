@@ -16,13 +16,13 @@ import (
 // sandbox returns the subject of a sandbox that has a record.
 func (r *rig) sandbox() func() Subject {
 	ctx := r.t.Context()
-	check(r.t, r.Store.ReplaceKeys(ctx, store.DefaultTeam, "ann", "digest"))
+	check(r.t, r.Store.ReplaceFirstKey(ctx, "digest"))
 	owner, err := r.Store.KeyHolder(ctx, "digest")
 	check(r.t, err)
 	check(r.t, r.Store.CreateInstallation(ctx, store.Installation{ID: "installation"}))
 	host, err := r.Store.OnlyHost(ctx)
 	check(r.t, err)
-	sb := &store.Sandbox{Object: store.NewObject(store.DefaultTeam, "box"), OwnerID: owner.ID, HostID: host}
+	sb := &store.Sandbox{Object: store.NewObject(store.DefaultTeam, "box"), Owned: store.Owned{OwnerID: owner.ID}, HostID: host}
 	check(r.t, r.Store.Sandboxes.Insert(ctx, sb, store.Claim{}))
 	return func() Subject { return Subject{sb.TeamID, sb.ID, sb.Name} }
 }

@@ -31,7 +31,7 @@ const (
 type Subject struct{ TeamID, SandboxID, SandboxName string }
 
 // Caller is who made a call.
-type Caller struct{ Actor, TokenID, RequestID string }
+type Caller struct{ Actor, KeyID, TokenID, RequestID string }
 
 type callerKey struct{}
 
@@ -50,7 +50,7 @@ func CallerOf(ctx context.Context) Caller {
 // is the host unless it says otherwise. Record waits only if the disk lags far behind.
 func (t *Trail) Record(ctx context.Context, about Subject, event api.AuditEvent) {
 	c := CallerOf(ctx)
-	event.Actor, event.TokenID, event.RequestID = c.Actor, c.TokenID, c.RequestID
+	event.Actor, event.KeyID, event.TokenID, event.RequestID = c.Actor, c.KeyID, c.TokenID, c.RequestID
 	e := newEntry(about, event)
 	if e.Pool == poolStrangers {
 		if ok, mark := t.strangers.take(1); mark {
@@ -103,14 +103,15 @@ func newEntry(about Subject, event api.AuditEvent) *store.AuditEntry {
 	return e
 }
 
-var keyPattern = regexp.MustCompile(`(ingle_[a-z_]+_)[A-Z2-7]{26,}`)
+// A key that was made elsewhere can have any characters.
+var keyPattern = regexp.MustCompile(`(ingle_key_)[!-~]{32,}|(ingle_[a-z_]+_)[A-Z2-7]{26,}`)
 
 // hideKeys takes the appliance's own keys and tokens out of a text.
 func hideKeys(text string) string {
 	if !strings.Contains(text, "ingle_") {
 		return text
 	}
-	return keyPattern.ReplaceAllString(text, "${1}...")
+	return keyPattern.ReplaceAllString(text, "${1}${2}...")
 }
 
 // cost is about what an entry takes, in memory and on disk.

@@ -22,6 +22,7 @@ var vendorCodes = map[api.Code]string{
 	api.CodeCommandNotFound: "not_found",
 	api.CodeNameTaken:       "conflict",
 	api.CodeNoCapacity:      "host_capacity",
+	api.CodeQuotaExceeded:   "host_capacity",
 	api.CodeInternal:        "internal_error",
 	api.CodeGuestFailed:     "internal_error",
 	api.CodeUnavailable:     "service_unavailable",

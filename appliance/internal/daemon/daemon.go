@@ -20,12 +20,14 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/image"
 	"github.com/ingle-sh/ingle/appliance/internal/machine"
 	"github.com/ingle-sh/ingle/appliance/internal/netlog"
+	"github.com/ingle-sh/ingle/appliance/internal/oidc"
 	"github.com/ingle-sh/ingle/appliance/internal/preview"
 	"github.com/ingle-sh/ingle/appliance/internal/sandbox"
 	"github.com/ingle-sh/ingle/appliance/internal/secret"
 	"github.com/ingle-sh/ingle/appliance/internal/server"
 	"github.com/ingle-sh/ingle/appliance/internal/ssh"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
+	"github.com/ingle-sh/ingle/appliance/internal/team"
 	"github.com/ingle-sh/ingle/appliance/internal/template"
 )
 
@@ -191,7 +193,7 @@ func assemble(ctx context.Context, opts Options, db *store.Store, sockets *socke
 			VMM: api.VMM{Name: info.Name, Version: info.Version, Emulated: info.Emulated},
 		},
 		Store: db, Keyring: install.keyring, Sandboxes: sandboxes, Templates: templates, Secrets: gate.Secrets, Policies: gate.Policies, NetLog: netLog, Log: log,
-		Audit:    trail,
+		Audit: trail, Teams: &team.Service{Store: db, Changed: gate.Refresh}, OIDC: oidc.NewVerifier(upstream.registries),
 		Previews: &preview.Service{Store: db, Site: sockets.site}, SSH: ssh.New(install.keyring.MAC([]byte("ssh host key")), sandboxes),
 	}, stop, nil
 }

@@ -76,7 +76,7 @@ func (r *keyRig) create(n int) {
 		i := len(r.values)
 		value := strings.Repeat("v", 1+i*i*37%400)
 		spec := api.SecretCreate{SecretSpec: api.SecretSpec{Name: fmt.Sprint("s", time.Now().UnixNano()), Hosts: []string{"a.test"}, Auth: &api.SecretAuth{Type: "bearer"}}, Value: api.SecretValue(value)}
-		id, err := (&secret.Service{Store: r.db, Keyring: r.ring}).Create(r.Context(), store.Principal{TeamID: store.DefaultTeam}, spec, store.Claim{})
+		id, err := (&secret.Service{Store: r.db, Keyring: r.ring}).Create(r.Context(), store.Caller{TeamID: store.DefaultTeam}, spec, store.Claim{})
 		r.ok(err)
 		r.values[id] = value
 	}

@@ -37,7 +37,7 @@ func view(p *store.Policy) api.EgressPolicy {
 }
 
 // Create creates a policy and returns its ID.
-func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.EgressPolicySpec, claim store.Claim) (string, error) {
+func (s *Service) Create(ctx context.Context, caller store.Caller, spec api.EgressPolicySpec, claim store.Claim) (string, error) {
 	p := &store.Policy{Object: store.NewObject(caller.TeamID, spec.Name), EgressRules: api.EgressRules{Allow: spec.Allow, Deny: spec.Deny}}
 	if err := checkPolicy(p); err != nil {
 		return "", err

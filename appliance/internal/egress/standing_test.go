@@ -42,7 +42,7 @@ func TestWhoseRulesHold(t *testing.T) {
 		}
 	}
 
-	id, err := s.Create(ctx, store.Principal{TeamID: store.DefaultTeam}, api.EgressPolicySpec{Name: "p", Allow: rules{{Host: "b.example"}}, Deny: rules{{Host: "a.test"}}}, store.Claim{})
+	id, err := s.Create(ctx, store.Caller{TeamID: store.DefaultTeam}, api.EgressPolicySpec{Name: "p", Allow: rules{{Host: "b.example"}}, Deny: rules{{Host: "a.test"}}}, store.Claim{})
 	if err = errors.Join(err, s.Delete(ctx, store.DefaultTeam, id)); err != nil {
 		t.Fatal(err)
 	}

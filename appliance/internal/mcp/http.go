@@ -10,12 +10,12 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"strings"
 	"sync"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/auth"
 	"github.com/ingle-sh/ingle/appliance/internal/inprocess"
 	"github.com/ingle-sh/ingle/guest/earlyreply"
 )
@@ -68,8 +68,8 @@ func (e *endpoint) serve(w http.ResponseWriter, r *http.Request) error {
 	if e.origins.Check(r) != nil {
 		return api.Errorf(api.CodeForbidden, "a web page of another origin cannot use %s; connect from a program", route)
 	}
-	scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if key = strings.TrimSpace(key); key == "" || !strings.EqualFold(scheme, "Bearer") {
+	key := auth.Bearer(r)
+	if key == "" {
 		return api.Errorf(api.CodeUnauthorized, "send an API key or a sandbox's token in the header Authorization: Bearer KEY")
 	}
 	c, err := e.connect(r, key)

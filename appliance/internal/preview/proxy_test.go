@@ -27,7 +27,7 @@ import (
 type rig struct {
 	*Service
 	t           *testing.T
-	owner       store.Principal
+	owner       store.Caller
 	at          Place
 	url, token  string
 	front       *httptest.Server
@@ -41,9 +41,9 @@ func newRig(t *testing.T, pattern string, guest http.HandlerFunc) *rig {
 	ctx := t.Context()
 	db := harness.Must(store.Open(ctx, filepath.Join(t.TempDir(), "db")))(t)
 	t.Cleanup(func() { harness.Check(t, db.Close()) })
-	harness.Check(t, errors.Join(db.CreateInstallation(ctx, store.Installation{ID: "test"}), db.ReplaceKeys(ctx, store.DefaultTeam, "owner", "digest")))
+	harness.Check(t, errors.Join(db.CreateInstallation(ctx, store.Installation{ID: "test"}), db.ReplaceFirstKey(ctx, "digest")))
 	r := &rig{t: t, Service: &Service{Store: db, Site: harness.Must(ParseSite(pattern))(t)}, owner: *harness.Must(db.KeyHolder(ctx, "digest"))(t)}
-	sb := &store.Sandbox{Object: store.NewObject(store.DefaultTeam, "web"), OwnerID: r.owner.ID, HostID: harness.Must(db.OnlyHost(ctx))(t)}
+	sb := &store.Sandbox{Object: store.NewObject(store.DefaultTeam, "web"), Owned: store.Owned{OwnerID: r.owner.ID}, HostID: harness.Must(db.OnlyHost(ctx))(t)}
 	harness.Check(t, db.Sandboxes.Insert(ctx, sb, store.Claim{}))
 	r.at = Place{Team: store.DefaultTeam, Sandbox: sb.Name, Port: 3000}
 	r.url = r.put(api.PreviewSpec{})
@@ -69,7 +69,7 @@ func (r *rig) put(spec api.PreviewSpec) string {
 	return harness.Must(r.Put(r.t.Context(), r.owner, r.at, spec))(r.t).URL
 }
 
-func (r *rig) issue(caller store.Principal, at Place) api.PreviewToken {
+func (r *rig) issue(caller store.Caller, at Place) api.PreviewToken {
 	return harness.Must(r.IssueToken(r.t.Context(), caller, at, api.TokenRequest{}))(r.t)
 }
 

@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/auth"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
@@ -46,7 +44,7 @@ func (s *Service) find(ctx context.Context, at Place) (*store.Preview, error) {
 }
 
 // Put makes a preview or replaces its spec.
-func (s *Service) Put(ctx context.Context, caller store.Principal, at Place, spec api.PreviewSpec) (api.Preview, error) {
+func (s *Service) Put(ctx context.Context, caller store.Caller, at Place, spec api.PreviewSpec) (api.Preview, error) {
 	if spec.Access = cmp.Or(spec.Access, api.PreviewPrivate); spec.Access != api.PreviewPrivate && !public(spec) {
 		return api.Preview{}, api.Invalid("access", "%.40q is not a choice; use private or public", spec.Access)
 	}
@@ -55,8 +53,12 @@ func (s *Service) Put(ctx context.Context, caller store.Principal, at Place, spe
 		return api.Preview{}, err
 	}
 	p, err := s.Store.PutPreview(ctx, caller.ID, store.Preview{SandboxID: sb.ID, Port: at.Port, Spec: spec}, func(old *store.Preview) error {
-		if caller.OnlySandbox != "" && (old == nil && public(spec) || old != nil && old.Spec != spec) {
-			return api.Errorf(api.CodeForbidden, "a sandbox's token can only add a private preview; use an API key to make one public or to change one")
+		switch {
+		case caller.IsAdmin() || old != nil && old.Spec == spec:
+		case public(spec):
+			return api.Errorf(api.CodeForbidden, "only an admin's key can make a preview public; make a private one, and share a link with a token")
+		case old != nil && (caller.OnlySandbox != "" || sb.OwnerID != caller.ID):
+			return api.Errorf(api.CodeForbidden, "a token or a grant can only add a private preview; the sandbox's owner or an admin can change one")
 		}
 		return nil
 	})
@@ -101,23 +103,19 @@ func (s *Service) Delete(ctx context.Context, at Place) error {
 	return s.Store.DeletePreview(ctx, sb.ID, at.Port)
 }
 
-// IssueToken makes a token for a preview. It lasts no longer than the caller's own token.
-func (s *Service) IssueToken(ctx context.Context, caller store.Principal, at Place, req api.TokenRequest) (api.PreviewToken, error) {
-	expiry, err := auth.Expiry(req)
+// IssueToken makes a token for a preview.
+func (s *Service) IssueToken(ctx context.Context, caller store.Caller, at Place, req api.TokenRequest) (api.PreviewToken, error) {
+	expiry, err := auth.Expiry(caller, req)
 	if err != nil {
 		return api.PreviewToken{}, err
-	}
-	if caller.TokenID != "" && caller.TokenExpiresAt.Before(expiry) {
-		expiry = caller.TokenExpiresAt
 	}
 	p, err := s.find(ctx, at)
 	if err != nil {
 		return api.PreviewToken{}, err
 	}
-	secret := auth.NewSecret(tokenPrefix)
-	t := store.PreviewToken{ID: uuid.NewString(), PreviewID: p.ID, Digest: auth.Digest(secret), ExpiresAt: expiry}
-	link := s.Site.origin(p) + "/?" + api.ParamPreviewToken + "=" + secret
-	return api.PreviewToken{ID: t.ID, Token: api.SecretValue(secret), URL: api.SecretValue(link), ExpiresAt: expiry}, s.Store.InsertPreviewToken(ctx, caller, t)
+	secret, t := auth.NewToken(tokenPrefix, expiry)
+	link := s.Site.origin(p) + "/?" + api.ParamPreviewToken + "=" + string(secret)
+	return api.PreviewToken{ID: t.ID, Token: secret, URL: api.SecretValue(link), ExpiresAt: expiry}, s.Store.InsertPreviewToken(ctx, caller, p.ID, t)
 }
 
 // ListTokens returns a page of a preview's live tokens.
@@ -131,7 +129,7 @@ func (s *Service) ListTokens(ctx context.Context, at Place, page store.Page) (no
 	if len(found) > page.Limit {
 		found, next = found[:page.Limit], found[page.Limit-1].ID
 	}
-	return store.View(found, next, func(t store.PreviewToken) api.PreviewToken { return api.PreviewToken{ID: t.ID, ExpiresAt: t.ExpiresAt} }), err
+	return store.View(found, next, func(t store.Token) api.PreviewToken { return api.PreviewToken{ID: t.ID, ExpiresAt: t.ExpiresAt} }), err
 }
 
 // RevokeToken ends one token of a preview, unless it has ended.
@@ -140,15 +138,11 @@ func (s *Service) RevokeToken(ctx context.Context, at Place, id string) error {
 	if err != nil {
 		return err
 	}
-	p, err := s.find(ctx, at)
-	if api.HasCode(err, api.CodeNotFound) {
-		_, err = s.Store.Sandboxes.Get(ctx, at.Team, at.Sandbox)
-		return err // its tokens went with the preview
-	}
+	sb, err := s.Store.Sandboxes.Get(ctx, at.Team, at.Sandbox)
 	if err != nil {
 		return err
 	}
-	return s.Store.DeletePreviewToken(ctx, p.ID, id)
+	return s.Store.DeletePreviewToken(ctx, sb, at.Port, id)
 }
 
 // RevokeTokens ends all of a preview's tokens.
@@ -163,7 +157,10 @@ func (s *Service) RevokeTokens(ctx context.Context, at Place) error {
 // admit returns the preview of a sandbox's port, if it is public or one of tokens
 // opens it. That token comes with it, and when it expires.
 func (s *Service) admit(ctx context.Context, sandboxID string, port int, tokens []string) (p *store.Preview, token string, expiry time.Time, err error) {
-	if p, err = s.Store.Preview(ctx, sandboxID, port); err != nil || public(p.Spec) {
+	if p, err = s.Store.Preview(ctx, sandboxID, port); err == nil && p.OwnerDisabled {
+		err = api.Errorf(api.CodeForbidden, "this preview is closed, since its sandbox's owner has been disabled")
+	}
+	if err != nil || public(p.Spec) {
 		return p, "", expiry, err
 	}
 	for _, token := range tokens {

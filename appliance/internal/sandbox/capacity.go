@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"runtime"
@@ -38,42 +40,37 @@ type capacity struct {
 // claim is what one sandbox has of the host.
 type claim struct {
 	api.Size
+	team string
 	// passing says that it is going to be released without anyone asking.
 	passing bool
 }
 
 func claimOf(r *store.Sandbox) claim {
-	return claim{r.Size, pausesItself(r) || r.State == api.SandboxPausing}
+	return claim{r.Size, r.TeamID, pausesItself(r) || r.State == api.SandboxPausing}
 }
 
 // load is the sum of some claims.
 type load struct {
-	vcpu, memoryMiB, largestMiB int
+	count, vcpu, memoryMiB, largestMiB int
 }
 
 func (l load) plus(size api.Size) load {
-	return load{l.vcpu + size.VCPU, l.memoryMiB + size.MemoryMiB, max(l.largestMiB, size.MemoryMiB)}
+	return load{l.count + 1, l.vcpu + size.VCPU, l.memoryMiB + size.MemoryMiB, max(l.largestMiB, size.MemoryMiB)}
 }
 
-// others adds up the claims but one. The caller holds c.mu.
-func (c *capacity) others(except string) (total load) {
+// sum adds up the claims that count, but for one sandbox's. The caller holds c.mu.
+func (c *capacity) sum(except string, counts func(claim) bool) (total load) {
 	for id, held := range c.claims {
-		if id != except {
+		if id != except && counts(held) {
 			total = total.plus(held.Size)
 		}
 	}
 	return total
 }
 
-// lasting is others for the claims that are not passing.
-func (c *capacity) lasting(except string) (total load) {
-	for id, held := range c.claims {
-		if id != except && !held.passing {
-			total = total.plus(held.Size)
-		}
-	}
-	return total
-}
+func everyClaim(claim) bool { return true }
+
+func isLasting(c claim) bool { return !c.passing }
 
 // markTemporary tells the caller of a refusal that it has only to wait, if the
 // same check passes without the work that ends by itself.
@@ -89,16 +86,50 @@ func temporary(err error) bool {
 	return ok && e.Temporary
 }
 
-// admit gives a sandbox a claim, in place of any that it has, if that fits.
-func (c *capacity) admit(id string, asked claim) error {
+// admit claims room for a sandbox to run at a size.
+func (s *Service) admit(ctx context.Context, r *store.Sandbox, size api.Size) error {
+	team, err := s.Store.Team(ctx, r.TeamID)
+	if err != nil {
+		return err
+	}
+	asked := claimOf(r)
+	asked.Size = size
+	return s.capacity.admit(r.ID, asked, team)
+}
+
+// admit gives a sandbox a claim, in place of any that it has, if that fits its team and the host.
+func (c *capacity) admit(id string, asked claim, team *store.Team) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if held, ok := c.claims[id]; !ok || asked.VCPU > held.VCPU || asked.MemoryMiB > held.MemoryMiB {
-		if err := c.fits(c.others(id).plus(asked.Size), c.copying); err != nil {
-			return markTemporary(err, c.fits(c.lasting(id).plus(asked.Size), 0))
+		check := func(counts func(claim) bool, copying int64) error {
+			ours := c.sum(id, func(other claim) bool { return other.team == asked.team && counts(other) })
+			return cmp.Or(withinQuota(team, ours.plus(asked.Size), asked.Size, held), c.fits(c.sum(id, counts).plus(asked.Size), copying))
+		}
+		if err := check(everyClaim, c.copying); err != nil {
+			lasting := check(isLasting, 0)
+			return markTemporary(cmp.Or(lasting, err), lasting)
 		}
 	}
 	c.claims[id] = asked
+	return nil
+}
+
+// withinQuota refuses a team's load only for a part that a sandbox asks more of than it held.
+func withinQuota(team *store.Team, l load, asked api.Size, held claim) error {
+	for _, part := range []struct {
+		name, fix    string
+		grows        bool
+		total, limit int
+	}{
+		{"running_sandboxes", "pause some", held == claim{}, l.count, team.Quota.RunningSandboxes},
+		{"vcpu", "pause some, use fewer vCPUs", asked.VCPU > held.VCPU, l.vcpu, team.Quota.VCPU},
+		{"memory_mib", "pause some, use less memory", asked.MemoryMiB > held.MemoryMiB, l.memoryMiB, team.Quota.MemoryMiB},
+	} {
+		if part.grows && part.limit > 0 && part.total > part.limit {
+			return team.OverQuota(part.name, part.total, part.limit, part.fix)
+		}
+	}
 	return nil
 }
 
@@ -141,7 +172,7 @@ func (c *capacity) room(l load, extra int64) error {
 func (c *capacity) checkDisk() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.room(c.others(""), 0)
+	return c.room(c.sum("", everyClaim), 0)
 }
 
 // admitCopy claims room for a copy of a home until done, if that fits.
@@ -152,8 +183,8 @@ func (c *capacity) admitCopy(src snapshot.Home) (done func(), err error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := c.room(c.others(""), c.copying+bytes); err != nil {
-		return nil, markTemporary(err, c.room(c.lasting(""), bytes))
+	if err := c.room(c.sum("", everyClaim), c.copying+bytes); err != nil {
+		return nil, markTemporary(err, c.room(c.sum("", isLasting), bytes))
 	}
 	c.copying += bytes
 	return func() {

@@ -38,6 +38,8 @@ func TestCopiesUnderWayClaimTheirRoomUnlessTheyShareBlocks(t *testing.T) {
 	}
 }
 
+var unlimited = &store.Team{}
+
 func TestMemoryIsAdmittedUpToTheOvercommit(t *testing.T) {
 	var host unix.Sysinfo_t
 	if err := unix.Sysinfo(&host); err != nil {
@@ -46,22 +48,22 @@ func TestMemoryIsAdmittedUpToTheOvercommit(t *testing.T) {
 	all := claim{Size: api.Size{MemoryMiB: int(host.Totalram * uint64(host.Unit) >> 20)}}
 	c := &capacity{Admission: Admission{MemoryOvercommit: 2}, claims: map[string]claim{}}
 	for _, id := range []string{"a", "b", "b"} {
-		if err := c.admit(id, all); err != nil {
+		if err := c.admit(id, all, unlimited); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if err := c.admit("c", claim{Size: api.Size{MemoryMiB: 1}}); !api.HasCode(err, api.CodeNoCapacity) || temporary(err) {
+	if err := c.admit("c", claim{Size: api.Size{MemoryMiB: 1}}, unlimited); !api.HasCode(err, api.CodeNoCapacity) || temporary(err) {
 		t.Errorf("one more MiB gave %#v", err)
 	}
 	c.follow(&store.Sandbox{Object: store.Object{ID: "a"}, State: api.SandboxPausing, Size: all.Size})
-	if err := c.admit("c", all); !temporary(err) {
+	if err := c.admit("c", all, unlimited); !temporary(err) {
 		t.Errorf("what fits after a pause gave %#v", err)
 	}
-	if err := c.admit("c", claim{Size: api.Size{MemoryMiB: all.MemoryMiB + 1}}); err == nil || temporary(err) {
+	if err := c.admit("c", claim{Size: api.Size{MemoryMiB: all.MemoryMiB + 1}}, unlimited); err == nil || temporary(err) {
 		t.Errorf("what will not fit even then gave %#v", err)
 	}
 	c.release("a")
-	if err := c.admit("c", all); err != nil {
+	if err := c.admit("c", all, unlimited); err != nil {
 		t.Errorf("after a release: %v", err)
 	}
 }

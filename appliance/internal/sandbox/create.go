@@ -17,9 +17,13 @@ const (
 )
 
 // Create records a sandbox and returns its ID. It is made in the background.
-func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.SandboxSpec, claim store.Claim) (id string, err error) {
+func (s *Service) Create(ctx context.Context, caller store.Caller, spec api.SandboxSpec, claim store.Claim) (id string, err error) {
+	owned, err := s.Store.NewOwned(ctx, caller, spec.Owner)
+	if err != nil {
+		return "", err
+	}
 	r := &store.Sandbox{
-		Object: store.NewObject(caller.TeamID, spec.Name), OwnerID: caller.ID, HostID: s.HostID, State: api.SandboxCreating,
+		Object: store.NewObject(caller.TeamID, spec.Name), Owned: owned, HostID: s.HostID, State: api.SandboxCreating,
 		Template: spec.Template, FromSnapshot: spec.FromSnapshot, FromSandbox: spec.FromSandbox, FromImage: spec.FromImage,
 		Egress: ownRules(spec.Egress), Env: spec.Env, Metadata: spec.Metadata, LogFiles: spec.LogFiles, Controls: spec.Controls,
 		Origin: store.Origin{Version: spec.TemplateVersion},
@@ -35,7 +39,7 @@ func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.S
 	if err := s.plan(ctx, r, spec); err != nil {
 		return "", err
 	}
-	inline, err := s.Secrets.Inline(r, spec)
+	inline, err := s.Secrets.Inline(caller, r, spec)
 	if err == nil {
 		err = s.check(r)
 	}
@@ -45,7 +49,7 @@ func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.S
 	if err := s.keepUploads(r); err != nil {
 		return "", err
 	}
-	if err := s.capacity.admit(r.ID, claimOf(r)); err != nil {
+	if err := s.admitNew(ctx, r, r.Size); err != nil {
 		return "", err
 	}
 
@@ -109,11 +113,26 @@ func (s *Service) plan(ctx context.Context, r *store.Sandbox, spec api.SandboxSp
 		// The source's processes hold its stand-ins, which stay if their secrets do.
 		inherited := map[string]store.SecretBinding{}
 		for variable, binding := range r.Secrets {
-			inherited[variable] = store.SecretBinding{ID: binding.ID, StandIn: binding.StandIn, Ref: binding.ID}
+			binding.Ref = binding.ID
+			inherited[variable] = binding
 		}
 		r.Secrets, err = s.Secrets.Bind(ctx, r.TeamID, spec.Secrets, inherited)
 	}
+	if err == nil && r.Incoming {
+		for variable := range spec.InlineSecrets {
+			r.Secrets = without(r.Secrets, variable)
+		}
+		r.Secrets, err = s.Secrets.Inherit(ctx, r.TeamID, r.Secrets)
+	}
 	return err
+}
+
+// admitNew refuses a new sandbox that its team or the host has no room for.
+func (s *Service) admitNew(ctx context.Context, r *store.Sandbox, size api.Size) error {
+	if err := s.Store.CheckQuota(ctx, r.TeamID, api.Quota{Sandboxes: 1, DiskMiB: size.DiskMiB}); err != nil {
+		return err
+	}
+	return s.admit(ctx, r, size)
 }
 
 // inBackground becomes a sandbox's owner at once, and then runs work with a

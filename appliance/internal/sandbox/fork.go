@@ -22,8 +22,8 @@ func (s *Service) planFork(ctx context.Context, r *store.Sandbox, spec api.Sandb
 		if from, err = s.Store.Snapshots.Resolve(ctx, r.TeamID, spec.FromSnapshot, "from_snapshot"); err != nil {
 			return err
 		}
-		r.SnapshotID, source = from.ID, from.Source
-		if err = s.admitFork(r, spec, source.Size, source.Origin); err == nil {
+		r.SnapshotID, r.ParentID, source = from.ID, from.SandboxID, from.Source
+		if err = s.admitFork(ctx, r, spec, source.Size, source.Origin); err == nil {
 			_, err = s.copySnapshot(ctx, from, "from_snapshot", next)
 		}
 	} else {
@@ -31,9 +31,10 @@ func (s *Service) planFork(ctx context.Context, r *store.Sandbox, spec api.Sandb
 		if from, err = s.Store.Sandboxes.Resolve(ctx, r.TeamID, spec.FromSandbox, "from_sandbox"); err != nil {
 			return err
 		}
+		r.ParentID = from.ID
 		_, err = s.own(ctx, r.TeamID, from.ID, func(ctx context.Context, o *owner) (err error) {
 			copying := passage{action: api.ActionSnapshot, target: r.ID, since: time.Now()}
-			if err = s.admitFork(r, spec, o.record.Size, o.record.Origin); err == nil {
+			if err = s.admitFork(ctx, r, spec, o.record.Size, o.record.Origin); err == nil {
 				source, err = o.copyTo(ctx, next)
 			}
 			if err == nil {
@@ -56,14 +57,14 @@ func (s *Service) planFork(ctx context.Context, r *store.Sandbox, spec api.Sandb
 }
 
 // admitFork refuses what it can before a copy is made.
-func (s *Service) admitFork(r *store.Sandbox, spec api.SandboxSpec, size api.Size, origin store.Origin) error {
+func (s *Service) admitFork(ctx context.Context, r *store.Sandbox, spec api.SandboxSpec, size api.Size, origin store.Origin) error {
 	if spec.TemplateVersion != 0 && spec.TemplateVersion != origin.Version {
 		return api.Invalid("template_version", "a fork has its source's version, %d; leave it out, and move the fork afterwards", origin.Version)
 	}
 	if err := checkForkSize(spec.Size, size); err != nil {
 		return err
 	}
-	return s.capacity.admit(r.ID, claim{size, pausesItself(r)})
+	return s.admitNew(ctx, r, size)
 }
 
 func checkForkSize(asked, source api.Size) error {
@@ -91,7 +92,7 @@ func (s *Service) RollBack(ctx context.Context, team, ref string, req api.Rollba
 		}
 		run := o.record.State == api.SandboxRunning
 		if run {
-			if err := s.capacity.admit(o.record.ID, claim{to.Size, pausesItself(o.record)}); err != nil {
+			if err := s.admit(ctx, o.record, to.Size); err != nil {
 				return err
 			}
 		}

@@ -35,7 +35,7 @@ func (c *capacity) describe(host *api.Host) error {
 		return err
 	}
 	c.mu.Lock()
-	taken := c.others("")
+	taken := c.sum("", everyClaim)
 	host.RunningSandboxes = len(c.claims)
 	c.mu.Unlock()
 

@@ -99,7 +99,7 @@ func (o *owner) begin(ctx context.Context, state api.SandboxState, message strin
 	if over := o.Rates.overBudget(o.record, store.Now()); over != nil {
 		return over
 	}
-	if err := o.capacity.admit(o.record.ID, claimOf(o.record)); err != nil {
+	if err := o.admit(ctx, o.record, o.record.Size); err != nil {
 		return err
 	}
 	err := o.setState(ctx, state, message)

@@ -69,20 +69,7 @@ func (s *Service) view(ctx context.Context, r *store.Sandbox) (api.Sandbox, erro
 // viewer returns the way to describe records, having looked up which of their
 // bindings still hold.
 func (s *Service) viewer(ctx context.Context, team string, records ...*store.Sandbox) (func(*store.Sandbox) api.Sandbox, error) {
-	var policyIDs, secretIDs []string
-	for _, r := range records {
-		for _, binding := range r.Policies {
-			policyIDs = append(policyIDs, binding.ID)
-		}
-		for _, binding := range r.Secrets {
-			secretIDs = append(secretIDs, binding.ID)
-		}
-	}
-	policies, err := s.Store.Policies.Existing(ctx, team, policyIDs)
-	if err != nil {
-		return nil, err
-	}
-	secrets, err := s.Store.Secrets.Existing(ctx, team, secretIDs)
+	holding, err := s.holdingBindings(ctx, team, records)
 	if err != nil {
 		return nil, err
 	}
@@ -93,9 +80,9 @@ func (s *Service) viewer(ctx context.Context, team string, records ...*store.San
 	guestID := s.Host.Guest.ID()
 	return func(r *store.Sandbox) api.Sandbox {
 		v := api.Sandbox{
-			ID: r.ID, State: r.State, StatusMessage: s.status(r), TemplateID: r.TemplateID,
+			ID: r.ID, State: r.State, StatusMessage: s.status(r), TemplateID: r.TemplateID, Ownership: r.Ownership(), ParentID: r.ParentID,
 			SandboxSpec: api.SandboxSpec{
-				Name: r.Name, Template: r.Template, TemplateVersion: r.Origin.Version, FromSnapshot: r.FromSnapshot, FromSandbox: r.FromSandbox,
+				Name: r.Name, Owner: r.Owner, Template: r.Template, TemplateVersion: r.Origin.Version, FromSnapshot: r.FromSnapshot, FromSandbox: r.FromSandbox,
 				FromImage: r.FromImage, Egress: r.Egress, Metadata: r.Metadata, LogFiles: r.LogFiles, Size: r.Size, Controls: r.Controls, Workspace: r.Workspace,
 			},
 			LatestTemplateVersion: latest[r.TemplateID], PersistentPaths: r.Origin.PersistentPaths, AgentCmd: r.Origin.AgentCmd,
@@ -115,14 +102,36 @@ func (s *Service) viewer(ctx context.Context, team string, records ...*store.San
 		}
 		for _, binding := range r.Policies {
 			v.EgressPolicies = append(v.EgressPolicies, binding.Ref)
-			v.EgressBindings = append(v.EgressBindings, api.Binding{ID: binding.ID, Revoked: !policies[binding.ID]})
+			v.EgressBindings = append(v.EgressBindings, api.Binding{ID: binding.ID, Revoked: !holding[bond{id: binding.ID}]})
 		}
 		for variable, binding := range r.Secrets {
 			v.Secrets[variable] = binding.Ref
-			v.SecretBindings[variable] = api.Binding{ID: binding.ID, Revoked: !secrets[binding.ID]}
+			v.SecretBindings[variable] = api.Binding{ID: binding.ID, Revoked: !holding[bond{binding.ID, binding.User}]}
 		}
 		return v
 	}, nil
+}
+
+// bond is a policy or a secret, and the sandbox user who bound it if one did.
+type bond struct{ id, user string }
+
+// holdingBindings says of each of the records' bindings whether it still holds.
+func (s *Service) holdingBindings(ctx context.Context, team string, records []*store.Sandbox) (holding map[bond]bool, err error) {
+	holding = map[bond]bool{}
+	ask := func(reaches func(ctx context.Context, team, user, id string) (bool, error), b bond) {
+		if _, asked := holding[b]; !asked && err == nil {
+			holding[b], err = reaches(ctx, team, b.user, b.id)
+		}
+	}
+	for _, r := range records {
+		for _, binding := range r.Policies {
+			ask(s.Store.Policies.Reaches, bond{id: binding.ID})
+		}
+		for _, binding := range r.Secrets {
+			ask(s.Store.Secrets.Reaches, bond{binding.ID, binding.User})
+		}
+	}
+	return holding, err
 }
 
 // latestVersions returns the newest version of each of the records' templates, by its ID.

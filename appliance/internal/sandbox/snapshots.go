@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,8 +23,12 @@ func (s *Service) snapshotHome(id string) snapshot.Home {
 }
 
 // CreateSnapshot snapshots a sandbox as it is, and returns the snapshot's ID.
-func (s *Service) CreateSnapshot(ctx context.Context, caller store.Principal, spec api.SnapshotSpec, claim store.Claim) (string, error) {
-	r := &store.Snapshot{Object: store.NewObject(caller.TeamID, spec.Name), OwnerID: caller.ID, Sandbox: spec.Sandbox}
+func (s *Service) CreateSnapshot(ctx context.Context, caller store.Caller, spec api.SnapshotSpec, claim store.Claim) (string, error) {
+	owned, err := s.Store.NewOwned(ctx, caller, spec.Owner)
+	if err != nil {
+		return "", err
+	}
+	r := &store.Snapshot{Object: store.NewObject(caller.TeamID, spec.Name), Owned: owned, Sandbox: spec.Sandbox}
 	r.Name = cmp.Or(r.Name, "snapshot-"+r.ID[:8])
 	if err := api.CheckName(r.Name); err != nil {
 		return "", err
@@ -38,6 +43,9 @@ func (s *Service) CreateSnapshot(ctx context.Context, caller store.Principal, sp
 
 // snapshot fills in and records r.
 func (o *owner) snapshot(ctx context.Context, r *store.Snapshot, claim store.Claim) (err error) {
+	if err := o.Store.CheckQuota(ctx, r.TeamID, r.Growth(nil)); err != nil {
+		return err
+	}
 	unlock, err := o.owners.Lock(ctx, r.ID)
 	if err != nil {
 		return err
@@ -143,7 +151,7 @@ func (s *Service) copySnapshot(ctx context.Context, r *store.Snapshot, field str
 
 func (s *Service) viewSnapshot(r *store.Snapshot) api.Snapshot {
 	return api.Snapshot{
-		ID: r.ID, SnapshotSpec: api.SnapshotSpec{Name: r.Name, Sandbox: r.Sandbox}, SandboxID: r.SandboxID,
+		ID: r.ID, SnapshotSpec: api.SnapshotSpec{Name: r.Name, Sandbox: r.Sandbox, Owner: r.Owner}, Ownership: r.Ownership(), SandboxID: r.SandboxID,
 		Checkpoint: r.Checkpoint, HasMemory: r.HasMemory, TemplateID: r.TemplateID, TemplateVersion: r.Origin.Version,
 		Size: r.Size, StoredBytes: s.snapshotHome(r.ID).StoredBytes(), CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt,
 	}
@@ -172,14 +180,14 @@ func (s *Service) ListSnapshots(ctx context.Context, team, sandbox string, page 
 	return store.View(found, next, s.viewSnapshot), err
 }
 
-// UpdateSnapshot renames a snapshot. A renamed checkpoint is kept like any other.
+// UpdateSnapshot renames a snapshot or hands it on. A renamed checkpoint is kept like any other.
 func (s *Service) UpdateSnapshot(ctx context.Context, team, ref string, update api.SnapshotUpdate) (api.Snapshot, error) {
 	var r *store.Snapshot
 	err := s.withSnapshot(ctx, team, ref, func(ctx context.Context, found *store.Snapshot) (err error) {
 		r, err = s.Store.Snapshots.Update(ctx, team, found.ID, func(r *store.Snapshot) error {
 			store.Set(&r.Name, update.Name)
 			r.Checkpoint = r.Checkpoint && r.Name == found.Name
-			return api.CheckName(r.Name)
+			return cmp.Or(s.Store.SetOwner(ctx, team, &r.Owned, update.Owner), api.CheckName(r.Name))
 		})
 		return err
 	})
@@ -226,8 +234,14 @@ func (s *Service) deleteSnapshot(ctx context.Context, r *store.Snapshot) error {
 func (o *owner) checkpoint(ctx context.Context) error {
 	now := store.Now()
 	name := fmt.Sprintf("checkpoint-%s-%s", o.record.ID[:8], now.Format("20060102T150405Z"))
-	r := &store.Snapshot{Object: store.NewObject(o.record.TeamID, name), OwnerID: o.record.OwnerID, Sandbox: o.record.Name, Checkpoint: true}
-	failure := o.snapshot(ctx, r, store.Claim{})
+	r := &store.Snapshot{Object: store.NewObject(o.record.TeamID, name), Sandbox: o.record.Name, Checkpoint: true}
+	r.OwnerID, r.OwnerName = o.record.OwnerID, o.record.OwnerName
+	keep := cmp.Or(o.record.Controls.CheckpointKeep, api.DefaultCheckpointKeep)
+	earlier, failure := o.Store.SnapshotsOf(ctx, o.record.ID)
+	if failure == nil {
+		r.Replacing = len(slices.DeleteFunc(earlier, func(r *store.Snapshot) bool { return !r.Checkpoint })) >= keep
+		failure = o.snapshot(ctx, r, store.Claim{})
+	}
 	// One that fails is not tried again before the next is due.
 	err := o.save(ctx, func(r *store.Sandbox) { r.CheckpointedAfter = o.Rates.usage(r, store.Now()).RunSeconds })
 	if failure != nil {
@@ -236,7 +250,7 @@ func (o *owner) checkpoint(ctx context.Context) error {
 	if failure != nil || err != nil {
 		return err
 	}
-	return o.pruneCheckpoints(ctx, cmp.Or(o.record.Controls.CheckpointKeep, api.DefaultCheckpointKeep))
+	return o.pruneCheckpoints(ctx, keep)
 }
 
 func (o *owner) pruneCheckpoints(ctx context.Context, keep int) error {

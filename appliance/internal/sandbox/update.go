@@ -109,7 +109,7 @@ func (o *owner) replace(ctx context.Context, next store.Sandbox) error {
 		return api.Errorf(api.CodeConflict, "this would drop the memory of sandbox %s, but %s; resume it first", before.Name, notFlushed)
 	}
 	if cause != "" && before.State == api.SandboxRunning {
-		if err := o.capacity.admit(next.ID, claimOf(&next)); err != nil {
+		if err := o.admit(ctx, &next, next.Size); err != nil {
 			return err
 		}
 		next.State, next.Message = api.SandboxRestarting, ""
@@ -148,6 +148,9 @@ func (o *owner) replace(ctx context.Context, next store.Sandbox) error {
 func (s *Service) apply(ctx context.Context, r *store.Sandbox, update api.SandboxUpdate) (err error) {
 	if update.DiskMiB != nil && *update.DiskMiB < r.Size.DiskMiB {
 		return api.Invalid("disk_mib", "a disk cannot shrink; use %d or more, or create another sandbox", r.Size.DiskMiB)
+	}
+	if err := s.Store.SetOwner(ctx, r.TeamID, &r.Owned, update.Owner); err != nil {
+		return err
 	}
 	if update.Template != nil && *update.Template != r.Template {
 		t, err := s.Store.Templates.Resolve(ctx, r.TeamID, *update.Template, "template")

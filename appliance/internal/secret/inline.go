@@ -14,7 +14,8 @@ import (
 
 // Inline returns the records of a new sandbox's inline secrets, which are to be
 // stored with it, and binds them in its record. An inherited binding gives way.
-func (s *Service) Inline(sandbox *store.Sandbox, spec api.SandboxSpec) (records []*store.Secret, err error) {
+// They are the caller's, whoever the sandbox is for.
+func (s *Service) Inline(caller store.Caller, sandbox *store.Sandbox, spec api.SandboxSpec) (records []*store.Secret, err error) {
 	const field = "inline_secrets"
 	variables := map[string]string{}
 	for variable := range spec.InlineSecrets {
@@ -32,6 +33,7 @@ func (s *Service) Inline(sandbox *store.Sandbox, spec api.SandboxSpec) (records 
 		given := spec.InlineSecrets[variable]
 		r := &store.Secret{
 			Object: store.NewObject(sandbox.TeamID, ""), SandboxID: sandbox.ID,
+			Owned:  store.Owned{OwnerID: caller.ID, OwnerName: caller.NameInTeam()},
 			Preset: given.Preset, Hosts: given.Hosts, Auth: given.Auth, PerHost: given.PerHost, Scope: given.Scope,
 		}
 		r.Name = fmt.Sprintf("inline-%.40s-%s", variable, strings.ReplaceAll(r.ID, "-", "")[:12])

@@ -7,7 +7,6 @@ import (
 	"crypto/subtle"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -25,11 +24,11 @@ type Service struct {
 }
 
 func specOf(r *store.Secret) api.SecretSpec {
-	return api.SecretSpec{Name: r.Name, Preset: r.Preset, Hosts: r.Hosts, Auth: r.Auth, PerHost: r.PerHost, Scope: r.Scope, Source: r.Source}
+	return api.SecretSpec{Name: r.Name, Owner: r.Owner, Preset: r.Preset, Hosts: r.Hosts, Auth: r.Auth, PerHost: r.PerHost, Scope: r.Scope, Source: r.Source}
 }
 
 func view(r *store.Secret) api.Secret {
-	return api.Secret{ID: r.ID, SecretSpec: specOf(r), SandboxID: r.SandboxID, Revision: r.Revision, CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt}
+	return api.Secret{ID: r.ID, SecretSpec: specOf(r), Ownership: r.Ownership(), SandboxID: r.SandboxID, Revision: r.Revision, CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt}
 }
 
 func sealedFor(r *store.Secret) string { return "secret/" + r.ID }
@@ -54,12 +53,16 @@ func (s *Service) setValue(r *store.Secret, value api.SecretValue) (err error) {
 }
 
 // Create creates a secret and returns its ID.
-func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.SecretCreate, claim store.Claim) (string, error) {
+func (s *Service) Create(ctx context.Context, caller store.Caller, spec api.SecretCreate, claim store.Claim) (string, error) {
 	if err := Check(spec.SecretSpec, spec.Value); err != nil {
 		return "", err
 	}
+	owned, err := s.Store.NewOwned(ctx, caller, spec.Owner)
+	if err != nil {
+		return "", err
+	}
 	r := &store.Secret{
-		Object: store.NewObject(caller.TeamID, spec.Name),
+		Object: store.NewObject(caller.TeamID, spec.Name), Owned: owned,
 		Preset: spec.Preset, Hosts: spec.Hosts, Auth: spec.Auth, PerHost: spec.PerHost, Scope: spec.Scope, Source: spec.Source,
 	}
 	if err := s.setValue(r, spec.Value); err != nil {
@@ -86,6 +89,9 @@ func (s *Service) List(ctx context.Context, team string, page store.Page) (api.P
 // Update changes a secret.
 func (s *Service) Update(ctx context.Context, team, ref string, update api.SecretUpdate) (api.Secret, error) {
 	r, err := s.Store.Secrets.Update(context.WithoutCancel(ctx), team, ref, func(r *store.Secret) error {
+		if err := s.Store.SetOwner(ctx, team, &r.Owned, update.Owner); err != nil {
+			return err
+		}
 		merge(r, update)
 		if update.Value == nil {
 			return s.checkStored(r)
@@ -148,63 +154,4 @@ func (s *Service) Delete(ctx context.Context, team, ref string) error {
 	}
 	defer s.Changed(r.ID)
 	return s.Store.Secrets.Delete(context.WithoutCancel(ctx), r.ID)
-}
-
-// Grants returns what the broker needs for bindings. A deleted secret grants nothing.
-func (s *Service) Grants(ctx context.Context, team string, bindings map[string]store.SecretBinding) ([]Grant, error) {
-	var grants []Grant
-	for _, variable := range slices.Sorted(maps.Keys(bindings)) {
-		binding := bindings[variable]
-		r, err := s.Store.Secrets.Get(ctx, team, binding.ID)
-		if api.HasCode(err, api.CodeNotFound) {
-			continue
-		}
-		if err != nil {
-			return nil, err
-		}
-		value, err := s.valueOf(r)
-		if err != nil {
-			return nil, err
-		}
-		grant, err := NewGrant(Holder{ID: r.ID, Variable: variable, StandIn: binding.StandIn}, specOf(r), value)
-		if err != nil {
-			return nil, err
-		}
-		grants = append(grants, grant)
-	}
-	return grants, nil
-}
-
-// Bind binds the references in a request's secrets. One that is among bound
-// keeps its secret for as long as that exists. A variable keeps its stand-in,
-// which running processes hold, for as long as it is bound to the same secret.
-func (s *Service) Bind(ctx context.Context, team string, refs map[string]string, bound map[string]store.SecretBinding) (map[string]store.SecretBinding, error) {
-	const field = "secrets"
-	if len(refs) > api.MaxBoundSecrets {
-		return nil, api.Invalid(field, "has %d secrets; use at most %d", len(refs), api.MaxBoundSecrets)
-	}
-	if err := api.CheckEnv(field, refs); err != nil {
-		return nil, err
-	}
-	bindings := map[string]store.SecretBinding{}
-	for _, variable := range slices.Sorted(maps.Keys(refs)) {
-		binding, boundID := bound[variable], ""
-		if binding.Ref == refs[variable] {
-			boundID = binding.ID
-		}
-		r, err := s.Store.Secrets.Rebind(ctx, team, refs[variable], boundID, api.Key(field, variable))
-		if api.HasCode(err, api.CodeInvalid) {
-			// Not repeated, in case it is the credential itself.
-			return nil, api.Invalid(api.Key(field, variable), "names no secret; give the name or ID of a secret that exists, never its value")
-		}
-		if err != nil {
-			return nil, err
-		}
-		if binding.ID != r.ID {
-			binding.StandIn = standInFor(r.Preset)
-		}
-		binding.Ref, binding.ID = refs[variable], r.ID
-		bindings[variable] = binding
-	}
-	return bindings, nil
 }

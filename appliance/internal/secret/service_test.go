@@ -24,7 +24,7 @@ func TestServiceKeepsASpecAsSentAndChecksUpdatesAsAWhole(t *testing.T) {
 		Name: "s", Hosts: []string{" HTTPS://A.test/ "}, Auth: bearer, PerHost: []api.SecretHostAuth{perHost(apiKey("k", ""), "a.TEST:443")},
 		Scope: &api.SecretScope{Methods: []string{"get"}}, Source: &api.SecretSource{Type: api.SourceStatic},
 	}
-	id := must(s.Create(ctx, store.Principal{TeamID: team}, api.SecretCreate{SecretSpec: spec, Value: "token"}, store.Claim{}))
+	id := must(s.Create(ctx, store.Caller{TeamID: team}, api.SecretCreate{SecretSpec: spec, Value: "token"}, store.Claim{}))
 
 	_, err := s.Update(ctx, team, id, api.SecretUpdate{Preset: new("aws")})
 	checkInvalid(t, err, "auth", "preset")

@@ -11,14 +11,16 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/audit"
-	"github.com/ingle-sh/ingle/appliance/internal/auth"
 )
+
+// auditPath starts the routes whose ref is their parameter sandbox.
+const auditPath = "/v1/audit"
 
 func (s *server) auditRoutes() []route {
 	filter := func(more ...string) []string { return append(more, "sandbox", "kind", "actor", "since", "until") }
 	return []route{
-		{http.MethodGet, "/v1/audit", s.listAudit, filter("limit", "cursor")},
-		{http.MethodGet, "/v1/audit/stream", s.streamAudit, filter("after", "follow")},
+		{http.MethodGet, auditPath, see, s.listAudit, filter("limit", "cursor")},
+		{http.MethodGet, auditPath + "/stream", see, s.streamAudit, filter("after", "follow")},
 	}
 }
 
@@ -35,12 +37,7 @@ func (c call) instant(name string) (time.Time, error) {
 
 // auditQuery reads a call's filter, and brings its sandbox's trail up to date.
 func (s *server) auditQuery(c call) (q audit.Query, err error) {
-	filter := api.AuditFilter{Sandbox: c.query.Get("sandbox"), Actor: c.query.Get("actor")}
-	if c.caller.OnlySandbox != "" {
-		if filter.Sandbox, err = auth.Confine(c.ctx, s.Store, c.caller, filter.Sandbox); err != nil {
-			return q, err
-		}
-	}
+	filter := api.AuditFilter{Sandbox: c.ref, Actor: c.query.Get("actor")}
 	if kinds := c.query.Get("kind"); kinds != "" {
 		filter.Kinds = strings.Split(kinds, ",")
 	}

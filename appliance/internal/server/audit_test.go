@@ -17,6 +17,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/audit"
 	"github.com/ingle-sh/ingle/appliance/internal/auth"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
+	"github.com/ingle-sh/ingle/appliance/internal/team"
 )
 
 func must[T any](value T, err error) T {
@@ -41,7 +42,7 @@ func newAudited(t *testing.T) audited {
 	}
 	a := audited{key: strings.TrimSpace(string(must(os.ReadFile(filepath.Join(dir, "key")))))}
 	a.trail = audit.Open(audit.Config{Limits: audit.DefaultLimits, Store: db, Dir: dir, Log: log})
-	a.Server = httptest.NewServer(New(Config{Health: api.Health{InstallationID: store.DefaultTeam}, Store: db, Audit: a.trail, Log: log}))
+	a.Server = httptest.NewServer(New(Config{Health: api.Health{InstallationID: store.DefaultTeam}, Store: db, Teams: &team.Service{Store: db}, Audit: a.trail, Log: log}))
 	t.Cleanup(func() { a.Close(); a.trail.Close(); _ = db.Close() })
 	return a
 }

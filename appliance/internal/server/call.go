@@ -27,19 +27,41 @@ import (
 type call struct {
 	echo.Context
 	ctx    context.Context
-	caller store.Principal
+	caller store.Caller
 	team   string
 	ref    string
 	query  url.Values
 	entry  *callEntry
 }
 
-func newCall(c echo.Context, caller store.Principal, entry *callEntry) (call, error) {
+func newCall(c echo.Context, caller store.Caller, entry *callEntry) (call, error) {
 	query, err := url.ParseQuery(c.Request().URL.RawQuery)
 	if err != nil {
 		return call{}, api.Invalid("query", "%s; percent-encode each value", clip(err.Error()))
 	}
-	return call{Context: c, ctx: c.Request().Context(), caller: caller, team: caller.TeamID, ref: c.Param("ref"), query: query, entry: entry}, nil
+	// Echo leaves a parameter as it was sent if the path has escapes that it need not have, as an e-mail address may.
+	ref := c.Param("ref")
+	if plain, err := url.PathUnescape(ref); err == nil && c.Request().URL.RawPath != "" {
+		ref = plain
+	}
+	return call{Context: c, ctx: c.Request().Context(), caller: caller, team: caller.TeamID, ref: ref, query: query, entry: entry}, nil
+}
+
+// checkQuery refuses a parameter that is not among params.
+func (c call) checkQuery(params []string) error {
+	for name, values := range c.query {
+		known := slices.ContainsFunc(params, func(param string) bool {
+			return param == name || strings.HasSuffix(param, ".") && strings.HasPrefix(name, param)
+		})
+		if !known {
+			return api.Invalid(clip(name), "is not a parameter of this route; remove it. It takes: %v", params)
+		}
+		if len(values) > 1 {
+			return api.Invalid(clip(name), "is given more than once; give it once")
+		}
+	}
+	_, err := c.wait()
+	return err
 }
 
 // number returns a query parameter from lo to hi, or absent.

@@ -9,47 +9,49 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
+const secretsPath = "/v1/secrets"
+
 // egressRoutes are those of policies, secrets and the network log.
 func (s *server) egressRoutes(sandbox string) []route {
 	const (
-		secrets  = "/v1/secrets"
+		secrets  = secretsPath
 		policies = "/v1/egress-policies"
 		fallback = "/v1/egress/default"
 		ceiling  = "/v1/egress/ceiling"
 	)
 	paged, logged := []string{"limit", "cursor"}, []string{"limit", "cursor", "kind", "verdict"}
 	return []route{
-		{http.MethodGet, secrets, list(s.Secrets.List), paged},
-		{http.MethodPost, secrets, create(s, s.Secrets.Create, shown(s.Secrets.Get)), nil},
-		{http.MethodGet, secrets + "/:ref", act(s.Secrets.Get), nil},
-		{http.MethodPatch, secrets + "/:ref", update(s.Secrets.Update), nil},
-		{http.MethodDelete, secrets + "/:ref", remove(s.Secrets.Delete), nil},
-		{http.MethodGet, secrets + "/:ref/network", s.secretLog, logged},
-		{http.MethodGet, "/v1/secret-presets", list(listPresets), paged},
+		{http.MethodGet, secrets, members, list(s.Secrets.List), paged},
+		{http.MethodPost, secrets, users, create(s, s.Secrets.Create, shown(s.Secrets.Get)), nil},
+		{http.MethodGet, secrets + "/:ref", members, act(s.Secrets.Get), nil},
+		{http.MethodPatch, secrets + "/:ref", owners, update(s.Secrets.Update), nil},
+		{http.MethodDelete, secrets + "/:ref", owners, remove(s.Secrets.Delete), nil},
+		{http.MethodGet, secrets + "/:ref/network", inspect, s.secretLog, logged},
+		{http.MethodGet, "/v1/secret-presets", members, list(listPresets), paged},
 
-		{http.MethodGet, policies, list(s.Policies.List), paged},
-		{http.MethodPost, policies, create(s, s.Policies.Create, shown(s.Policies.Get)), nil},
-		{http.MethodGet, policies + "/:ref", act(s.Policies.Get), nil},
-		{http.MethodPatch, policies + "/:ref", update(s.Policies.Update), nil},
-		{http.MethodDelete, policies + "/:ref", remove(s.Policies.Delete), nil},
-		{http.MethodGet, fallback, func(c call) error { return c.reply(s.Policies.Default(c.ctx, c.team)) }, nil},
-		{http.MethodPut, fallback, withBody(func(c call, rules api.EgressRules) (api.EgressRules, error) {
+		{http.MethodGet, policies, members, list(s.Policies.List), paged},
+		{http.MethodPost, policies, admins, create(s, s.Policies.Create, shown(s.Policies.Get)), nil},
+		{http.MethodGet, policies + "/:ref", members, act(s.Policies.Get), nil},
+		{http.MethodPatch, policies + "/:ref", admins, update(s.Policies.Update), nil},
+		{http.MethodDelete, policies + "/:ref", admins, remove(s.Policies.Delete), nil},
+		{http.MethodGet, fallback, members, func(c call) error { return c.reply(s.Policies.Default(c.ctx, c.team)) }, nil},
+		{http.MethodPut, fallback, admins, withBody(func(c call, rules api.EgressRules) (api.EgressRules, error) {
 			return s.Policies.SetDefault(c.ctx, c.team, rules)
 		}), nil},
-		{http.MethodGet, ceiling, func(c call) error { return c.reply(s.Policies.Ceiling(c.ctx)) }, nil},
-		{http.MethodPut, ceiling, withBody(func(c call, rules api.EgressRules) (api.EgressCeiling, error) {
+		{http.MethodGet, ceiling, members, func(c call) error { return c.reply(s.Policies.Ceiling(c.ctx)) }, nil},
+		{http.MethodPut, ceiling, operators, withBody(func(c call, rules api.EgressRules) (api.EgressCeiling, error) {
 			return s.Policies.SetCeiling(c.ctx, rules)
 		}), nil},
-		{http.MethodPost, "/v1/egress/check", withBody(func(c call, check api.EgressCheck) (api.EgressVerdict, error) {
+		{http.MethodPost, "/v1/egress/check", members, withBody(func(c call, check api.EgressCheck) (api.EgressVerdict, error) {
 			return s.Sandboxes.CheckEgress(c.ctx, c.team, check)
 		}), nil},
 
-		{http.MethodGet, sandbox + "/network", s.sandboxLog, logged},
-		{http.MethodGet, sandbox + "/egress-suggestions", act(s.Sandboxes.SuggestEgress), nil},
-		{http.MethodPut, sandbox + "/secrets/:variable", withBody(func(c call, attach api.SecretAttachment) (api.Sandbox, error) {
+		{http.MethodGet, sandbox + "/network", see, s.sandboxLog, logged},
+		{http.MethodGet, sandbox + "/egress-suggestions", inspect, act(s.Sandboxes.SuggestEgress), nil},
+		{http.MethodPut, sandbox + "/secrets/:variable", owners, withBody(func(c call, attach api.SecretAttachment) (api.Sandbox, error) {
 			return s.Sandboxes.AttachSecret(c.ctx, c.team, c.ref, c.Param("variable"), attach.Secret)
 		}), nil},
-		{http.MethodDelete, sandbox + "/secrets/:variable", func(c call) error {
+		{http.MethodDelete, sandbox + "/secrets/:variable", owners, func(c call) error {
 			return c.reply(s.Sandboxes.DetachSecret(c.ctx, c.team, c.ref, c.Param("variable")))
 		}, nil},
 	}

@@ -13,16 +13,16 @@ import (
 
 func (s *server) commandRoutes(sandbox string) []route {
 	return []route{
-		{http.MethodPost, sandbox + "/exec", s.exec, nil},
-		{http.MethodPost, sandbox + "/exec/stream", s.execStream, nil},
-		{http.MethodPost, sandbox + "/commands", s.detach, nil},
-		{http.MethodGet, sandbox + "/commands", s.listCommands, []string{"limit", "cursor"}},
-		{http.MethodGet, sandbox + "/commands/:command", s.getCommand, []string{"wait"}},
-		{http.MethodDelete, sandbox + "/commands/:command", s.deleteCommand, nil},
-		{http.MethodGet, sandbox + "/commands/:command/output", s.commandOutput, []string{"offset", "follow"}},
-		{http.MethodPost, sandbox + "/commands/:command/resize", s.resizeTerminal, nil},
-		{http.MethodPost, sandbox + "/commands/:command/stdin", s.writeStdin, []string{"offset", "close"}},
-		{http.MethodPost, sandbox + "/commands/:command/signal", s.signal, nil},
+		{http.MethodPost, sandbox + "/exec", use, s.exec, nil},
+		{http.MethodPost, sandbox + "/exec/stream", use, s.execStream, nil},
+		{http.MethodPost, sandbox + "/commands", use, s.detach, nil},
+		{http.MethodGet, sandbox + "/commands", use, s.listCommands, []string{"limit", "cursor"}},
+		{http.MethodGet, sandbox + "/commands/:command", use, s.getCommand, []string{"wait"}},
+		{http.MethodDelete, sandbox + "/commands/:command", use, s.deleteCommand, nil},
+		{http.MethodGet, sandbox + "/commands/:command/output", use, s.commandOutput, []string{"offset", "follow"}},
+		{http.MethodPost, sandbox + "/commands/:command/resize", use, s.resizeTerminal, nil},
+		{http.MethodPost, sandbox + "/commands/:command/stdin", use, s.writeStdin, []string{"offset", "close"}},
+		{http.MethodPost, sandbox + "/commands/:command/signal", use, s.signal, nil},
 	}
 }
 

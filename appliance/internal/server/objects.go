@@ -70,7 +70,7 @@ func remove(del func(context.Context, string, string) error) func(call) error {
 	return func(c call) error { return c.done(del(c.ctx, c.team, c.ref)) }
 }
 
-func create[S, V any](s *server, insert func(context.Context, store.Principal, S, store.Claim) (string, error), describe show[V]) func(call) error {
+func create[S, V any](s *server, insert func(context.Context, store.Caller, S, store.Claim) (string, error), describe show[V]) func(call) error {
 	return func(c call) error {
 		var spec S
 		if err := c.decode(&spec); err != nil {
@@ -80,11 +80,7 @@ func create[S, V any](s *server, insert func(context.Context, store.Principal, S
 		if err != nil {
 			return err
 		}
-		if c.entry.Target = id; c.Path()+"/:ref" == sandboxPath {
-			if err := s.concern(context.WithoutCancel(c.ctx), c.entry, id); err != nil {
-				return err
-			}
-		}
+		c.entry.Target = id
 		object, err := describe(c, id)
 		if api.HasCode(err, api.CodeNotFound) {
 			return api.Errorf(api.CodeConflict, "what this request created has since been deleted; send it with a new %s to create another", api.HeaderIdempotencyKey)
@@ -110,8 +106,9 @@ func (s *server) once(c call, spec any, insert func(store.Claim) (string, error)
 		return "", err
 	}
 	// The digest is keyed, since a plain one would let a secret be guessed from the database.
-	claim := store.Claim{Key: key, Digest: hex.EncodeToString(s.Keyring.MAC(request))}
-	unlock, err := s.claims.Lock(c.ctx, c.team+key)
+	// Each principal has its own keys, so that none can be handed what another made.
+	claim := store.Claim{Key: c.caller.ID + key, Digest: hex.EncodeToString(s.Keyring.MAC(request))}
+	unlock, err := s.claims.Lock(c.ctx, c.team+claim.Key)
 	if err != nil {
 		return "", err
 	}

@@ -10,14 +10,14 @@ import (
 func (s *server) previewRoutes(sandbox string) []route {
 	one, paged := sandbox+"/previews/:port", []string{"limit", "cursor"}
 	return []route{
-		{http.MethodGet, sandbox + "/previews", s.listPreviews, paged},
-		{http.MethodPut, one, onPreview(s.putPreview), nil},
-		{http.MethodGet, one, onPreview(func(c call, at preview.Place) error { return c.reply(s.Previews.Get(c.ctx, at)) }), nil},
-		{http.MethodDelete, one, onPreview(func(c call, at preview.Place) error { return c.done(s.Previews.Delete(c.ctx, at)) }), nil},
-		{http.MethodPost, one + "/tokens", onPreview(s.createPreviewToken), nil},
-		{http.MethodGet, one + "/tokens", onPreview(s.listPreviewTokens), paged},
-		{http.MethodDelete, one + "/tokens", onPreview(func(c call, at preview.Place) error { return c.done(s.Previews.RevokeTokens(c.ctx, at)) }), nil},
-		{http.MethodDelete, one + "/tokens/:token", onPreview(func(c call, at preview.Place) error {
+		{http.MethodGet, sandbox + "/previews", see, s.listPreviews, paged},
+		{http.MethodPut, one, use, onPreview(s.putPreview), nil},
+		{http.MethodGet, one, see, onPreview(func(c call, at preview.Place) error { return c.reply(s.Previews.Get(c.ctx, at)) }), nil},
+		{http.MethodDelete, one, owners, onPreview(func(c call, at preview.Place) error { return c.done(s.Previews.Delete(c.ctx, at)) }), nil},
+		{http.MethodPost, one + "/tokens", use, onPreview(s.createPreviewToken), nil},
+		{http.MethodGet, one + "/tokens", inspect, onPreview(s.listPreviewTokens), paged},
+		{http.MethodDelete, one + "/tokens", owners, onPreview(func(c call, at preview.Place) error { return c.done(s.Previews.RevokeTokens(c.ctx, at)) }), nil},
+		{http.MethodDelete, one + "/tokens/:token", users, onPreview(func(c call, at preview.Place) error {
 			return c.done(s.Previews.RevokeToken(c.ctx, at, c.Param("token")))
 		}), nil},
 	}
@@ -46,19 +46,16 @@ func (s *server) putPreview(c call, at preview.Place) error {
 	if err := c.decode(&spec); err != nil {
 		return err
 	}
-	return c.reply(s.Previews.Put(c.ctx, c.caller, at, spec))
+	put, err := s.Previews.Put(c.ctx, c.caller, at, spec)
+	c.entry.Target = put.ID
+	return c.reply(put, err)
 }
 
 func (s *server) createPreviewToken(c call, at preview.Place) error {
-	var req api.TokenRequest
-	if err := c.decode(&req); err != nil {
-		return err
-	}
-	token, err := s.Previews.IssueToken(c.ctx, c.caller, at, req)
-	if err != nil {
-		return err
-	}
-	return c.JSON(http.StatusCreated, token)
+	return issue(func(c call, req api.TokenRequest) (api.PreviewToken, string, error) {
+		token, err := s.Previews.IssueToken(c.ctx, c.caller, at, req)
+		return token, token.ID, err
+	})(c)
 }
 
 func (s *server) listPreviewTokens(c call, at preview.Place) error {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"net/http"
@@ -14,8 +15,6 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/audit"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
-
-const sandboxPath = "/v1/sandboxes/:ref"
 
 var (
 	// recordedReads take content out of a sandbox, or open a way into it.
@@ -59,10 +58,19 @@ func (s *server) record(r route, c echo.Context) *callEntry {
 	return e
 }
 
-// attribute puts a call's entries down to its caller, and to the sandbox that it names.
-func (s *server) attribute(r route, c echo.Context, e *callEntry, caller store.Principal) error {
-	e.about.TeamID, e.caller.Actor, e.caller.TokenID = caller.TeamID, caller.Name, caller.TokenID
-	ctx := audit.WithCaller(c.Request().Context(), e.caller)
+// by puts an entry down to a caller. One whose credential was refused is not
+// named, but its team is told of the key.
+func (e *callEntry) by(caller store.Caller, refusal error) {
+	e.about.TeamID = cmp.Or(caller.TeamID, e.about.TeamID)
+	e.caller.KeyID, e.caller.TokenID = caller.AuthorityID, cmp.Or(caller.TokenID, caller.SessionID)
+	if !api.HasCode(refusal, api.CodeUnauthorized) {
+		e.caller.Actor = caller.NameInTeam()
+	}
+}
+
+// attribute gives a call its caller, and puts its entry down to the sandbox that it names.
+func (s *server) attribute(r route, c echo.Context, e *callEntry, caller store.Caller) error {
+	ctx := store.WithCaller(audit.WithCaller(c.Request().Context(), e.caller), caller)
 	c.SetRequest(c.Request().WithContext(ctx))
 	if slices.Contains(r.params, "path") {
 		e.Target = c.QueryParam("path")

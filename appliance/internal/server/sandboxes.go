@@ -14,6 +14,14 @@ func (s *server) showSandbox(c call, ref string) (api.Sandbox, error) {
 		func(ctx context.Context, id string) { s.Sandboxes.Wait(ctx, c.team, id) })
 }
 
+// showNewSandbox also puts the call that made it in its trail.
+func (s *server) showNewSandbox(c call, id string) (api.Sandbox, error) {
+	if err := s.concern(context.WithoutCancel(c.ctx), c.entry, id); err != nil {
+		return api.Sandbox{}, err
+	}
+	return s.showSandbox(c, id)
+}
+
 func (s *server) listSandboxes(c call) error {
 	page, err := c.page()
 	if err != nil {

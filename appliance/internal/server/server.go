@@ -2,9 +2,7 @@
 package server
 
 import (
-	"context"
 	"crypto/rand"
-	"errors"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -15,16 +13,17 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/audit"
-	"github.com/ingle-sh/ingle/appliance/internal/auth"
 	"github.com/ingle-sh/ingle/appliance/internal/egress"
 	"github.com/ingle-sh/ingle/appliance/internal/keylock"
 	"github.com/ingle-sh/ingle/appliance/internal/keyring"
 	"github.com/ingle-sh/ingle/appliance/internal/netlog"
+	"github.com/ingle-sh/ingle/appliance/internal/oidc"
 	"github.com/ingle-sh/ingle/appliance/internal/preview"
 	"github.com/ingle-sh/ingle/appliance/internal/sandbox"
 	"github.com/ingle-sh/ingle/appliance/internal/secret"
 	"github.com/ingle-sh/ingle/appliance/internal/ssh"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
+	"github.com/ingle-sh/ingle/appliance/internal/team"
 	"github.com/ingle-sh/ingle/appliance/internal/template"
 )
 
@@ -38,10 +37,14 @@ type Config struct {
 	Secrets   *secret.Service
 	Policies  *egress.Service
 	Previews  *preview.Service
+	Teams     *team.Service
+	OIDC      *oidc.Verifier
 	SSH       *ssh.Server
 	NetLog    *netlog.Log
 	Audit     *audit.Trail
 	Log       *slog.Logger
+	// Observe, if set, is told of each request. route is its pattern, or empty.
+	Observe func(method, route string, status int, took time.Duration)
 }
 
 type server struct {
@@ -52,61 +55,63 @@ type server struct {
 // route is one operation of the OpenAPI document.
 type route struct {
 	method, path string
+	access       access
 	handle       func(call) error
 	// params are the query parameters that it takes. One that ends in a dot
 	// stands for all that start with it.
 	params []string
 }
 
+const (
+	sandboxesPath = "/v1/sandboxes"
+	sandboxPath   = sandboxesPath + "/:ref"
+	snapshotsPath = "/v1/snapshots"
+	templatesPath = "/v1/templates"
+)
+
 func (s *server) routes() []route {
-	const (
-		sandboxes = "/v1/sandboxes"
-		sandbox   = sandboxPath
-		snapshots = "/v1/snapshots"
-		templates = "/v1/templates"
-		template  = templates + "/:ref"
-	)
+	const sandboxes, sandbox, snapshots, templates, template = sandboxesPath, sandboxPath, snapshotsPath, templatesPath, templatesPath + "/:ref"
 	with := func(names ...string) []string { return names }
 	paged, wait, path := with("limit", "cursor"), with("wait"), with("path")
-	return slices.Concat(s.commandRoutes(sandbox), s.egressRoutes(sandbox), s.tokenRoutes(sandbox), s.previewRoutes(sandbox), s.tunnelRoutes(sandbox), s.auditRoutes(), []route{
-		{http.MethodGet, sandboxes, s.listSandboxes, append(with("state", "template", "name_prefix", metadataParam), paged...)},
-		{http.MethodPost, sandboxes, create(s, s.Sandboxes.Create, s.showSandbox), wait},
-		{http.MethodGet, sandbox, get(s.showSandbox), wait},
-		{http.MethodPatch, sandbox, update(s.Sandboxes.Update), nil},
-		{http.MethodDelete, sandbox, remove(s.Sandboxes.Delete), nil},
-		{http.MethodPost, sandbox + "/pause", act(s.Sandboxes.Pause), nil},
-		{http.MethodPost, sandbox + "/resume", act(s.Sandboxes.Resume), nil},
-		{http.MethodPost, sandbox + "/restart", act(s.Sandboxes.Restart), nil},
-		{http.MethodPost, sandbox + "/prepare", act(s.Sandboxes.Prepare), nil},
-		{http.MethodPost, sandbox + "/rollback", update(s.Sandboxes.RollBack), nil},
+	return slices.Concat(s.commandRoutes(sandbox), s.egressRoutes(sandbox), s.tokenRoutes(sandbox), s.previewRoutes(sandbox), s.tunnelRoutes(sandbox), s.auditRoutes(), s.teamRoutes(), []route{
+		{http.MethodGet, sandboxes, members, s.listSandboxes, append(with("state", "template", "name_prefix", metadataParam), paged...)},
+		{http.MethodPost, sandboxes, users, create(s, s.Sandboxes.Create, s.showNewSandbox), wait},
+		{http.MethodGet, sandbox, see, get(s.showSandbox), wait},
+		{http.MethodPatch, sandbox, owners, update(s.Sandboxes.Update), nil},
+		{http.MethodDelete, sandbox, owners, remove(s.Sandboxes.Delete), nil},
+		{http.MethodPost, sandbox + "/pause", use, act(s.Sandboxes.Pause), nil},
+		{http.MethodPost, sandbox + "/resume", use, act(s.Sandboxes.Resume), nil},
+		{http.MethodPost, sandbox + "/restart", use, act(s.Sandboxes.Restart), nil},
+		{http.MethodPost, sandbox + "/prepare", owners, act(s.Sandboxes.Prepare), nil},
+		{http.MethodPost, sandbox + "/rollback", owners, update(s.Sandboxes.RollBack), nil},
 
-		{http.MethodGet, sandbox + "/files", s.readFile, with("path", "offset")},
-		{http.MethodPut, sandbox + "/files", s.writeFile, with("path", "mode")},
-		{http.MethodDelete, sandbox + "/files", s.deleteFile, with("path", "recursive")},
-		{http.MethodGet, sandbox + "/files/stat", s.statFile, path},
-		{http.MethodGet, sandbox + "/directories", s.listDirectory, append(with("path"), paged...)},
-		{http.MethodPut, sandbox + "/directories", s.makeDirectory, with("path", "mode")},
-		{http.MethodGet, sandbox + "/directories/zip", s.zipDirectory, path},
-		{http.MethodPut, sandbox + "/symlinks", s.makeSymlink, with("path", "target")},
+		{http.MethodGet, sandbox + "/files", use, s.readFile, with("path", "offset")},
+		{http.MethodPut, sandbox + "/files", use, s.writeFile, with("path", "mode")},
+		{http.MethodDelete, sandbox + "/files", use, s.deleteFile, with("path", "recursive")},
+		{http.MethodGet, sandbox + "/files/stat", use, s.statFile, path},
+		{http.MethodGet, sandbox + "/directories", use, s.listDirectory, append(with("path"), paged...)},
+		{http.MethodPut, sandbox + "/directories", use, s.makeDirectory, with("path", "mode")},
+		{http.MethodGet, sandbox + "/directories/zip", use, s.zipDirectory, path},
+		{http.MethodPut, sandbox + "/symlinks", use, s.makeSymlink, with("path", "target")},
 
-		{http.MethodGet, "/v1/hosts", list(s.Sandboxes.Hosts), paged},
+		{http.MethodGet, "/v1/hosts", members, list(s.Sandboxes.Hosts), paged},
 
-		{http.MethodGet, snapshots, s.listSnapshots, append(with("sandbox"), paged...)},
-		{http.MethodPost, snapshots, create(s, s.Sandboxes.CreateSnapshot, shown(s.Sandboxes.GetSnapshot)), nil},
-		{http.MethodGet, snapshots + "/:ref", act(s.Sandboxes.GetSnapshot), nil},
-		{http.MethodPatch, snapshots + "/:ref", update(s.Sandboxes.UpdateSnapshot), nil},
-		{http.MethodDelete, snapshots + "/:ref", remove(s.Sandboxes.DeleteSnapshot), nil},
+		{http.MethodGet, snapshots, members, s.listSnapshots, append(with("sandbox"), paged...)},
+		{http.MethodPost, snapshots, users, create(s, s.Sandboxes.CreateSnapshot, shown(s.Sandboxes.GetSnapshot)), nil},
+		{http.MethodGet, snapshots + "/:ref", members, act(s.Sandboxes.GetSnapshot), nil},
+		{http.MethodPatch, snapshots + "/:ref", owners, update(s.Sandboxes.UpdateSnapshot), nil},
+		{http.MethodDelete, snapshots + "/:ref", owners, remove(s.Sandboxes.DeleteSnapshot), nil},
 
-		{http.MethodGet, templates, list(s.Templates.List), paged},
-		{http.MethodPost, templates, create(s, s.Templates.Create, s.showTemplate), wait},
-		{http.MethodGet, template, get(s.showTemplate), wait},
-		{http.MethodPut, template, s.updateTemplate, wait},
-		{http.MethodDelete, template, remove(s.Templates.Delete), nil},
-		{http.MethodPost, template + "/rebuild", s.rebuildTemplate, wait},
-		{http.MethodPost, template + "/cancel", s.cancelBuild, nil},
-		{http.MethodGet, template + "/builds/:version/log", s.buildLog, []string{"follow"}},
-		{http.MethodGet, "/v1/archives/:sha256", s.getArchive, nil},
-		{http.MethodPut, "/v1/archives/:sha256", s.putArchive, nil},
+		{http.MethodGet, templates, members, list(s.Templates.List), paged},
+		{http.MethodPost, templates, admins, create(s, s.Templates.Create, s.showTemplate), wait},
+		{http.MethodGet, template, members, get(s.showTemplate), wait},
+		{http.MethodPut, template, admins, s.updateTemplate, wait},
+		{http.MethodDelete, template, admins, remove(s.Templates.Delete), nil},
+		{http.MethodPost, template + "/rebuild", admins, s.rebuildTemplate, wait},
+		{http.MethodPost, template + "/cancel", admins, s.cancelBuild, nil},
+		{http.MethodGet, template + "/builds/:version/log", members, s.buildLog, []string{"follow"}},
+		{http.MethodGet, "/v1/archives/:sha256", members, s.getArchive, nil},
+		{http.MethodPut, "/v1/archives/:sha256", users, s.putArchive, nil},
 	})
 }
 
@@ -118,26 +123,18 @@ func New(config Config) *echo.Echo {
 	e.Use(s.observe)
 	e.GET("/health", func(c echo.Context) error { return c.JSON(http.StatusOK, s.Health) })
 	e.GET("/v1/openapi.yaml", func(c echo.Context) error { return c.Blob(http.StatusOK, "application/yaml", api.OpenAPI) })
+	e.POST(oidcSignInPath, s.recording(route{method: http.MethodPost, path: oidcSignInPath}, s.signInByOIDC))
 	for _, r := range s.routes() {
-		e.Add(r.method, r.path, s.recording(r))
+		e.Add(r.method, r.path, s.recording(r, func(c echo.Context, entry *callEntry) error { return s.guard(r, c, entry) }))
 	}
 	return e
 }
 
-// bearer returns a request's key or token, if it has one.
-func bearer(r *http.Request) string {
-	scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return ""
-	}
-	return strings.TrimSpace(key)
-}
-
 // recording puts a route's calls in the audit trail.
-func (s *server) recording(r route) echo.HandlerFunc {
+func (s *server) recording(r route, serve func(echo.Context, *callEntry) error) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		entry := s.record(r, c)
-		err := s.guard(r, c, entry)
+		err := serve(c, entry)
 		if err != nil {
 			entry.ErrorCode = classify(err, c.Request()).Code
 		}
@@ -145,53 +142,29 @@ func (s *server) recording(r route) echo.HandlerFunc {
 	}
 }
 
-// guard lets a route see only known callers and known parameters.
+// guard lets a route see only the callers that may use it, and known parameters.
 func (s *server) guard(r route, c echo.Context, entry *callEntry) error {
-	caller, err := auth.Authenticate(c.Request().Context(), s.Store, bearer(c.Request()))
-	if err != nil {
+	caller, err := s.identify(c.Request().Context(), r, c.Request())
+	if entry.by(caller, err); err != nil {
 		return err
 	}
 	if err := s.attribute(r, c, entry, caller); err != nil {
 		return err
 	}
 	call, err := newCall(c, caller, entry)
-	if err == nil {
-		err = s.confine(r, &call)
-	}
 	if err != nil {
 		return err
 	}
-	for name, values := range call.query {
-		known := slices.ContainsFunc(r.params, func(param string) bool {
-			return param == name || strings.HasSuffix(param, ".") && strings.HasPrefix(name, param)
-		})
-		if !known {
-			return api.Invalid(clip(name), "is not a parameter of this route; remove it. It takes: %v", r.params)
-		}
-		if len(values) > 1 {
-			return api.Invalid(clip(name), "is given more than once; give it once")
-		}
+	if r.readsTrail() {
+		call.ref = call.query.Get("sandbox")
 	}
-	if _, err := call.wait(); err != nil {
+	if call.ref, err = s.authorize(call.ctx, r, caller, call.ref); err != nil {
 		return err
 	}
-	return s.whileAuthorized(call, r.handle)
-}
-
-// whileAuthorized handles a call with a context that ends with its key or token.
-func (s *server) whileAuthorized(c call, handle func(call) error) error {
-	key := bearer(c.Request())
-	ctx, cancel := auth.While(c.ctx, func(ctx context.Context) error {
-		_, err := auth.Authenticate(ctx, s.Store, key)
+	if err := call.checkQuery(r.params); err != nil {
 		return err
-	})
-	defer cancel()
-	c.ctx = ctx
-	err := handle(c)
-	if ended := context.Cause(ctx); errors.Is(err, context.Canceled) && api.HasCode(ended, api.CodeUnauthorized) {
-		return ended
 	}
-	return err
+	return s.whileAuthorized(r, call)
 }
 
 // observe marks and logs each response. Queries are left out: they name guests' files.
@@ -208,8 +181,13 @@ func (s *server) observe(next echo.HandlerFunc) echo.HandlerFunc {
 			if c.Request().Method == http.MethodGet {
 				level = slog.LevelDebug
 			}
-			s.Log.Log(c.Request().Context(), level, "request", "request_id", id, "method", clip(c.Request().Method),
-				"path", clip(c.Request().URL.Path), "status", c.Response().Status, "took", time.Since(start).Round(time.Millisecond))
+			ctx, took := c.Request().Context(), time.Since(start)
+			caller := store.CallerOf(ctx)
+			s.Log.Log(ctx, level, "request", "request_id", id, "method", clip(c.Request().Method), "path", clip(c.Request().URL.Path),
+				"status", c.Response().Status, "took", took.Round(time.Millisecond), "team_id", caller.TeamID, "actor", caller.NameInTeam())
+			if s.Observe != nil {
+				s.Observe(c.Request().Method, c.Path(), c.Response().Status, took)
+			}
 		}()
 		if err := next(c); err != nil {
 			c.Error(err)

@@ -39,7 +39,8 @@ func TestRoutesAndParametersAreThoseOfTheOpenAPIDocument(t *testing.T) {
 			described = append(described, line(method, path, params))
 		}
 	}
-	served := slices.Clone(public)
+	// Package daemon serves /ready, since it must answer before there is an API.
+	served := append([]string{"GET /ready", "POST " + oidcSignInPath}, public...)
 	for _, r := range new(server).routes() {
 		served = append(served, line(r.method, regexp.MustCompile(`:(\w+)`).ReplaceAllString(r.path, "{$1}"), r.params))
 	}
@@ -64,6 +65,8 @@ func TestEveryOtherRouteNeedsAKey(t *testing.T) {
 		want := http.StatusUnauthorized
 		if slices.Contains(public, r.Method+" "+r.Path) {
 			want = http.StatusOK
+		} else if r.Path == oidcSignInPath {
+			want = http.StatusBadRequest // for want of a body
 		}
 		for _, authorization := range []string{"", "Bearer ", "Bearer wrong"} {
 			req, got := httptest.NewRequest(r.Method, r.Path, nil), httptest.NewRecorder()

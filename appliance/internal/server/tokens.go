@@ -1,65 +1,64 @@
 package server
 
 import (
+	"cmp"
+	"errors"
 	"net/http"
-	"slices"
-	"strings"
+
+	"github.com/labstack/echo/v4"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/auth"
 )
 
+const oidcSignInPath = "/v1/sessions/oidc"
+
+// tokenRoutes are those of sessions and of sandboxes' tokens.
 func (s *server) tokenRoutes(sandbox string) []route {
 	return []route{
-		{http.MethodGet, "/v1/caller", func(c call) error {
-			return c.reply(api.Caller{Name: c.caller.Name, TeamID: c.team, SandboxID: c.caller.OnlySandbox}, nil)
-		}, nil},
-		{http.MethodPost, sandbox + "/tokens", s.createToken, nil},
-		{http.MethodDelete, sandbox + "/tokens/:token", func(c call) error {
+		{http.MethodGet, "/v1/caller", see, func(c call) error { return c.reply(s.Teams.Describe(c.ctx, c.caller)) }, nil},
+		{http.MethodPost, "/v1/sessions", members, issue(func(c call, req api.SessionRequest) (api.Session, string, error) {
+			session, err := auth.StartSession(c.ctx, s.Store, c.caller, req)
+			return session, session.ID, err
+		}), nil},
+		{http.MethodDelete, "/v1/sessions/current", members, func(c call) error { return c.done(auth.EndSession(c.ctx, s.Store, c.caller)) }, nil},
+		{http.MethodPost, sandbox + "/tokens", users, issue(func(c call, req api.TokenRequest) (api.Token, string, error) {
+			token, err := auth.IssueToken(c.ctx, s.Store, c.caller, c.ref, req)
+			return token, token.ID, err
+		}), nil},
+		{http.MethodDelete, sandbox + "/tokens/:token", users, func(c call) error {
 			return c.done(auth.RevokeToken(c.ctx, s.Store, c.team, c.ref, c.Param("token")))
 		}, nil},
 	}
 }
 
-func (s *server) createToken(c call) error {
-	var req api.TokenRequest
-	if err := c.decode(&req); err != nil {
-		return err
+// issue handles a request for a credential. mint returns that and its ID.
+func issue[B, V any](mint func(call, B) (V, string, error)) func(call) error {
+	return func(c call) error {
+		var req B
+		if err := c.decode(&req); err != nil {
+			return err
+		}
+		credential, id, err := mint(c, req)
+		if err != nil {
+			return err
+		}
+		c.entry.Target = id
+		return c.JSON(http.StatusCreated, credential)
 	}
-	token, err := auth.IssueToken(c.ctx, s.Store, c.caller, c.ref, req)
-	if err != nil {
-		return err
-	}
-	c.entry.Target = token.ID
-	return c.JSON(http.StatusCreated, token)
 }
 
-// tokenParts are what a token may use of its sandbox. A new route is closed to
-// tokens until it is listed.
-var tokenParts = []string{"exec", "commands", "files", "directories", "symlinks", "network", "pause", "resume", "restart", "ports", "ssh"}
-
-// tokenRoutes are the further routes that a token may use.
-var tokenRoutes = []string{
-	"GET /v1/caller", "GET /v1/ssh/host-key", "GET /v1/sandboxes/:ref",
-	"GET /v1/audit", "GET /v1/audit/stream", // auditQuery confines these
-	"GET /v1/sandboxes/:ref/previews", "GET /v1/sandboxes/:ref/previews/:port", "PUT /v1/sandboxes/:ref/previews/:port",
-	"POST /v1/sandboxes/:ref/previews/:port/tokens",
-}
-
-func (r route) takesTokens() bool {
-	below, ok := strings.CutPrefix(r.path, sandboxPath)
-	part, _, _ := strings.Cut(strings.TrimPrefix(below, "/"), "/")
-	return ok && slices.Contains(tokenParts, part) || slices.Contains(tokenRoutes, r.method+" "+r.path)
-}
-
-// confine holds a call that was made with a token to that token's sandbox.
-func (s *server) confine(r route, c *call) (err error) {
-	switch {
-	case c.caller.OnlySandbox == "":
-	case !r.takesTokens():
-		err = api.Errorf(api.CodeForbidden, "a sandbox's token cannot do this; it can read, pause, resume and restart its sandbox, and use its commands, files, ports, private previews and logs")
-	case strings.Contains(r.path, ":ref"):
-		c.ref, err = auth.Confine(c.ctx, s.Store, c.caller, c.ref)
-	}
-	return err
+// signInByOIDC is the one call that is recorded and has no key.
+func (s *server) signInByOIDC(c echo.Context, entry *callEntry) error {
+	return issue(func(c call, req api.OIDCSignIn) (api.Session, string, error) {
+		in, err := auth.SignInByOIDC(c.ctx, s.Store, s.OIDC, req)
+		if entry.by(in.Caller, err); in.Subject != "" {
+			entry.Text = "OIDC subject " + in.Subject
+		}
+		if api.HasCode(err, api.CodeUnauthorized) || api.HasCode(err, api.CodeUnavailable) {
+			s.Log.InfoContext(c.ctx, "refused an OIDC token", "request_id", entry.caller.RequestID, "trust", clip(req.Trust),
+				"trust_exists", in.Caller.AuthorityID != "", "cause", cmp.Or(errors.Unwrap(err), err))
+		}
+		return in.Session, in.ID, err
+	})(call{Context: c, ctx: c.Request().Context(), entry: entry})
 }

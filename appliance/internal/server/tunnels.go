@@ -18,9 +18,9 @@ import (
 
 func (s *server) tunnelRoutes(sandbox string) []route {
 	return []route{
-		{http.MethodGet, sandbox + "/ports/:port", s.tunnelToPort, nil},
-		{http.MethodGet, sandbox + "/ssh", s.tunnelToSSH, nil},
-		{http.MethodGet, "/v1/ssh/host-key", func(c call) error { return c.reply(api.SSHHostKey{PublicKey: s.SSH.PublicKey()}, nil) }, nil},
+		{http.MethodGet, sandbox + "/ports/:port", use, s.tunnelToPort, nil},
+		{http.MethodGet, sandbox + "/ssh", use, s.tunnelToSSH, nil},
+		{http.MethodGet, "/v1/ssh/host-key", see, func(c call) error { return c.reply(api.SSHHostKey{PublicKey: s.SSH.PublicKey()}, nil) }, nil},
 	}
 }
 

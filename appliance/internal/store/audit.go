@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 )
@@ -171,11 +170,8 @@ func (s *Store) AuditEvents(ctx context.Context, team string, filter api.AuditFi
 // SandboxNamed returns the ID and name of the sandbox that ref names, or empty
 // strings. It reads less than Sandboxes.Get.
 func (s *Store) SandboxNamed(ctx context.Context, team, ref string) (id, name string, err error) {
-	column := "name"
-	if api.IsID(ref) {
-		column, ref = "id", strings.ToLower(ref)
-	}
-	err = s.reader.QueryRowContext(ctx, "SELECT id, name FROM sandboxes WHERE team_id = $1 AND "+column+" = $2", team, ref).Scan(&id, &name)
+	where := s.Sandboxes.visibleTo(team).naming(ref)
+	err = s.reader.QueryRowContext(ctx, "SELECT id, name FROM sandboxes"+where.String(), where.args...).Scan(&id, &name)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = nil
 	}

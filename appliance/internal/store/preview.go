@@ -18,15 +18,17 @@ type Preview struct {
 	Port, TokenVersion    int
 	Spec                  api.PreviewSpec
 	CreatedAt, UpdatedAt  time.Time
+	// OwnerDisabled says that its sandbox's owner is disabled or deleted.
+	OwnerDisabled bool
 }
 
 func previews(ctx context.Context, q querier, where *clause) (found []*Preview, err error) {
 	err = each(ctx, q, func(rows *sql.Rows) error {
 		p := &Preview{}
 		found = append(found, p)
-		return rows.Scan(&p.ID, &p.TeamID, &p.SandboxID, &p.Port, &p.TokenVersion, body{&p.Spec}, (*instant)(&p.CreatedAt), (*instant)(&p.UpdatedAt))
-	}, `SELECT p.id, s.team_id, p.sandbox_id, p.port, p.token_version, p.body, p.created_at, p.updated_at
-		FROM previews p JOIN sandboxes s ON s.id = p.sandbox_id`+where.String()+` ORDER BY p.port`, where.args...)
+		return rows.Scan(&p.ID, &p.TeamID, &p.SandboxID, &p.Port, &p.TokenVersion, body{&p.Spec}, (*instant)(&p.CreatedAt), (*instant)(&p.UpdatedAt), &p.OwnerDisabled)
+	}, `SELECT p.id, s.team_id, p.sandbox_id, p.port, p.token_version, p.body, p.created_at, p.updated_at, o.disabled
+		FROM previews p JOIN sandboxes s ON s.id = p.sandbox_id JOIN principals o ON o.id = s.owner_id`+where.String()+` ORDER BY p.port`, where.args...)
 	return found, err
 }
 
@@ -83,32 +85,23 @@ func (s *Store) DeletePreview(ctx context.Context, sandbox string, port int) err
 	return err
 }
 
-// PreviewToken is the record of a token for one preview.
-type PreviewToken struct {
-	ID, PreviewID, Digest string
-	ExpiresAt             time.Time
-}
-
 // InsertPreviewToken adds a token, and drops those of its preview that have
 // expired. One that is made with a sandbox's token goes when that is revoked.
-func (s *Store) InsertPreviewToken(ctx context.Context, maker Principal, t PreviewToken) error {
+func (s *Store) InsertPreviewToken(ctx context.Context, maker Caller, preview string, t Token) error {
 	return s.write(ctx, func(tx *sql.Tx) error {
-		if _, err := tx.ExecContext(ctx, `DELETE FROM preview_tokens WHERE preview_id = $1 AND expires_at <= $2`, t.PreviewID, Now().UnixMicro()); err != nil {
+		if err := makeTokenRoom(ctx, tx, maker, room{"previews", "preview_tokens", "preview_id", preview, api.MaxTokens}, "the preview "+tooManyTokens); err != nil {
 			return err
 		}
-		if err := checkRoom(ctx, tx, room{"previews", "preview_tokens", "preview_id", t.PreviewID, api.MaxTokens}, "the preview "+tooManyTokens); err != nil {
-			return err
-		}
-		_, err := tx.ExecContext(ctx, `INSERT INTO preview_tokens VALUES ($1, $2, $3, NULLIF($4, ''), $5, $6)`,
-			t.ID, t.PreviewID, maker.ID, maker.TokenID, t.Digest, t.ExpiresAt.UnixMicro())
+		_, err := tx.ExecContext(ctx, `INSERT INTO preview_tokens VALUES ($1, $2, $3, NULLIF($4, ''), $5, $6, $7)`,
+			t.ID, preview, maker.ID, maker.TokenID, t.Digest, t.ExpiresAt.UnixMicro(), maker.AuthorityID)
 		return err
 	})
 }
 
 // PreviewTokens returns a page of a preview's live tokens, by ID, and one more if there is one.
-func (s *Store) PreviewTokens(ctx context.Context, preview string, page Page) (found []PreviewToken, err error) {
+func (s *Store) PreviewTokens(ctx context.Context, preview string, page Page) (found []Token, err error) {
 	err = each(ctx, s.reader, func(rows *sql.Rows) error {
-		var t PreviewToken
+		var t Token
 		err := rows.Scan(&t.ID, (*instant)(&t.ExpiresAt))
 		found = append(found, t)
 		return err
@@ -118,9 +111,11 @@ func (s *Store) PreviewTokens(ctx context.Context, preview string, page Page) (f
 }
 
 // PreviewTokenExpiry returns when a preview's token with a digest expires, or
-// the zero time if it has none that is live.
+// the zero time if it has none that is live and whose maker can still use the sandbox.
 func (s *Store) PreviewTokenExpiry(ctx context.Context, preview, digest string) (at time.Time, err error) {
-	err = s.reader.QueryRowContext(ctx, `SELECT expires_at FROM preview_tokens WHERE preview_id = $1 AND sha256 = $2 AND expires_at > $3`,
+	err = s.reader.QueryRowContext(ctx, `SELECT t.expires_at FROM preview_tokens t JOIN previews v ON v.id = t.preview_id
+		JOIN sandboxes s ON s.id = v.sandbox_id JOIN authorities a ON a.id = t.authority_id JOIN principals p ON p.id = a.principal_id
+		WHERE t.preview_id = $1 AND t.sha256 = $2 AND t.expires_at > $3 AND a.expires_at > $3 AND NOT p.disabled AND `+mayUse,
 		preview, digest, Now().UnixMicro()).Scan((*instant)(&at))
 	if errors.Is(err, sql.ErrNoRows) {
 		err = nil
@@ -128,10 +123,10 @@ func (s *Store) PreviewTokenExpiry(ctx context.Context, preview, digest string) 
 	return at, err
 }
 
-// DeletePreviewToken removes a preview's token, if it has that one.
-func (s *Store) DeletePreviewToken(ctx context.Context, preview, id string) error {
-	_, err := s.writer.ExecContext(ctx, `DELETE FROM preview_tokens WHERE preview_id = $1 AND id = $2`, preview, id)
-	return err
+// DeletePreviewToken removes a token of the preview of a sandbox's port, if it has that one.
+func (s *Store) DeletePreviewToken(ctx context.Context, sandbox *Sandbox, port int, id string) error {
+	return s.deleteToken(ctx, sandbox, "preview_tokens",
+		new(clause).and("preview_id IN (SELECT id FROM previews WHERE sandbox_id = ? AND port = ?) AND id = ?", sandbox.ID, port, id))
 }
 
 // DeletePreviewTokens removes all of a preview's tokens, and raises its TokenVersion.

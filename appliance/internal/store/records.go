@@ -13,6 +13,7 @@ import (
 // Secret is a secret's record.
 type Secret struct {
 	Object
+	Owned
 	Preset   string               `json:"preset,omitempty"`
 	Hosts    []string             `json:"hosts"`
 	Auth     *api.SecretAuth      `json:"auth"`
@@ -93,7 +94,7 @@ type Build struct {
 // Sandbox is a sandbox's record.
 type Sandbox struct {
 	Object
-	OwnerID    string           `json:"-"`
+	Owned
 	HostID     string           `json:"-"`
 	Epoch      int64            `json:"-"`
 	State      api.SandboxState `json:"-"`
@@ -106,6 +107,7 @@ type Sandbox struct {
 	FromSandbox  string                   `json:"from_sandbox,omitempty"`
 	FromImage    string                   `json:"from_image,omitempty"`
 	SnapshotID   string                   `json:"snapshot_id,omitempty"`
+	ParentID     string                   `json:"parent_id,omitempty"`
 	Controls     api.Controls             `json:"controls"`
 	Template     string                   `json:"template"`
 	Policies     []PolicyBinding          `json:"policies,omitempty"`
@@ -154,12 +156,14 @@ type Sandbox struct {
 // Snapshot is a snapshot's record.
 type Snapshot struct {
 	Object
-	OwnerID   string `json:"-"`
+	Owned
 	HostID    string `json:"-"`
 	SandboxID string `json:"-"`
 	// Sandbox is the reference as it was sent.
 	Sandbox    string `json:"sandbox"`
 	Checkpoint bool   `json:"checkpoint,omitempty"`
+	// Replacing says that a new checkpoint is to take an old one's place, and so needs no quota.
+	Replacing bool `json:"-"`
 	Source
 }
 
@@ -204,4 +208,6 @@ type SecretBinding struct {
 	Ref     string `json:"ref"`
 	ID      string `json:"id"`
 	StandIn string `json:"stand_in"`
+	// User is the sandbox user who bound it, if one did. It holds while they reach the secret.
+	User string `json:"user,omitempty"`
 }

@@ -4,19 +4,25 @@ import (
 	"context"
 	"database/sql"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 )
 
 func (s *Sandbox) columns() []column {
-	return append(s.Object.columns(),
-		column{"owner_id", &s.OwnerID}, column{"host_id", &s.HostID}, column{"epoch", &s.Epoch},
-		column{"state", (*string)(&s.State)}, column{"template_id", &s.TemplateID}, column{"due_at", &s.DueAt})
+	return slices.Concat(s.Object.columns(), s.ownerColumns(), []column{
+		{"host_id", &s.HostID}, {"epoch", &s.Epoch}, {"state", (*string)(&s.State)}, {"template_id", &s.TemplateID}, {"due_at", &s.DueAt},
+		{"vcpu", copied{int64(s.Size.VCPU)}}, {"memory_mib", copied{int64(s.Size.MemoryMiB)}}, {"disk_mib", copied{int64(s.Size.DiskMiB)}},
+	})
 }
 
 func (s *Secret) columns() []column {
-	return append(s.Object.columns(), column{"sandbox_id", &s.SandboxID})
+	return slices.Concat(s.Object.columns(), s.ownerColumns(), []column{{"sandbox_id", &s.SandboxID}})
+}
+
+func (t *Template) columns() []column {
+	return append(t.Object.columns(), column{"automatic", copied{t.Automatic}}, column{"sandbox_id", copied{t.SandboxID}})
 }
 
 // InsertSandbox is Sandboxes.Insert that adds its inline secrets too, all or nothing.
@@ -36,6 +42,15 @@ func (s *Store) InlineSecrets(ctx context.Context, sandbox string) ([]*Secret, e
 	return s.Secrets.query(ctx, s.reader, new(clause).and("sandbox_id = ?", sandbox), "")
 }
 
+func followSandbox(ctx context.Context, tx *sql.Tx, before, s *Sandbox) error {
+	if before != nil {
+		if err := bookUsage(ctx, tx, before, s); err != nil {
+			return err
+		}
+	}
+	return indexMetadata(ctx, tx, s)
+}
+
 func indexMetadata(ctx context.Context, tx *sql.Tx, s *Sandbox) error {
 	if _, err := tx.ExecContext(ctx, `DELETE FROM sandbox_metadata WHERE sandbox_id = $1`, s.ID); err != nil {
 		return err
@@ -50,7 +65,7 @@ func indexMetadata(ctx context.Context, tx *sql.Tx, s *Sandbox) error {
 
 // FilterSandboxes is Sandboxes.List with a filter, whose Template is an ID.
 func (s *Store) FilterSandboxes(ctx context.Context, team string, filter api.SandboxFilter, page Page) ([]*Sandbox, string, error) {
-	where := s.Sandboxes.visibleTo(team)
+	where := s.Sandboxes.reachedBy(team, UserOf(ctx))
 	if filter.State != "" {
 		where.and("state = ?", string(filter.State))
 	}
@@ -68,9 +83,11 @@ func (s *Store) FilterSandboxes(ctx context.Context, team string, filter api.San
 
 // ActiveSandboxes returns a host's sandboxes that are running or in the middle of a change.
 func (s *Store) ActiveSandboxes(ctx context.Context, host string) ([]*Sandbox, error) {
-	where := new(clause).and("host_id = ?", host).
-		and("state NOT IN (?, ?, ?)", string(api.SandboxPaused), string(api.SandboxStopped), string(api.SandboxFailed))
-	return s.Sandboxes.query(ctx, s.reader, where, "")
+	return s.Sandboxes.query(ctx, s.reader, onlyActive(new(clause).and("host_id = ?", host)), "")
+}
+
+func onlyActive(where *clause) *clause {
+	return where.and("state NOT IN (?, ?, ?)", string(api.SandboxPaused), string(api.SandboxStopped), string(api.SandboxFailed))
 }
 
 // CountSandboxes returns how many sandboxes a host has.

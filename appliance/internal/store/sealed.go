@@ -196,7 +196,7 @@ func (p tablePlace[T, R]) visitRecord(ctx context.Context, tx *sql.Tx, r R, see 
 
 func (p tablePlace[T, R]) follow(ring *keyring.Keyring) {
 	next := p.table.afterWrite
-	p.table.afterWrite = func(ctx context.Context, tx *sql.Tx, r R) error {
+	p.table.afterWrite = func(ctx context.Context, tx *sql.Tx, before, r R) error {
 		caKey, err := sealedCAKey(ctx, tx)
 		if err != nil {
 			return err
@@ -208,6 +208,6 @@ func (p tablePlace[T, R]) follow(ring *keyring.Keyring) {
 		if err := p.visitRecord(ctx, tx, r, moveTo(ring, keyID)); err != nil || next == nil {
 			return err
 		}
-		return next(ctx, tx, r)
+		return next(ctx, tx, before, r)
 	}
 }

@@ -1,14 +1,17 @@
 package store
 
-import "context"
+import (
+	"context"
+	"slices"
+)
 
 func (s *Snapshot) columns() []column {
-	return append(s.Object.columns(), column{"owner_id", &s.OwnerID}, column{"host_id", &s.HostID}, column{"sandbox_id", &s.SandboxID})
+	return slices.Concat(s.Object.columns(), s.ownerColumns(), []column{{"host_id", &s.HostID}, {"sandbox_id", &s.SandboxID}})
 }
 
 // FilterSnapshots is Snapshots.List for one sandbox, or for all if that is empty.
 func (s *Store) FilterSnapshots(ctx context.Context, team, sandbox string, page Page) ([]*Snapshot, string, error) {
-	where := s.Snapshots.visibleTo(team)
+	where := s.Snapshots.reachedBy(team, UserOf(ctx))
 	if sandbox != "" {
 		where.and("sandbox_id = ?", sandbox)
 	}

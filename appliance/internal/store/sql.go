@@ -3,9 +3,15 @@ package store
 import (
 	"database/sql/driver"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/ingle-sh/ingle/appliance/api"
 )
 
 // clause is a WHERE clause. Values reach it only as arguments.
@@ -24,6 +30,14 @@ func (c *clause) and(term string, args ...any) *clause {
 	return c
 }
 
+// naming adds the condition that a row has a name or an ID.
+func (c *clause) naming(ref string) *clause {
+	if api.IsID(ref) {
+		return c.and("id = ?", strings.ToLower(ref))
+	}
+	return c.and("name = ?", ref)
+}
+
 func (c *clause) String() string {
 	if len(c.terms) == 0 {
 		return ""
@@ -38,6 +52,25 @@ func placeholders(n int) string {
 	}
 	return strings.Join(marks, ", ")
 }
+
+func isDuplicate(err error) bool {
+	failure, ok := errors.AsType[*sqlite.Error](err)
+	return ok && (failure.Code() == sqlite3.SQLITE_CONSTRAINT_UNIQUE || failure.Code() == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY)
+}
+
+func explainDuplicate(err error, noun, name string) error {
+	if isDuplicate(err) {
+		return &api.Error{Code: api.CodeNameTaken, Field: "name", Message: fmt.Sprintf("another %s is named %q; choose a different name", noun, name)}
+	}
+	return err
+}
+
+// copied is a column that is written for queries to use, and is never read back.
+type copied struct{ value driver.Value }
+
+func (c copied) Value() (driver.Value, error) { return c.value, nil }
+
+func (copied) Scan(any) error { return nil }
 
 // instant is a time in a BIGINT column.
 type instant time.Time

@@ -29,6 +29,11 @@ type Store struct {
 	Sandboxes *Table[Sandbox, *Sandbox]
 	Snapshots *Table[Snapshot, *Snapshot]
 
+	Principals *Table[Principal, *Principal]
+	Keys       *Table[Key, *Key]
+	Trusts     *Table[Trust, *Trust]
+	Grants     *Table[Grant, *Grant]
+
 	// Writers queue for the one connection of writer, and so never see a busy database.
 	writer, reader *sql.DB
 }
@@ -59,11 +64,15 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	s.reader.SetMaxOpenConns(4)
 	s.reader.SetMaxIdleConns(4)
 
-	s.Secrets = &Table[Secret, *Secret]{store: s, name: "secrets", noun: "secret"}
+	s.Secrets = &Table[Secret, *Secret]{store: s, name: "secrets", noun: "secret", reach: ownedOrGranted}
 	s.Policies = &Table[Policy, *Policy]{store: s, name: "egress_policies", noun: "egress policy"}
-	s.Templates = &Table[Template, *Template]{store: s, name: "templates", noun: "template", shared: true}
-	s.Sandboxes = &Table[Sandbox, *Sandbox]{store: s, name: "sandboxes", noun: "sandbox", afterWrite: indexMetadata}
-	s.Snapshots = &Table[Snapshot, *Snapshot]{store: s, name: "snapshots", noun: "snapshot"}
+	s.Templates = &Table[Template, *Template]{store: s, name: "templates", noun: "template", shared: true, reach: sharedOrReached, growth: (*Template).Growth}
+	s.Sandboxes = &Table[Sandbox, *Sandbox]{store: s, name: "sandboxes", noun: "sandbox", reach: ownedOrGranted, growth: (*Sandbox).Growth, afterWrite: followSandbox}
+	s.Snapshots = &Table[Snapshot, *Snapshot]{store: s, name: "snapshots", noun: "snapshot", reach: ownedOrGranted, growth: (*Snapshot).Growth}
+	s.Principals = &Table[Principal, *Principal]{store: s, name: "principals", noun: "principal", keepsDeleted: true, afterWrite: followPrincipal}
+	s.Keys = &Table[Key, *Key]{store: s, name: "keys", noun: "API key", reach: heldBy, afterWrite: indexKey}
+	s.Trusts = &Table[Trust, *Trust]{store: s, name: "oidc_trusts", noun: "OIDC trust", afterWrite: indexTrust}
+	s.Grants = &Table[Grant, *Grant]{store: s, name: "grants", noun: "grant", reach: heldOrGiven, afterWrite: checkGrant}
 	if err := s.migrate(ctx, migrations); err != nil {
 		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), s.Close())
 	}
@@ -94,6 +103,16 @@ func (s *Store) write(ctx context.Context, fn func(*sql.Tx) error) error {
 		return err
 	}
 	return tx.Commit()
+}
+
+// execAll runs statements that each take one argument.
+func execAll(ctx context.Context, tx *sql.Tx, arg any, statements ...string) error {
+	for _, statement := range statements {
+		if _, err := tx.ExecContext(ctx, statement, arg); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // querier is a database or a transaction.

@@ -112,12 +112,12 @@ func TestATeamSeesOnlyItsOwnAndTheBuiltinTemplates(t *testing.T) {
 func TestTheNetworkLogKeepsTheNewestAndGoesWithItsSandbox(t *testing.T) {
 	s, _ := open(t)
 	ctx := t.Context()
-	check(t, errors.Join(s.CreateInstallation(ctx, Installation{ID: "i"}), s.ReplaceKeys(ctx, DefaultTeam, "p", "digest")))
+	check(t, errors.Join(s.CreateInstallation(ctx, Installation{ID: "i"}), s.ReplaceFirstKey(ctx, "digest")))
 	owner, err := s.KeyHolder(ctx, "digest")
 	check(t, err)
 	host, err := s.OnlyHost(ctx)
 	check(t, err)
-	sb := &Sandbox{Object: NewObject(DefaultTeam, "s"), OwnerID: owner.ID, HostID: host}
+	sb := &Sandbox{Object: NewObject(DefaultTeam, "s"), Owned: Owned{OwnerID: owner.ID}, HostID: host}
 	check(t, s.Sandboxes.Insert(ctx, sb, Claim{}))
 
 	batch := map[EventLog][]api.NetworkEvent{SandboxLog(sb.ID): {{Host: "a"}, {Host: "b"}}, SandboxLog("deleted"): {{Host: "c"}}, SecretLog("deleted"): {{Host: "d"}}}

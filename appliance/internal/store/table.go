@@ -3,14 +3,11 @@ package store
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/google/uuid"
-	"modernc.org/sqlite"
-	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 )
@@ -58,8 +55,14 @@ type Table[T any, R record[T]] struct {
 	name  string
 	noun  string
 	// shared lets every team read the built-in team's records.
-	shared     bool
-	afterWrite func(context.Context, *sql.Tx, R) error
+	shared bool
+	// keepsDeleted says that its deleted rows stay, out of sight.
+	keepsDeleted bool
+	// reach selects what a sandbox user reaches, which is everything if it is empty.
+	reach string
+	// In these two, before is nil for a new record.
+	growth     func(r, before R) api.Quota
+	afterWrite func(ctx context.Context, tx *sql.Tx, before, r R) error
 }
 
 // Page selects a part of a list that is ordered by name.
@@ -98,36 +101,41 @@ func (t *Table[T, R]) visibleTo(team string) *clause {
 	if t.shared {
 		return new(clause).and("team_id IN (?, ?)", team, BuiltinTeam)
 	}
-	return new(clause).and("team_id = ?", team)
+	where := new(clause).and("team_id = ?", team)
+	if t.keepsDeleted {
+		where.and(notDeleted)
+	}
+	return where
 }
 
-func (t *Table[T, R]) find(ctx context.Context, q querier, team, ref string) (R, error) {
-	where, missing := t.visibleTo(team), "no %s is named %.80q"
+// Missing says that there is no record of a kind with a name or an ID.
+func Missing(noun, ref string) error {
 	if api.IsID(ref) {
-		where.and("id = ?", strings.ToLower(ref))
-		missing = "no %s has the ID %s"
-	} else {
-		where.and("name = ?", ref)
+		return api.Errorf(api.CodeNotFound, "no %s has the ID %s", noun, ref)
 	}
+	return api.Errorf(api.CodeNotFound, "no %s is named %.80q", noun, ref)
+}
+
+func (t *Table[T, R]) find(ctx context.Context, q querier, where *clause, ref string) (R, error) {
 	// A team's own record wins over a built-in one that a later release added.
-	found, err := t.query(ctx, q, where, " ORDER BY team_id = '"+BuiltinTeam+"' LIMIT 1")
+	found, err := t.query(ctx, q, where.naming(ref), " ORDER BY team_id = '"+BuiltinTeam+"' LIMIT 1")
 	if err != nil {
 		return nil, err
 	}
 	if len(found) == 0 {
-		return nil, api.Errorf(api.CodeNotFound, missing, t.noun, ref)
+		return nil, Missing(t.noun, ref)
 	}
 	return found[0], nil
 }
 
 // Get returns a record.
 func (t *Table[T, R]) Get(ctx context.Context, team, ref string) (R, error) {
-	return t.find(ctx, t.store.reader, team, ref)
+	return t.find(ctx, t.store.reader, t.visibleTo(team), ref)
 }
 
-// Resolve is Get for a reference in a request's field.
+// Resolve is Get for a reference in a request's field, among what its caller reaches.
 func (t *Table[T, R]) Resolve(ctx context.Context, team, ref, field string) (R, error) {
-	r, err := t.Get(ctx, team, ref)
+	r, err := t.GetFor(ctx, team, UserOf(ctx), ref)
 	if api.HasCode(err, api.CodeNotFound) {
 		return nil, api.Invalid(field, "%v; create it first, or give the name or ID of one that exists", err)
 	}
@@ -145,32 +153,21 @@ func (t *Table[T, R]) Rebind(ctx context.Context, team, ref, boundID, field stri
 	return t.Resolve(ctx, team, ref, field)
 }
 
+// InAnyTeam returns the record with an ID, whichever team has it.
+func (t *Table[T, R]) InAnyTeam(ctx context.Context, id string) (R, error) {
+	return t.find(ctx, t.store.reader, new(clause), id)
+}
+
 // Has reports whether any team has a record.
 func (t *Table[T, R]) Has(ctx context.Context, id string) (bool, error) {
 	found, err := t.query(ctx, t.store.reader, new(clause).and("id = ?", id), "")
 	return len(found) > 0, err
 }
 
-// Existing returns those of ids that the team has.
-func (t *Table[T, R]) Existing(ctx context.Context, team string, ids []string) (map[string]bool, error) {
-	existing := map[string]bool{}
-	for _, id := range ids {
-		if _, asked := existing[id]; asked {
-			continue
-		}
-		var count int
-		err := t.store.reader.QueryRowContext(ctx, "SELECT COUNT(*) FROM "+t.name+" WHERE id = $1 AND team_id = $2", id, team).Scan(&count)
-		if err != nil {
-			return nil, err
-		}
-		existing[id] = count > 0
-	}
-	return existing, nil
-}
-
-// List returns a page of a team's records, and the name after which the next starts.
+// List returns a page of the team's records that the caller reaches, and
+// the name after which the next starts.
 func (t *Table[T, R]) List(ctx context.Context, team string, page Page) ([]R, string, error) {
-	return t.list(ctx, t.visibleTo(team), page)
+	return t.list(ctx, t.reachedBy(team, UserOf(ctx)), page)
 }
 
 func (t *Table[T, R]) list(ctx context.Context, where *clause, page Page) ([]R, string, error) {
@@ -194,7 +191,7 @@ func (t *Table[T, R]) Insert(ctx context.Context, r R, claim Claim) error {
 func (t *Table[T, R]) insert(ctx context.Context, tx *sql.Tx, r R, claim Claim) error {
 	names, values := fields(r)
 	statement := fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", t.name, strings.Join(names, ", "), placeholders(len(names)))
-	if err := t.put(ctx, tx, r, statement, values); err != nil {
+	if err := t.put(ctx, tx, nil, r, statement, values); err != nil {
 		return err
 	}
 	return claim.insert(ctx, tx, r.object())
@@ -205,16 +202,17 @@ func (t *Table[T, R]) insert(ctx context.Context, tx *sql.Tx, r R, claim Claim) 
 func (t *Table[T, R]) Update(ctx context.Context, team, ref string, change func(R) error) (R, error) {
 	var r R
 	err := t.store.write(ctx, func(tx *sql.Tx) (err error) {
-		if r, err = t.find(ctx, tx, team, ref); err != nil {
+		if r, err = t.find(ctx, tx, t.visibleTo(team), ref); err != nil {
 			return err
 		}
+		before := *r
 		if err := change(r); err != nil {
 			return err
 		}
 		r.object().UpdatedAt = Now()
 		names, values := fields(r)
 		statement := fmt.Sprintf("UPDATE %s SET (%s) = (%s) WHERE id = $%d", t.name, strings.Join(names, ", "), placeholders(len(names)), len(names)+1)
-		return t.put(ctx, tx, r, statement, append(values, r.object().ID))
+		return t.put(ctx, tx, &before, r, statement, append(values, r.object().ID))
 	})
 	if err != nil {
 		return nil, err
@@ -222,15 +220,20 @@ func (t *Table[T, R]) Update(ctx context.Context, team, ref string, change func(
 	return r, nil
 }
 
-func (t *Table[T, R]) put(ctx context.Context, tx *sql.Tx, r R, statement string, values []any) error {
-	_, err := tx.ExecContext(ctx, statement, values...)
-	if failure, ok := errors.AsType[*sqlite.Error](err); ok && failure.Code() == sqlite3.SQLITE_CONSTRAINT_UNIQUE {
-		return &api.Error{Code: api.CodeNameTaken, Field: "name", Message: fmt.Sprintf("another %s is named %q; choose a different name", t.noun, r.object().Name)}
+func (t *Table[T, R]) put(ctx context.Context, tx *sql.Tx, before, r R, statement string, values []any) error {
+	var more api.Quota
+	if t.growth != nil {
+		more = t.growth(r, before)
 	}
-	if err != nil || t.afterWrite == nil {
-		return err
+	if before == nil || more != (api.Quota{}) {
+		if err := checkQuota(ctx, tx, r.object().TeamID, more); err != nil {
+			return err
+		}
 	}
-	return t.afterWrite(ctx, tx, r)
+	if _, err := tx.ExecContext(ctx, statement, values...); err != nil || t.afterWrite == nil {
+		return explainDuplicate(err, t.noun, r.object().Name)
+	}
+	return t.afterWrite(ctx, tx, before, r)
 }
 
 // Delete removes a record, if it is there.

@@ -3,49 +3,86 @@ package store
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 )
 
-// Token is the record of a key that is limited to one sandbox.
+// maxSessions is how many live sessions a key or a trust can have.
+const maxSessions = 10000
+
+// Token is the record of a session, or of a token for a sandbox or a preview.
 type Token struct {
-	ID, SandboxID, PrincipalID, Digest string
-	ExpiresAt                          time.Time
+	ID, Digest string
+	ExpiresAt  time.Time
 }
 
-// InsertToken adds a token, and drops those of its sandbox that have expired.
-func (s *Store) InsertToken(ctx context.Context, t Token) error {
+// InsertToken adds a sandbox's token, and drops those of its others that have expired.
+func (s *Store) InsertToken(ctx context.Context, maker Caller, sandbox string, t Token) error {
 	return s.write(ctx, func(tx *sql.Tx) error {
-		if _, err := tx.ExecContext(ctx, `DELETE FROM sandbox_tokens WHERE sandbox_id = $1 AND expires_at <= $2`, t.SandboxID, Now().UnixMicro()); err != nil {
+		if err := makeTokenRoom(ctx, tx, maker, room{"sandboxes", "sandbox_tokens", "sandbox_id", sandbox, api.MaxTokens}, "the sandbox "+tooManyTokens); err != nil {
 			return err
 		}
-		if err := checkRoom(ctx, tx, room{"sandboxes", "sandbox_tokens", "sandbox_id", t.SandboxID, api.MaxTokens}, "the sandbox "+tooManyTokens); err != nil {
-			return err
-		}
-		_, err := tx.ExecContext(ctx, `INSERT INTO sandbox_tokens (id, sandbox_id, principal_id, sha256, expires_at) VALUES ($1, $2, $3, $4, $5)`,
-			t.ID, t.SandboxID, t.PrincipalID, t.Digest, t.ExpiresAt.UnixMicro())
+		_, err := tx.ExecContext(ctx, `INSERT INTO sandbox_tokens VALUES ($1, $2, $3, $4, $5, $6)`,
+			t.ID, sandbox, maker.ID, t.Digest, t.ExpiresAt.UnixMicro(), maker.AuthorityID)
 		return err
 	})
 }
 
 // DeleteToken removes a sandbox's token, if it has that one.
-func (s *Store) DeleteToken(ctx context.Context, sandbox, id string) error {
-	_, err := s.writer.ExecContext(ctx, `DELETE FROM sandbox_tokens WHERE sandbox_id = $1 AND id = $2`, sandbox, id)
+func (s *Store) DeleteToken(ctx context.Context, sandbox *Sandbox, id string) error {
+	return s.deleteToken(ctx, sandbox, "sandbox_tokens", new(clause).and("sandbox_id = ? AND id = ?", sandbox.ID, id))
+}
+
+// deleteToken lets a sandbox's grantee remove only a token of their own making.
+func (s *Store) deleteToken(ctx context.Context, sandbox *Sandbox, table string, where *clause) error {
+	user := UserOf(ctx)
+	grantee := user != "" && user != sandbox.OwnerID
+	if grantee {
+		where.and("principal_id = ?", user)
+	}
+	result, err := s.writer.ExecContext(ctx, "DELETE FROM "+table+where.String(), where.args...)
+	if err != nil || !grantee {
+		return err
+	}
+	if count, err := result.RowsAffected(); err != nil || count > 0 {
+		return err
+	}
+	return api.Errorf(api.CodeForbidden, "a grant lets you revoke only the tokens that you made, and that is none of them; ask the owner or an admin")
+}
+
+// InsertSession adds a session, and drops those of its authority that have expired.
+func (s *Store) InsertSession(ctx context.Context, maker Caller, t Token) error {
+	return s.write(ctx, func(tx *sql.Tx) error {
+		err := makeTokenRoom(ctx, tx, maker, room{"authorities", "sessions", "authority_id", maker.AuthorityID, maxSessions},
+			"the key or trust has %d sessions that have not expired, which is the limit; give them shorter lives")
+		if err == nil {
+			_, err = tx.ExecContext(ctx, `INSERT INTO sessions VALUES ($1, $2, $3, $4)`, t.ID, maker.AuthorityID, t.Digest, t.ExpiresAt.UnixMicro())
+		}
+		return err
+	})
+}
+
+// DeleteSession removes a session, if it is there.
+func (s *Store) DeleteSession(ctx context.Context, id string) error {
+	_, err := s.writer.ExecContext(ctx, `DELETE FROM sessions WHERE id = $1`, id)
 	return err
 }
 
-// TokenHolder returns who holds the token with a digest, or nil if there is
-// none that has not expired.
-func (s *Store) TokenHolder(ctx context.Context, digest string) (*Principal, error) {
-	var p Principal
-	err := s.reader.QueryRowContext(ctx,
-		`SELECT p.id, p.team_id, p.name, t.sandbox_id, t.id, t.expires_at
-		FROM sandbox_tokens t JOIN principals p ON p.id = t.principal_id WHERE t.sha256 = $1 AND t.expires_at > $2`,
-		digest, Now().UnixMicro()).Scan(&p.ID, &p.TeamID, &p.Name, &p.OnlySandbox, &p.TokenID, (*instant)(&p.TokenExpiresAt))
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil, nil
+// makeTokenRoom is checkRoom for rows that expire. It also refuses a maker that
+// has been revoked or disabled since its call began.
+func makeTokenRoom(ctx context.Context, tx *sql.Tx, maker Caller, r room, full string) error {
+	var live bool
+	err := tx.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM authorities a JOIN principals p ON p.id = a.principal_id WHERE a.id = $1 AND NOT p.disabled)`,
+		maker.AuthorityID).Scan(&live)
+	if err == nil && !live {
+		err = api.Errorf(api.CodeUnauthorized, "the key has just been revoked, or its holder disabled")
 	}
-	return &p, err
+	if err == nil {
+		_, err = tx.ExecContext(ctx, "DELETE FROM "+r.table+" WHERE "+r.column+" = $1 AND expires_at <= $2", r.id, Now().UnixMicro())
+	}
+	if err != nil {
+		return err
+	}
+	return checkRoom(ctx, tx, r, full)
 }

@@ -106,6 +106,9 @@ func (s *Service) Cancel(ctx context.Context, team, ref string) (string, error) 
 	t, err := s.Store.Templates.Get(ctx, team, ref)
 	var r *run
 	if err == nil {
+		err = checkShared(ctx, t)
+	}
+	if err == nil {
 		r = s.running[t.ID]
 	}
 	if r != nil && t.Latest.State == api.BuildBuilding {

@@ -134,7 +134,7 @@ func defaultsOf(b *store.Build) api.TemplateDefaults {
 }
 
 // Create records a template, starts its first build and returns its ID.
-func (s *Service) Create(ctx context.Context, caller store.Principal, spec api.TemplateSpec, claim store.Claim) (string, error) {
+func (s *Service) Create(ctx context.Context, caller store.Caller, spec api.TemplateSpec, claim store.Claim) (string, error) {
 	ctx = context.WithoutCancel(ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -175,6 +175,14 @@ func refuseBuiltin(t *store.Template) error {
 	return nil
 }
 
+// checkShared keeps one team from rebuilding what all teams share, or cancelling that.
+func checkShared(ctx context.Context, t *store.Template) error {
+	if caller := store.CallerOf(ctx); t.TeamID == store.BuiltinTeam && caller.ID != "" && !caller.IsOperator() {
+		return api.Errorf(api.CodeForbidden, "every team shares the built-in template %s, so only an operator can do this", t.Name)
+	}
+	return nil
+}
+
 // Update replaces a template's spec, and builds it if that is needed.
 func (s *Service) Update(ctx context.Context, team, ref string, spec api.TemplateSpec) (string, error) {
 	return s.change(ctx, team, ref, func(t *store.Template) error {
@@ -203,8 +211,8 @@ func (s *Service) Update(ctx context.Context, team, ref string, spec api.Templat
 // Rebuild builds a template again from its spec, unless a build is running.
 func (s *Service) Rebuild(ctx context.Context, team, ref string, req api.RebuildRequest) (string, error) {
 	return s.change(ctx, team, ref, func(t *store.Template) error {
-		if t.Latest != nil && t.Latest.State == api.BuildBuilding {
-			return nil
+		if err := checkShared(ctx, t); err != nil || t.Latest != nil && t.Latest.State == api.BuildBuilding {
+			return err
 		}
 		err := s.plan(ctx, t, described(t).Spec)
 		if err == nil && !req.Cache {

@@ -30,7 +30,7 @@ func newService(t *testing.T) (*Service, *store.Template) {
 func insertSandbox(t *testing.T, s *Service, r *store.Sandbox) {
 	t.Helper()
 	ctx := t.Context()
-	check(t, errors.Join(s.Store.CreateInstallation(ctx, store.Installation{ID: "test"}), s.Store.ReplaceKeys(ctx, store.DefaultTeam, "owner", "digest")))
+	check(t, errors.Join(s.Store.CreateInstallation(ctx, store.Installation{ID: "test"}), s.Store.ReplaceFirstKey(ctx, "digest")))
 	owner, err := s.Store.KeyHolder(ctx, "digest")
 	check(t, err)
 	r.Object, r.OwnerID = store.NewObject(store.DefaultTeam, "sandbox"), owner.ID
