@@ -26,7 +26,7 @@ SEED ?= 0
 FULL_KILLS := 200
 KILLS ?= $(FULL_KILLS)
 
-.PHONY: build dist install test-install test-systemd lint docs test test-unit test-vm test-terraform test-scale test-tools test-clients sdk test-firecracker test-long chaos chaos-power-loss fixtures demo demo-down clean FORCE
+.PHONY: build dist install uninstall test-install test-systemd lint docs test test-unit test-vm test-terraform test-scale test-tools test-clients sdk test-firecracker test-long chaos chaos-power-loss fixtures demo demo-down clean FORCE
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -47,12 +47,18 @@ bin/guest/bundle.json: $(shell find guest -type f ! -name '*_test.go') go.sum $(
 $(INGLE_CACHE)/kernel/boot:
 	@$(SETUP) kernel
 
-dist: bin/guest/bundle.json
+# Only x86_64 Linux can be a host. Elsewhere there is the command line and the provider.
+GUEST := $(if $(findstring Linux x86_64,$(shell uname -sm)),bin/guest)
+
+dist: $(GUEST:=/bundle.json)
 	@$(SETUP) dist
 	.dev/dist.sh $(PACKAGES)
 
-install: build
-	@.dev/install.sh
+install: $(GUEST:=/bundle.json)
+	@.dev/install.sh $(GUEST)
+
+uninstall:
+	@.dev/install.sh --uninstall
 
 lint:
 	@$(SETUP) linter terraform python node
@@ -116,8 +122,9 @@ test-firecracker: fixtures
 	fi
 
 test-install: fixtures
-	@$(SETUP) dist
-	INGLE_TEST_VMM=qemu $(TEST) -timeout 30m -v -run '$(RUN)' ./appliance/test/install
+	@$(SETUP) dist gpg terraform-1.15 opentofu-1.11
+	INGLE_TEST_GOCACHE="$$(go env GOCACHE)" INGLE_TEST_GOMODCACHE="$$(go env GOMODCACHE)" INGLE_TEST_GOFLAGS="$$(go env GOFLAGS)" \
+		INGLE_TEST_VERSION=$(VERSION) INGLE_TEST_VMM=qemu $(TEST) -timeout 30m -parallel 4 -v -run '$(RUN)' ./appliance/test/install
 
 test-systemd: fixtures
 	@appliance/test/systemd/run.sh

@@ -160,6 +160,7 @@ need_tools() {
 	say "building a root with the tools from Debian into $root"
 	mkdir -p "$INGLE_CACHE"
 	# The hook drops what mmdebstrap copies from the host.
+	# shellcheck disable=SC2016 # mmdebstrap expands the hook
 	.dev/as-root mmdebstrap --quiet --variant=apt --format=tar --architectures=amd64 --keyring="$DEBIAN_KEYRING" --include="$include" \
 		--dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/locale/*' --dpkgopt='path-exclude=/usr/include/*' \
 		--customize-hook='cd "$1/etc" && rm -f resolv.conf hostname && touch resolv.conf hostname' \
@@ -183,6 +184,7 @@ need_long() {
 	# apt reads the keyring as another user, who may be kept out of the cache.
 	keyring=$(mktemp --suffix .gpg)
 	install -m 644 "$INGLE_CACHE/ubuntu-keyring/usr/share/keyrings/ubuntu-archive-keyring.gpg" "$keyring"
+	# shellcheck disable=SC2016 # mmdebstrap expands the hook
 	.dev/as-root mmdebstrap --quiet --variant=apt --format=tar --architectures=amd64 --include=passwd --components=main \
 		--keyring="$keyring" --skip=check/signed-by \
 		--customize-hook='chroot "$1" useradd -m -u 1000 ubuntu && ln -sf ../run/systemd/resolve/stub-resolv.conf "$1/etc/resolv.conf"' \
@@ -235,6 +237,8 @@ need_node() {
 }
 
 need_dist() { packages dpkg-deb=dpkg zip=zip git=git; }
+
+need_gpg() { packages gpg=gpg gpg-agent=gpg-agent; }
 
 need_shellcheck() { packages shellcheck=shellcheck; }
 

@@ -4,28 +4,37 @@
 set -euo pipefail
 export LC_ALL=C
 
-# notice NAME DIR prints the licence files at the top of a directory.
-notice() {
-	local file found=
+show() {
+	printf '\n======== %s\n\n' "$1"
+	cat "$2"
+}
+
+# notices NAME DIR prints the licence files at the top of a directory, and fails if it has none.
+notices() {
+	local file status=1
 	for file in "$2"/{LICEN[CS]E,[Ll]icen[cs]e,COPYING,NOTICE,PATENTS}*; do
 		[[ -f $file && $file != *.go ]] || continue
-		printf '\n======== %s: %s\n\n' "$1" "${file##*/}"
-		cat "$file"
-		found=yes
+		show "$1: ${file##*/}" "$file"
+		status=0
 	done
-	[[ $found ]] || { echo "notices: $1 has no licence file in $2" >&2; exit 1; }
+	return $status
 }
 
 echo "Ingle's programs include the software below, each under its own licence."
 echo "The source of a Go module is what \`go mod download MODULE@VERSION\` fetches."
 
-# Some distributions move the licence out of GOROOT.
-goroot=$(go env GOROOT)
-if [[ -f $goroot/LICENSE ]]; then
-	notice Go "$goroot"
-else
-	notice "Go, whose licence is that of golang.org/x/sys" "$(go list -m -f '{{.Dir}}' golang.org/x/sys)"
-fi
+# Some distributions move Go's licence out of GOROOT. Its x/sys module has the same.
+notices Go "$(go env GOROOT)" || notices Go "$(go list -m -f '{{.Dir}}' golang.org/x/sys)"
 
-go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}}@{{.Version}} {{.Dir}}{{end}}{{end}}' "$@" | sort -u |
-	while read -r module dir; do notice "$module" "$dir"; done
+# shellcheck disable=SC2016 # a Go template
+go list -deps -f '{{$p := .}}{{with .Module}}
+{{- if .Main}}{{range $p.EmbedFiles}}{{println "embedded" . (print $p.Dir "/" .)}}{{end}}
+{{- else}}{{println "module" (print .Path "@" .Version) .Dir}}
+	{{- if ne .Dir $p.Dir}}{{println "package" $p.ImportPath $p.Dir}}{{end}}
+{{- end}}{{end}}' "$@" | sort -u | while read -r kind name path; do
+	case $kind in
+	embedded) [[ $name != *LICENSE* ]] || show "${name##*/}" "$path" ;;
+	package) notices "$name" "$path" || true ;;
+	module) notices "$name" "$path" || { echo "notices: $name has no licence file in $path" >&2; exit 1; } ;;
+	esac
+done

@@ -69,14 +69,24 @@ func FindGuest(dir string) (bundle.Bundle, error) {
 		if err != nil {
 			return bundle.Bundle{}, err
 		}
-		places = []string{filepath.Join(program, "../guest"), filepath.Join(program, "../../lib/ingle/guest")}
+		places = guestPlaces(program)
 	}
+	return openFirst(places)
+}
+
+// guestPlaces returns where a checkout's build and an install keep a program's guest bundle.
+func guestPlaces(program string) []string {
+	return []string{filepath.Join(program, "../guest"), filepath.Join(program, "../../lib/ingle/guest")}
+}
+
+func openFirst(places []string) (bundle.Bundle, error) {
 	for _, place := range places {
-		if guest, err := bundle.Open(place); !errors.Is(err, fs.ErrNotExist) {
+		// In a shared bin directory, "guest" may be another program.
+		if guest, err := bundle.Open(place); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ENOTDIR) {
 			return guest, err
 		}
 	}
-	return bundle.Bundle{}, fmt.Errorf("no guest kernel and initrd in %s; run `make build`, or name their directory with --guest-dir", strings.Join(places, " or "))
+	return bundle.Bundle{}, fmt.Errorf("no guest kernel and initrd in %s; install Ingle from its .deb or tarball, run `make build` in a checkout, or name their directory with --guest-dir", strings.Join(places, " or "))
 }
 
 // OpenDriver returns the driver with a name, for VMs under dir, and what its
