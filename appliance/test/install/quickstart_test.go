@@ -75,6 +75,9 @@ func startAppliance(t *testing.T, s *shell, serve string) {
 		return string(text)
 	}
 	t.Cleanup(func() {
+		if t.Failed() {
+			_ = s.command(`ingle sandbox delete quickstart`).Run() // so that its cgroup goes, if it was made
+		}
 		_ = cmd.Process.Signal(syscall.SIGTERM) // it may have ended, which the next line reports
 		if err := <-exited; err != nil || t.Failed() {
 			t.Errorf("the appliance ended with %v:\n%s", err, log())
