@@ -67,3 +67,17 @@ func TestMemoryIsAdmittedUpToTheOvercommit(t *testing.T) {
 		t.Errorf("after a release: %v", err)
 	}
 }
+
+func TestATeamsQuotaCountsOnlyItsOwnSandboxes(t *testing.T) {
+	team, size := &store.Team{Quota: api.Quota{RunningSandboxes: 1, VCPU: 2}}, api.Size{VCPU: 1}
+	c := &capacity{claims: map[string]claim{"theirs": {Size: api.Size{VCPU: 8}, team: "other"}}}
+	if err := c.admit("a", claim{Size: size, team: "ours", passing: true}, team); err != nil {
+		t.Fatal(err)
+	}
+	if err := c.admit("b", claim{Size: size, team: "ours"}, team); !api.HasCode(err, api.CodeQuotaExceeded) || !temporary(err) {
+		t.Errorf("what fits once another has paused itself gave %#v", err)
+	}
+	if err := c.admit("b", claim{Size: api.Size{VCPU: 3}, team: "ours"}, team); !api.HasCode(err, api.CodeQuotaExceeded) || temporary(err) {
+		t.Errorf("what will never fit gave %#v", err)
+	}
+}

@@ -169,7 +169,7 @@ func (s *Service) acquire(ctx context.Context, team, id string, number int, prog
 			err = r.follow(ctx, progress)
 		case t.TeamID == store.BuiltinTeam && !started:
 			started = true
-			_, err = s.Rebuild(ctx, team, id, api.RebuildRequest{Cache: true})
+			_, err = s.rebuild(ctx, team, id, api.RebuildRequest{Cache: true})
 		default:
 			err = errors.New(whyNoVersion(t))
 		}

@@ -210,9 +210,20 @@ func (s *Service) Update(ctx context.Context, team, ref string, spec api.Templat
 
 // Rebuild builds a template again from its spec, unless a build is running.
 func (s *Service) Rebuild(ctx context.Context, team, ref string, req api.RebuildRequest) (string, error) {
-	return s.change(ctx, team, ref, func(t *store.Template) error {
-		if err := checkShared(ctx, t); err != nil || t.Latest != nil && t.Latest.State == api.BuildBuilding {
-			return err
+	t, err := s.Store.Templates.Get(ctx, team, ref)
+	if err == nil {
+		err = checkShared(ctx, t)
+	}
+	if err != nil {
+		return "", err
+	}
+	return s.rebuild(ctx, team, t.ID, req)
+}
+
+func (s *Service) rebuild(ctx context.Context, team, id string, req api.RebuildRequest) (string, error) {
+	return s.change(ctx, team, id, func(t *store.Template) error {
+		if t.Latest != nil && t.Latest.State == api.BuildBuilding {
+			return nil
 		}
 		err := s.plan(ctx, t, described(t).Spec)
 		if err == nil && !req.Cache {
