@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 
@@ -71,14 +70,4 @@ func (c *Client) ListTemplates(ctx context.Context) ([]api.Template, error) {
 // DeleteTemplate deletes a template. Its sandboxes keep their version of it.
 func (c *Client) DeleteTemplate(ctx context.Context, ref string) error {
 	return c.do(ctx, request{method: http.MethodDelete, path: templatePath(ref)})
-}
-
-// BuildLog returns what a build has printed so far. The caller closes it.
-func (c *Client) BuildLog(ctx context.Context, ref string, version int) (io.ReadCloser, error) {
-	return c.open(ctx, request{method: http.MethodGet, path: fmt.Sprintf("%s/builds/%d/log", templatePath(ref), version)})
-}
-
-// FollowBuildLog is BuildLog for all that a build prints until it ends.
-func (c *Client) FollowBuildLog(ctx context.Context, ref string, version int) (io.ReadCloser, error) {
-	return c.open(ctx, request{method: http.MethodGet, path: fmt.Sprintf("%s/builds/%d/log", templatePath(ref), version), query: params("follow", "true")})
 }

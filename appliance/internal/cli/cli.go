@@ -72,7 +72,12 @@ func (a *app) run(ctx context.Context, args []string, extra ...*cobra.Command) i
 	exec := a.execCommand()
 	root.AddCommand(a.sandboxCommand(), a.snapshotCommand(), exec, a.cpCommand(), a.templateCommand(), a.secretCommand(),
 		a.egressCommand(), a.hostCommand(), a.statusCommand(), a.versionCommand())
-	root.AddCommand(slices.Concat(a.commandCommands(), a.previewCommands(), a.sshCommands(), a.logsCommands(), a.mcpCommands(), a.compatCommands(), extra)...)
+	root.AddCommand(slices.Concat(a.commandCommands(), a.previewCommands(), a.sshCommands(), a.logsCommands(), a.mcpCommands(), a.compatCommands())...)
+	root.AddCommand(a.teamCommand(), a.principalCommand(), a.keyCommand(), a.trustCommand(), a.grantCommand(),
+		a.whoamiCommand(), a.sessionCommand(), a.usageCommand())
+	a.addCompletion(root)
+	merge(root, extra)
+	root.InitDefaultCompletionCmd()
 
 	started := false
 	prepare(root, &started)
@@ -95,6 +100,17 @@ func (a *app) run(ctx context.Context, args []string, extra ...*cobra.Command) i
 		return exitExecFailed
 	}
 	return code
+}
+
+// merge adds commands to root. A group whose name root has already adds its members to that one.
+func merge(root *cobra.Command, commands []*cobra.Command) {
+	for _, cmd := range commands {
+		if i := slices.IndexFunc(root.Commands(), func(own *cobra.Command) bool { return own.Name() == cmd.Name() }); i >= 0 {
+			root.Commands()[i].AddCommand(cmd.Commands()...)
+		} else {
+			root.AddCommand(cmd)
+		}
+	}
 }
 
 // prepare makes every command in a tree set started when it begins its work,

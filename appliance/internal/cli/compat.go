@@ -43,12 +43,28 @@ func (a *app) compatCommands() []*cobra.Command {
 	return []*cobra.Command{group}
 }
 
-func (a *app) compatRun(ctx context.Context, c *client.Client, args []string) error {
-	// A wrong endpoint or key is clearer here than from within the program.
-	if _, err := c.Caller(ctx); err != nil {
-		return err
+// compatConfig finds a wrong endpoint or key, which is clearer here than from
+// within the program. It refuses another team, since Superserve's routes name none.
+func (a *app) compatConfig(ctx context.Context) (client.Config, error) {
+	cfg, err := a.keyedConfig(ctx)
+	if err != nil {
+		return cfg, err
 	}
-	cfg, err := a.config()
+	team := cfg.Team
+	cfg.Team = ""
+	c, err := client.New(cfg)
+	if err != nil {
+		return cfg, err
+	}
+	who, err := c.Caller(ctx)
+	if err == nil && team != "" && team != who.TeamName && team != who.TeamID {
+		err = usagef("Superserve's clients work only in their key's own team, %s; use a key of team %s, or leave out --team and %s", who.TeamName, team, client.EnvTeam)
+	}
+	return cfg, err
+}
+
+func (a *app) compatRun(ctx context.Context, _ *client.Client, args []string) error {
+	cfg, err := a.compatConfig(ctx)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/client"
 )
 
@@ -16,7 +17,7 @@ import (
 // appliance. None takes the key itself, since other users can read a
 // process's arguments.
 type connection struct {
-	endpoint, apiKeyFile, caFile string
+	endpoint, apiKeyFile, caFile, team string
 }
 
 func (c *connection) addFlags(cmd *cobra.Command) {
@@ -24,6 +25,12 @@ func (c *connection) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&c.endpoint, "endpoint", "", "`URL` of the appliance (default $"+client.EnvEndpoint+")")
 	flags.StringVar(&c.apiKeyFile, "api-key-file", "", "`FILE` that holds the API key (default: the key in $"+client.EnvAPIKey+")")
 	flags.StringVar(&c.caFile, "ca-file", "", "`FILE` of PEM certificates to trust (default $"+client.EnvCAFile+")")
+	flags.Var(refFlag(&c.team), "team", "act in the team `NAME`; for operators (default $"+client.EnvTeam+", else the key's own)")
+}
+
+// team returns the team that was named, if one was.
+func (a *app) team() string {
+	return strings.TrimSpace(cmp.Or(a.connection.team, client.ConfigFromEnv().Team))
 }
 
 func (a *app) config() (client.Config, error) {
@@ -31,7 +38,9 @@ func (a *app) config() (client.Config, error) {
 	cfg.UserAgent = "ingle-cli/" + a.version
 	cfg.Endpoint = cmp.Or(a.connection.endpoint, cfg.Endpoint)
 	cfg.CAFile = cmp.Or(a.connection.caFile, cfg.CAFile)
+	cfg.Team = a.team()
 	if file := a.connection.apiKeyFile; file != "" {
+		cfg.OIDCTrust = "" // a flag wins over a variable
 		key, err := os.ReadFile(file)
 		if err != nil {
 			return cfg, fmt.Errorf("read API key: %w", err)
@@ -40,6 +49,25 @@ func (a *app) config() (client.Config, error) {
 			return cfg, fmt.Errorf("API key file %s is empty", file)
 		}
 	}
+	return cfg, nil
+}
+
+// keyedConfig is config for work that needs a key in hand. In place of an OIDC
+// trust it has one session, which is not renewed.
+func (a *app) keyedConfig(ctx context.Context) (client.Config, error) {
+	cfg, err := a.config()
+	if err != nil || strings.TrimSpace(cfg.OIDCTrust) == "" {
+		return cfg, err
+	}
+	c, err := client.New(cfg)
+	if err != nil {
+		return cfg, err
+	}
+	session, err := c.CreateSession(ctx, api.SessionRequest{})
+	if err != nil {
+		return cfg, err
+	}
+	cfg.APIKey, cfg.OIDCTrust = string(session.Token), ""
 	return cfg, nil
 }
 

@@ -52,22 +52,47 @@ func refFlag(ref *string) flagFunc {
 	}
 }
 
+// choices is a flag with the words that a shell offers for it.
+type choices struct {
+	flagFunc
+	words []string
+}
+
 // choiceFlag takes one of a few words.
-func choiceFlag(choice *string, choices ...string) flagFunc {
-	return func(value string) error {
-		if *choice = value; !slices.Contains(choices, value) {
-			return errors.New("use one of " + strings.Join(choices, ", "))
+func choiceFlag(choice *string, words ...string) choices {
+	return choices{func(value string) error {
+		if *choice = value; !slices.Contains(words, value) {
+			return errors.New("use one of " + strings.Join(words, ", "))
 		}
 		return nil
+	}, words}
+}
+
+func asStrings[T ~string](values []T) (words []string) {
+	for _, value := range values {
+		words = append(words, string(value))
 	}
+	return words
+}
+
+// require makes cmd refuse to run without each of some flags that it has.
+func require(cmd *cobra.Command, flags ...string) {
+	for _, name := range flags {
+		cmd.Flag(name).Usage += " (required)"
+		_ = cmd.MarkFlagRequired(name) // it fails only for a flag that cmd lacks
+	}
+}
+
+func addOwnerFlag(cmd *cobra.Command, owner *string) {
+	cmd.Flags().Var(refFlag(owner), "owner", "make the person or service `NAME` its owner; for admins")
 }
 
 // addFieldsFlag adds --unset, which takes the API's names for fields.
 func addFieldsFlag(cmd *cobra.Command, unset *[]string, fields ...string) {
-	cmd.Flags().Var(flagFunc(func(value string) error {
+	cmd.Flags().Var(choices{func(value string) error {
 		*unset = append(*unset, value)
-		return choiceFlag(new(string), fields...)(value)
-	}), "unset", "remove `FIELD`: "+strings.Join(fields, ", ")+" (repeatable)")
+		return choiceFlag(new(string), fields...).Set(value)
+	}, fields}, "unset", "remove `FIELD`: "+strings.Join(fields, ", ")+" (repeatable)")
 }
 
 // pairFlag puts each KEY=VALUE in a map. The first '=' ends the key, and the
@@ -103,9 +128,11 @@ func secondsFlag(seconds *int) flagFunc {
 		d, err := time.ParseDuration(value)
 		if _, notNumber := strconv.ParseFloat(value, 64); notNumber == nil {
 			d, err = time.ParseDuration(value + "s")
+		} else if days, notDays := strconv.ParseUint(strings.TrimSuffix(value, "d"), 10, 16); notDays == nil {
+			d, err = time.Duration(days)*24*time.Hour, nil
 		}
 		if err != nil || d < 0 || d > api.MaxTimeoutSeconds*time.Second {
-			return errors.New("use seconds or a duration such as 90s or 5m, up to a year")
+			return errors.New("use seconds or a duration such as 90s, 5m or 7d, up to a year")
 		}
 		*seconds = int(math.Ceil(d.Seconds()))
 		return nil

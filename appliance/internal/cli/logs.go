@@ -30,7 +30,7 @@ func (a *app) logsCommands() []*cobra.Command {
 	flags := cmd.Flags()
 	follow := flags.BoolP("follow", "f", false, "go on with new entries, reconnecting if need be")
 	flags.BoolVar(&a.json, "json", false, "print JSON Lines, for scripts and archives")
-	flags.Var(kindsFlag(&filter.Kinds), "kind", "only entries of `KIND` "+strings.Join(api.AuditKinds(), ", ")+" (repeatable, or with commas)")
+	flags.Var(choices{kindsFlag(&filter.Kinds), api.AuditKinds()}, "kind", "only entries of `KIND` "+strings.Join(api.AuditKinds(), ", ")+" (repeatable, or with commas)")
 	flags.Var(refFlag(&filter.Actor), "actor", "only those caused by the person or service with this `NAME`")
 	flags.Var(timeFlag(&filter.Since), "since", "only those from a `TIME` on: a duration ago such as 10m, a date, or RFC 3339")
 	flags.Var(timeFlag(&filter.Until), "until", "only those before a `TIME`")
@@ -79,7 +79,7 @@ func beforeTail(ctx context.Context, c *client.Client, filter api.AuditFilter, t
 func kindsFlag(kinds *[]string) flagFunc {
 	return func(value string) error {
 		for kind := range strings.SplitSeq(value, ",") {
-			if err := choiceFlag(new(string), api.AuditKinds()...)(kind); err != nil {
+			if err := choiceFlag(new(string), api.AuditKinds()...).Set(kind); err != nil {
 				return err
 			}
 			*kinds = append(*kinds, kind)
@@ -90,18 +90,27 @@ func kindsFlag(kinds *[]string) flagFunc {
 
 // timeFlag takes a duration before now, a local date, or a time in RFC 3339.
 func timeFlag(at *time.Time) flagFunc {
-	return func(value string) (err error) {
+	return func(value string) error {
 		if ago, err := time.ParseDuration(value); err == nil && ago >= 0 {
 			*at = time.Now().Add(-ago)
 			return nil
 		}
-		for _, layout := range []string{time.RFC3339, time.DateOnly} {
-			if *at, err = time.ParseInLocation(layout, value, time.Local); err == nil {
-				return nil
-			}
+		if parsed, ok := parseTime(value); ok {
+			*at = parsed
+			return nil
 		}
 		return errors.New("use a duration such as 10m or 36h, a date such as 2030-01-31, or a time such as 2030-01-31T09:00:00Z")
 	}
+}
+
+// parseTime reads a local date, or a time in RFC 3339.
+func parseTime(value string) (time.Time, bool) {
+	for _, layout := range []string{time.RFC3339, time.DateOnly} {
+		if at, err := time.ParseInLocation(layout, value, time.Local); err == nil {
+			return at, true
+		}
+	}
+	return time.Time{}, false
 }
 
 // printEntry starts each line with the entry's time and source, so that no text

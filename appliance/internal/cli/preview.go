@@ -94,7 +94,7 @@ func (a *app) previewLinkCommand() *cobra.Command {
 		Long:  "Print a link that opens a preview for whoever has it, alone on standard output. Its\ntoken's ID and expiry go to standard error.",
 		Args:  argCount(2, 2),
 	}
-	request := addExpiryFlag(cmd)
+	request := addExpiryFlag(cmd, api.DefaultTokenSeconds, api.MaxTokenSeconds)
 	return a.onPreview(cmd, func(ctx context.Context, c *client.Client, sandbox string, port int, _ []string) error {
 		req, err := request()
 		if err != nil {

@@ -44,6 +44,7 @@ func addSandboxFlags(cmd *cobra.Command, spec *api.SandboxSpec, egress *ruleEdit
 	flags.Var(pairFlag(&spec.Env), "env", "set a variable, as `VAR=VALUE` (repeatable)")
 	flags.Var(pairFlag(&spec.Metadata), "metadata", "set a label, as `KEY=VALUE` (repeatable)")
 	flags.Var(listFlag(&spec.LogFiles), "log-file", "put what is added to the sandbox's file at `PATH` in the audit trail (repeatable)")
+	addOwnerFlag(cmd, &spec.Owner)
 	addControlFlags(cmd, &spec.Controls)
 	workspace.add(cmd)
 }
@@ -112,7 +113,7 @@ func (a *app) sandboxListCommand() *cobra.Command {
 	cmd := a.withJSON(&cobra.Command{Use: "list", Short: "List sandboxes", Args: argCount(0, 0)})
 	var filter api.SandboxFilter
 	flags := cmd.Flags()
-	flags.StringVar((*string)(&filter.State), "state", "", "only those in `STATE`, such as running or paused")
+	flags.Var(choiceFlag((*string)(&filter.State), asStrings(api.SandboxStates())...), "state", "only those in `STATE`, such as running or paused")
 	flags.StringVar(&filter.Template, "template", "", "only those of the template `NAME`")
 	flags.StringVar(&filter.NamePrefix, "name-prefix", "", "only those whose name starts with `PREFIX`")
 	flags.Var(pairFlag(&filter.Metadata), "metadata", "only those with the label `KEY=VALUE` (repeatable)")
@@ -130,10 +131,11 @@ func (a *app) sandboxListCommand() *cobra.Command {
 }
 
 func sandboxTable(sandboxes ...api.Sandbox) table {
-	t := table{{"NAME", "STATE", "PREPARATION", "TEMPLATE", "VERSION", "VCPU", "MEMORY", "DISK", "AGE"}}
+	t := table{{"NAME", "STATE", "PREPARATION", "TEMPLATE", "VERSION", "VCPU", "MEMORY", "DISK", "OWNER", "AGE"}}
 	for _, sb := range sandboxes {
 		t.row(sb.Name, string(sb.State), cmp.Or(formatPreparation(sb.Preparation), "-"), cmp.Or(sb.Template, "(fork)"),
-			cmp.Or(formatTemplateVersion(sb), "-"), formatCount(sb.VCPU), formatMiB(sb.MemoryMiB), formatMiB(sb.DiskMiB), formatAge(time.Since(sb.CreatedAt)))
+			cmp.Or(formatTemplateVersion(sb), "-"), formatCount(sb.VCPU), formatMiB(sb.MemoryMiB), formatMiB(sb.DiskMiB), sb.OwnerName,
+			formatAge(time.Since(sb.CreatedAt)))
 	}
 	return t
 }
@@ -165,6 +167,7 @@ func sandboxDetails(sb api.Sandbox) table {
 	var t table
 	t.field("Name", sb.Name)
 	t.field("ID", sb.ID)
+	t.field("Owner", sb.OwnerName)
 	t.field("State", string(sb.State))
 	t.field("Status", splitLines(sb.StatusMessage)...)
 	t.preparation(sb)

@@ -72,7 +72,7 @@ func (a *app) secretCreateCommand() *cobra.Command {
 func (a *app) secretUpdateCommand() *cobra.Command {
 	cmd := a.withJSON(&cobra.Command{
 		Use:   "update NAME",
-		Short: "Change a secret's name, hosts, forms or scope",
+		Short: "Change a secret's name, owner, hosts, forms or scope",
 		Long: "Change a secret. A flag replaces its whole field: --host gives all the hosts, and\n" +
 			"--scope-method all the methods. Other fields stay as they are, and so does the value\n" +
 			"without --value-file. Sandboxes see the change on their next request.\n\n" + formHelp,

@@ -16,6 +16,7 @@ const formHelp = "The --auth flags give the form in which the value is sent. Tho
 
 // secretFlags collects what create and update share.
 type secretFlags struct {
+	owner   string
 	preset  string
 	hosts   []string
 	auth    api.SecretAuth
@@ -25,6 +26,7 @@ type secretFlags struct {
 
 func (f *secretFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
+	addOwnerFlag(cmd, &f.owner)
 	flags.Var(refFlag(&f.preset), "preset", "take the hosts and forms of the service `NAME`; see ingle secret presets")
 	flags.Var(listFlag(&f.hosts), "host", "send the value to `HOST`, a name or *.domain with an optional :PORT (repeatable)")
 
@@ -32,9 +34,9 @@ func (f *secretFlags) add(cmd *cobra.Command) {
 	form := func(name, usage string, flag func(*api.SecretAuth) flagFunc) {
 		flags.Var(flagFunc(func(value string) error { return flag(f.currentForm())(value) }), name, usage)
 	}
-	form("auth-type", "`TYPE` bearer, api-key, basic, custom or aws-sigv4 (default: what the other --auth flags imply, else bearer)", func(auth *api.SecretAuth) flagFunc {
-		return choiceFlag(&auth.Type, api.AuthBearer, api.AuthAPIKey, api.AuthBasic, api.AuthCustom, api.AuthAWSSigV4)
-	})
+	types := []string{api.AuthBearer, api.AuthAPIKey, api.AuthBasic, api.AuthCustom, api.AuthAWSSigV4}
+	flags.Var(choices{func(value string) error { return choiceFlag(&f.currentForm().Type, types...).Set(value) }, types},
+		"auth-type", "`TYPE` bearer, api-key, basic, custom or aws-sigv4 (default: what the other --auth flags imply, else bearer)")
 	form("auth-header", "send the value in `HEADER` (api-key)", func(auth *api.SecretAuth) flagFunc { return refFlag(&auth.Header) })
 	form("auth-prefix", "put `TEXT` before the value in that header (api-key)", func(auth *api.SecretAuth) flagFunc { return refFlag(&auth.Prefix) })
 	form("auth-username", "send the value as the password of `USER` (basic; default: the caller's)", func(auth *api.SecretAuth) flagFunc { return refFlag(&auth.Username) })
@@ -67,7 +69,7 @@ func isZero(value any) bool { return reflect.ValueOf(value).IsZero() }
 
 // spec returns the fields that flags gave, and no others.
 func (f *secretFlags) spec() (api.SecretSpec, error) {
-	spec := api.SecretSpec{Preset: f.preset, Hosts: f.hosts}
+	spec := api.SecretSpec{Owner: f.owner, Preset: f.preset, Hosts: f.hosts}
 	if !isZero(f.auth) {
 		spec.Auth = new(withType(f.auth))
 	}
@@ -115,7 +117,7 @@ var unsetters = map[string]func(*api.SecretUpdate){
 // secretUpdate returns the update that unsets fields of current and then sets
 // those of set. The API replaces a scope whole, so the parts that stay are sent again.
 func secretUpdate(current, set api.SecretSpec, unset []string) api.SecretUpdate {
-	update := api.SecretUpdate{Name: ifSet(set.Name)}
+	update := api.SecretUpdate{Name: ifSet(set.Name), Owner: ifSet(set.Owner)}
 	if set.Scope != nil || slices.ContainsFunc(unset, func(field string) bool { return strings.HasPrefix(field, "scope.") }) {
 		update.Scope = new(*cmp.Or(current.Scope, &api.SecretScope{}))
 	}

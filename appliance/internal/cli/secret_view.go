@@ -13,7 +13,7 @@ import (
 const presetsOwn = "(the preset's)"
 
 func secretTable(secrets ...api.Secret) table {
-	t := table{{"NAME", "PRESET", "HOSTS", "SENT AS", "SCOPED", "REVISION", "AGE"}}
+	t := table{{"NAME", "PRESET", "HOSTS", "SENT AS", "SCOPED", "REVISION", "OWNER", "AGE"}}
 	for _, s := range secrets {
 		form, scoped := cmp.Or(formatAuth(s.Auth), presetsOwn), "no"
 		if len(s.PerHost) > 0 {
@@ -22,7 +22,7 @@ func secretTable(secrets ...api.Secret) table {
 		if len(formatScope(s.Scope)) > 0 {
 			scoped = "yes"
 		}
-		t.row(s.Name, s.Preset, cmp.Or(formatHosts(s.Hosts), presetsOwn), form, scoped, formatCount(s.Revision), formatAge(time.Since(s.CreatedAt)))
+		t.row(s.Name, s.Preset, cmp.Or(formatHosts(s.Hosts), presetsOwn), form, scoped, formatCount(s.Revision), s.OwnerName, formatAge(time.Since(s.CreatedAt)))
 	}
 	return t
 }
@@ -35,6 +35,7 @@ func secretDetails(s api.Secret) table {
 	var t table
 	t.field("Name", s.Name)
 	t.field("ID", s.ID)
+	t.field("Owner", s.OwnerName)
 	t.field("Preset", s.Preset)
 	t.field("Hosts", s.Hosts...)
 	t.field("Sent as", formatAuth(s.Auth))

@@ -15,6 +15,7 @@ func (a *app) snapshotCommand() *cobra.Command {
 		a.snapshotCreateCommand(),
 		a.snapshotListCommand(),
 		objectCommand(a, "get", "Describe a snapshot", (*client.Client).GetSnapshot, snapshotDetails),
+		a.snapshotUpdateCommand(),
 		a.snapshotRenameCommand(),
 		a.deleteCommand("snapshot", "Delete snapshots; their forks carry on", (*client.Client).DeleteSnapshot),
 	)
@@ -27,8 +28,10 @@ func (a *app) snapshotCreateCommand() *cobra.Command {
 		Long:  "Snapshot a sandbox's memory and disk, without waking or pausing it. Without NAME,\none is made up. A snapshot outlives its sandbox.",
 		Args:  argCount(1, 2),
 	})
+	var spec api.SnapshotSpec
+	addOwnerFlag(cmd, &spec.Owner)
 	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		spec := api.SnapshotSpec{Sandbox: args[0]}
+		spec.Sandbox = args[0]
 		if len(args) == 2 {
 			spec.Name = args[1]
 		}
@@ -53,6 +56,20 @@ func (a *app) snapshotListCommand() *cobra.Command {
 			hint = "That sandbox has no snapshots. See them all with: ingle snapshot list"
 		}
 		return a.printList(snapshots, snapshotTable(snapshots...), hint)
+	})
+}
+
+func (a *app) snapshotUpdateCommand() *cobra.Command {
+	cmd := a.withJSON(&cobra.Command{Use: "update NAME", Short: "Hand a snapshot to another owner", Args: argCount(1, 1)})
+	var owner string
+	addOwnerFlag(cmd, &owner)
+	require(cmd, "owner")
+	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		s, err := c.UpdateSnapshot(ctx, args[0], api.SnapshotUpdate{Owner: &owner})
+		if err != nil {
+			return err
+		}
+		return a.print(s, snapshotDetails(*s))
 	})
 }
 
@@ -90,9 +107,9 @@ func (a *app) rollbackCommand() *cobra.Command {
 }
 
 func snapshotTable(snapshots ...api.Snapshot) table {
-	t := table{{"NAME", "SANDBOX", "KIND", "HOLDS", "STORED", "AGE"}}
+	t := table{{"NAME", "SANDBOX", "KIND", "HOLDS", "STORED", "OWNER", "AGE"}}
 	for _, s := range snapshots {
-		t.row(s.Name, s.Sandbox, snapshotKind(s), snapshotContent(s), formatBytes(s.StoredBytes), formatAge(time.Since(s.CreatedAt)))
+		t.row(s.Name, s.Sandbox, snapshotKind(s), snapshotContent(s), formatBytes(s.StoredBytes), s.OwnerName, formatAge(time.Since(s.CreatedAt)))
 	}
 	return t
 }
@@ -101,6 +118,7 @@ func snapshotDetails(s api.Snapshot) table {
 	var t table
 	t.field("Name", s.Name)
 	t.field("ID", s.ID)
+	t.field("Owner", s.OwnerName)
 	t.field("Sandbox", s.Sandbox)
 	t.field("Sandbox ID", s.SandboxID)
 	t.field("Kind", snapshotKind(s))

@@ -128,9 +128,13 @@ func (a *app) sshClient(suffix string) (config sshconfig.Client, err error) {
 		// A key goes to its own appliance, whatever the environment says later.
 		env := client.ConfigFromEnv()
 		way.endpoint, way.caFile = cmp.Or(way.endpoint, env.Endpoint), cmp.Or(way.caFile, env.CAFile)
+		way.team = a.team()
 	}
 	if way.endpoint != "" {
 		config.Flags = []string{"--endpoint", strings.TrimSpace(way.endpoint)}
+	}
+	if way.team != "" {
+		config.Flags = append(config.Flags, "--team", strings.TrimSpace(way.team))
 	}
 	for _, file := range []struct{ flag, path string }{{"--api-key-file", way.apiKeyFile}, {"--ca-file", way.caFile}} {
 		if file.path == "" {

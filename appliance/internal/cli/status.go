@@ -18,7 +18,7 @@ func (a *app) statusCommand() *cobra.Command {
 			return err
 		}
 		// A client must have a key, though this route does not read it.
-		cfg.APIKey = cmp.Or(cfg.APIKey, "none")
+		cfg.APIKey, cfg.OIDCTrust = cmp.Or(cfg.APIKey, "none"), ""
 		c, err := client.New(cfg)
 		if err != nil {
 			return err

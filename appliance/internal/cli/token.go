@@ -20,7 +20,7 @@ func (a *app) tokenCommand() *cobra.Command {
 		Example: "  INGLE_API_KEY=$(ingle sandbox token agent --expires-in 8h) ./harness",
 		Args:    argCount(1, 1),
 	})
-	request := addExpiryFlag(cmd)
+	request := addExpiryFlag(cmd, api.DefaultTokenSeconds, api.MaxTokenSeconds)
 	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		req, err := request()
 		if err != nil {
@@ -45,13 +45,13 @@ func (a *app) revokeTokenCommand() *cobra.Command {
 }
 
 // addExpiryFlag adds --expires-in, and returns the way to get the request that it makes.
-func addExpiryFlag(cmd *cobra.Command) func() (api.TokenRequest, error) {
+func addExpiryFlag(cmd *cobra.Command, defaultSeconds, maxSeconds int) func() (api.TokenRequest, error) {
 	var req api.TokenRequest
-	cmd.Flags().Var(secondsFlag(&req.ExpiresInSeconds), "expires-in", "end it after `DURATION` (default "+formatSetting(api.DefaultTokenSeconds)+")")
+	cmd.Flags().Var(secondsFlag(&req.ExpiresInSeconds), "expires-in", "end it after `DURATION` (default "+formatSetting(defaultSeconds)+")")
 	return func() (api.TokenRequest, error) {
 		// Zero means "never" in other flags, and no token lasts for ever.
-		if cmd.Flags().Changed("expires-in") && (req.ExpiresInSeconds == 0 || req.ExpiresInSeconds > api.MaxTokenSeconds) {
-			return req, usagef("--expires-in takes 1s to %s", formatSetting(api.MaxTokenSeconds))
+		if cmd.Flags().Changed("expires-in") && (req.ExpiresInSeconds == 0 || req.ExpiresInSeconds > maxSeconds) {
+			return req, usagef("--expires-in takes 1s to %s", formatSetting(maxSeconds))
 		}
 		return req, nil
 	}

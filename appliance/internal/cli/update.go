@@ -129,7 +129,7 @@ func (e *sandboxEdit) policyNames(ctx context.Context, c *client.Client) (map[st
 
 // apply returns the update that makes the edit. names is from policyNames.
 func (e *sandboxEdit) apply(sb *api.Sandbox, names map[string]string) (update api.SandboxUpdate, err error) {
-	update.Name = ifSet(e.set.Name)
+	update.Name, update.Owner = ifSet(e.set.Name), ifSet(e.set.Owner)
 	update.VCPU, update.MemoryMiB, update.DiskMiB = ifSet(e.set.VCPU), ifSet(e.set.MemoryMiB), ifSet(e.set.DiskMiB)
 	if update.TemplateVersion, err = moveTo(sb, e.set.TemplateVersion); err != nil {
 		return update, err
