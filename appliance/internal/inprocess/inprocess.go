@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/client"
 )
 
@@ -17,12 +18,12 @@ const headerRemote = "Ingle-Remote"
 // Connect returns a client that calls the API with a key, on behalf of the caller of r.
 type Connect func(r *http.Request, key string) (*client.Client, error)
 
-// Serve serves api until stop is called.
-func Serve(api http.Handler) (connect Connect, stop func()) {
+// Serve serves the API until stop is called.
+func Serve(handler http.Handler) (connect Connect, stop func()) {
 	pipes := &listener{conns: make(chan net.Conn), closed: make(chan struct{})}
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.RemoteAddr = r.Header.Get(headerRemote)
-		api.ServeHTTP(w, r)
+		handler.ServeHTTP(w, r)
 	})}
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = server.Serve(pipes) }) // it ends only by Close
@@ -30,7 +31,7 @@ func Serve(api http.Handler) (connect Connect, stop func()) {
 
 	connect = func(r *http.Request, key string) (*client.Client, error) {
 		return client.New(client.Config{
-			Endpoint: "http://localhost", APIKey: key, UserAgent: r.UserAgent(),
+			Endpoint: "http://localhost", APIKey: key, Team: r.Header.Get(api.HeaderTeam), UserAgent: r.UserAgent(),
 			WrapTransport: func(http.RoundTripper) http.RoundTripper { return onBehalf{shared, r.RemoteAddr} },
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -11,7 +12,10 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/auth"
 )
 
-const oidcSignInPath = "/v1/sessions/oidc"
+const (
+	oidcSignInPath   = "/v1/sessions/oidc"
+	strangerPatience = 30 * time.Second
+)
 
 // tokenRoutes are those of sessions and of sandboxes' tokens.
 func (s *server) tokenRoutes(sandbox string) []route {
@@ -50,7 +54,11 @@ func issue[B, V any](mint func(call, B) (V, string, error)) func(call) error {
 
 // signInByOIDC is the one call that is recorded and has no key.
 func (s *server) signInByOIDC(c echo.Context, entry *callEntry) error {
+	// A stranger does not get to hold a connection by sending its body slowly.
+	connection := http.NewResponseController(c.Response().Writer)
+	_ = connection.SetReadDeadline(time.Now().Add(strangerPatience)) // it fails if the connection has gone
 	return issue(func(c call, req api.OIDCSignIn) (api.Session, string, error) {
+		_ = connection.SetReadDeadline(time.Time{})
 		in, err := auth.SignInByOIDC(c.ctx, s.Store, s.OIDC, req)
 		if entry.by(in.Caller, err); in.Subject != "" {
 			entry.Text = "OIDC subject " + in.Subject

@@ -87,6 +87,12 @@ func TestADeletedTeamLeavesOnlyItsTrail(t *testing.T) {
 	secret := must(inTeam.CreateSecret(ctx, api.SecretCreate{SecretSpec: api.SecretSpec{Name: "s", Preset: "github"}, Value: "value-of-the-secret"}))(t)
 	equal(t, "an operator from outside", secret.OwnerName, "default/operator")
 
+	vendors := must(http.NewRequestWithContext(ctx, http.MethodGet, a.Endpoint+"/secrets", nil))(t)
+	vendors.Header = http.Header{"X-Api-Key": {a.APIKey}, api.HeaderTeam: {team.Name}}
+	listed := must(http.DefaultClient.Do(vendors))(t)
+	defer listed.Body.Close()
+	contains(t, "the team's secrets, by a route that is translated", string(must(io.ReadAll(listed.Body))(t)), secret.ID)
+
 	contains(t, "with a secret left", refused(t, a.Client.DeleteTeam(ctx, team.ID), api.CodeConflict, ""), "secrets: 1")
 	check(t, admin.DeleteSecret(ctx, "s"))
 	check(t, a.Client.DeleteTeam(ctx, team.Name))
