@@ -26,7 +26,8 @@ put() {
 # same source gives the same program, and the same hash in a lock file.
 compile() {
 	local built=bin/${1/\//_}/${2##*/}
-	[[ $2 != "$cli_source" ]] || appliance/internal/console/vendor.sh
+	# Only a host's program has the console.
+	[[ $1 != linux/amd64 || $2 != "$cli_source" ]] || appliance/internal/console/vendor.sh
 	GOOS=${1%/*} GOARCH=${1#*/} go build -trimpath -buildvcs=false -ldflags "-s -w -X main.version=$VERSION" -o "$built" "$2"
 	put 755 "$3" <"$built"
 }
