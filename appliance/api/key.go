@@ -67,7 +67,7 @@ func CheckKey(field string, key SecretValue) error {
 }
 
 // APIKeySpec declares an API key.
-type APIKeySpec struct {
+type APIKeySpec struct { //nolint:revive // the name that it has everywhere
 	// Name is unique in the team. One is made up when it is empty.
 	Name      string `json:"name,omitempty"`
 	Principal string `json:"principal"`
@@ -81,7 +81,7 @@ type APIKeySpec struct {
 
 // APIKey describes an API key. Deleting it revokes it, with the tokens and
 // sessions that were made with it.
-type APIKey struct {
+type APIKey struct { //nolint:revive // the name that it has everywhere
 	ID     string `json:"id"`
 	TeamID string `json:"team_id"`
 	APIKeySpec
@@ -95,7 +95,7 @@ type APIKey struct {
 }
 
 // APIKeyUpdate changes an API key. An empty ExpiresAt means never.
-type APIKeyUpdate struct {
+type APIKeyUpdate struct { //nolint:revive // the name that it has everywhere
 	Name      *string `json:"name,omitempty"`
 	Role      *Role   `json:"role,omitempty"`
 	ExpiresAt *string `json:"expires_at,omitempty"`

@@ -277,6 +277,7 @@ paths:
       x-ingle-access: owner
       x-ingle-token: false
       summary: End a token, unless it has ended already
+      description: A grantee can end the tokens that they made.
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}
@@ -408,6 +409,7 @@ paths:
       x-ingle-access: owner
       x-ingle-token: false
       summary: End a preview's token, unless it has ended already
+      description: A grantee can end the tokens that they made.
       responses:
         "204": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Error"}

@@ -64,7 +64,7 @@ func TestWhichCallsAreRecorded(t *testing.T) {
 	a.ask("GET", "/v1/caller", a.key)
 	a.ask("GET", "/v1/audit", a.key)
 	a.ask("GET", "/v1/audit/stream", a.key)
-	a.ask("GET", "/v1/audit?token=hush", "wrong")
+	a.ask("GET", "/v1/sandboxes/theirs/files?path=/theirs&token=hush", "wrong")
 	a.ask("GET", "/v1/sandboxes/box/files?path=/etc/shadow&token=hush", a.key)
 	a.ask("DELETE", "/v1/sandboxes/box/tokens/"+a.key, a.key)
 
@@ -75,7 +75,7 @@ func TestWhichCallsAreRecorded(t *testing.T) {
 		}
 		got = append(got, fmt.Sprintf("%s|%s %s|%s|%d %s", e.Actor, e.Method, e.Path, e.Target, e.Status, e.ErrorCode))
 	}
-	want := "|GET /v1/audit||401 unauthorized\n" +
+	want := "|GET /v1/sandboxes/{ref}/files||401 unauthorized\n" +
 		"operator|GET /v1/sandboxes/box/files|/etc/shadow|400 invalid\n" +
 		"operator|DELETE /v1/sandboxes/box/tokens/ingle_key_...||400 invalid"
 	if strings.Join(got, "\n") != want {

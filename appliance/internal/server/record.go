@@ -5,6 +5,7 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -32,6 +33,11 @@ func (r route) recorded() bool {
 	return !slices.Contains(unrecordedWrites, below)
 }
 
+var parameter = regexp.MustCompile(`:(\w+)`)
+
+// pattern returns the route's path as the OpenAPI document has it.
+func (r route) pattern() string { return parameter.ReplaceAllString(r.path, "{$1}") }
+
 // callEntry is what is known so far of a call's entry in the audit trail.
 type callEntry struct {
 	api.AuditEvent
@@ -42,14 +48,17 @@ type callEntry struct {
 // record returns a call's entry, which is recorded just before the response begins.
 func (s *server) record(r route, c echo.Context) *callEntry {
 	req, began := c.Request(), time.Now()
-	// A caller with no valid key is in no team, and concerns the operator's.
-	e := &callEntry{about: audit.Subject{TeamID: store.DefaultTeam}, caller: audit.Caller{RequestID: c.Response().Header().Get(api.HeaderRequestID)}}
+	e := &callEntry{caller: audit.Caller{RequestID: c.Response().Header().Get(api.HeaderRequestID)}}
 	c.Response().Before(func() {
 		status := c.Response().Status
 		if !r.recorded() && status != http.StatusUnauthorized && status != http.StatusForbidden {
 			return
 		}
 		e.Kind, e.Method, e.Path, e.Status, e.DurationMS = api.AuditCall, r.method, clip(req.URL.Path), status, time.Since(began).Milliseconds()
+		if e.about.TeamID == "" {
+			// A stranger concerns the operators' team, which is not told the names that it gave: they may be another's.
+			e.about.TeamID, e.Path = store.DefaultTeam, r.pattern()
+		}
 		if e.RemoteAddress, _, _ = net.SplitHostPort(req.RemoteAddr); e.ErrorCode != "" && req.Context().Err() != nil {
 			e.Text = "the caller left first"
 		}
@@ -61,7 +70,7 @@ func (s *server) record(r route, c echo.Context) *callEntry {
 // by puts an entry down to a caller. One whose credential was refused is not
 // named, but its team is told of the key.
 func (e *callEntry) by(caller store.Caller, refusal error) {
-	e.about.TeamID = cmp.Or(caller.TeamID, e.about.TeamID)
+	e.about.TeamID = caller.TeamID
 	e.caller.KeyID, e.caller.TokenID = caller.AuthorityID, cmp.Or(caller.TokenID, caller.SessionID)
 	if !api.HasCode(refusal, api.CodeUnauthorized) {
 		e.caller.Actor = caller.NameInTeam()
@@ -81,6 +90,8 @@ func (s *server) attribute(r route, c echo.Context, e *callEntry, caller store.C
 		return s.concern(ctx, e, caller.OnlySandbox)
 	case r.recorded() && strings.HasPrefix(r.path, sandboxPath):
 		return s.concern(ctx, e, c.Param("ref"))
+	case r.recorded() && r.path == teamPath && caller.IsOperator():
+		return s.concernTeam(ctx, e, c.Param("ref"))
 	}
 	return nil
 }
@@ -89,6 +100,21 @@ func (s *server) attribute(r route, c echo.Context, e *callEntry, caller store.C
 func (s *server) concern(ctx context.Context, e *callEntry, ref string) (err error) {
 	if api.IsID(ref) || api.CheckName(ref) == nil {
 		e.about.SandboxID, e.about.SandboxName, err = s.Store.SandboxNamed(ctx, e.about.TeamID, ref)
+	}
+	return err
+}
+
+// concernTeam moves an operator's entry to the trail of the team that ref names,
+// if it names one, so that no other team reads of it.
+func (s *server) concernTeam(ctx context.Context, e *callEntry, ref string) error {
+	team, err := s.Store.PastOrPresentTeam(ctx, ref)
+	if err == nil {
+		operator := store.CallerOf(ctx)
+		operator.TeamID = team.ID
+		e.by(operator, nil)
+	}
+	if api.HasCode(err, api.CodeNotFound) {
+		return nil
 	}
 	return err
 }

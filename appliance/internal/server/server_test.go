@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -42,7 +41,7 @@ func TestRoutesAndParametersAreThoseOfTheOpenAPIDocument(t *testing.T) {
 	// Package daemon serves /ready, since it must answer before there is an API.
 	served := append([]string{"GET /ready", "POST " + oidcSignInPath}, public...)
 	for _, r := range new(server).routes() {
-		served = append(served, line(r.method, regexp.MustCompile(`:(\w+)`).ReplaceAllString(r.path, "{$1}"), r.params))
+		served = append(served, line(r.method, r.pattern(), r.params))
 	}
 	slices.Sort(described)
 	slices.Sort(served)

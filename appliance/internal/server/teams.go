@@ -9,6 +9,8 @@ import (
 )
 
 const (
+	teamsPath  = "/v1/teams"
+	teamPath   = teamsPath + "/:ref"
 	keysPath   = "/v1/api-keys"
 	grantsPath = "/v1/grants"
 )
@@ -16,17 +18,16 @@ const (
 // teamRoutes are those of teams, who is in them, and what they use.
 func (s *server) teamRoutes() []route {
 	const (
-		teams      = "/v1/teams"
 		principals = "/v1/principals"
 		trusts     = "/v1/oidc-trusts"
 	)
 	t, paged := s.Teams, []string{"limit", "cursor"}
 	return []route{
-		{http.MethodGet, teams, members, list(t.List), paged},
-		{http.MethodPost, teams, operators, create(s, t.Create, shown(t.Get)), nil},
-		{http.MethodGet, teams + "/:ref", members, act(t.Get), nil},
-		{http.MethodPatch, teams + "/:ref", operators, update(t.Update), nil},
-		{http.MethodDelete, teams + "/:ref", operators, remove(t.Delete), nil},
+		{http.MethodGet, teamsPath, members, list(t.List), paged},
+		{http.MethodPost, teamsPath, operators, create(s, t.Create, s.showNewTeam), nil},
+		{http.MethodGet, teamPath, members, act(t.Get), nil},
+		{http.MethodPatch, teamPath, operators, update(t.Update), nil},
+		{http.MethodDelete, teamPath, operators, remove(t.Delete), nil},
 
 		{http.MethodGet, principals, members, list(t.ListPrincipals), paged},
 		{http.MethodPost, principals, admins, create(s, t.CreatePrincipal, shown(t.GetPrincipal)), nil},
@@ -53,6 +54,14 @@ func (s *server) teamRoutes() []route {
 
 		{http.MethodGet, "/v1/usage", overseers, s.usage, []string{"since", "until", "all_teams"}},
 	}
+}
+
+// showNewTeam also puts the call that made it in its trail.
+func (s *server) showNewTeam(c call, id string) (api.Team, error) {
+	if err := s.concernTeam(context.WithoutCancel(c.ctx), c.entry, id); err != nil {
+		return api.Team{}, err
+	}
+	return s.Teams.Get(c.ctx, c.team, id)
 }
 
 // createKey makes the key itself if the request brings no digest. A repeat of

@@ -106,10 +106,11 @@ func TestADeletedTeamLeavesOnlyItsTrail(t *testing.T) {
 		trail = append(trail, fmt.Sprintln(e.Actor, e.KeyID == admin.Key.ID, e.Method, e.Path, e.Status))
 	}
 	contains(t, "its trail", strings.Join(trail, ""),
+		"default/operator false POST /v1/teams 201\n", "default/operator false DELETE /v1/teams/"+team.Name+" 204\n",
 		"default/operator false POST /v1/secrets 201\n", admin.Name+" true DELETE /v1/secrets/s 204\n", "\n true GET /v1/caller 401\n")
 
 	successor := must(a.Client.CreateTeam(ctx, api.TeamSpec{Name: team.Name}))(t)
-	equal(t, "entries of the next team of that name", len(must(a.Client.InTeam(team.Name).AuditPage(ctx, api.AuditFilter{}, "", 0))(t).Items), 0)
+	equal(t, "entries of the next team of that name", len(must(a.Client.InTeam(team.Name).AuditPage(ctx, api.AuditFilter{}, "", 0))(t).Items), 1)
 	check(t, a.Client.DeleteTeam(ctx, successor.ID))
 }
 
