@@ -1,0 +1,30 @@
+// Goes through the console in one browser. Each step starts where the last one ended.
+// Usage: main.mjs JSON, with what console_test.go gives
+import { openConsole } from "./steps/browser.mjs";
+import * as access from "./steps/access.mjs";
+import * as pages from "./steps/pages.mjs";
+import * as sandbox from "./steps/sandbox.mjs";
+import * as terminal from "./steps/terminal.mjs";
+
+const steps = [
+  access.signIn, access.emptyTeam, access.signOut,
+  sandbox.pauseAndResumeByKeyboard, sandbox.timeline, sandbox.snapshotByKeyboard, sandbox.forkTree, sandbox.guestText, sandbox.networkLog,
+  terminal.typing, terminal.escapes, terminal.hangUp,
+  pages.buildLog, pages.secrets, pages.capacity, pages.list, pages.outage, pages.addresses,
+  sandbox.flood, access.readOnly, access.sandboxUser, sandbox.deleted,
+];
+
+const web = await openConsole(JSON.parse(process.argv[2]));
+try {
+  for (const step of steps) {
+    const started = Date.now();
+    await step(web);
+    web.expectNoComplaint();
+    console.log(`${step.name}: ${Date.now() - started} ms`);
+  }
+} catch (error) {
+  await web.describe();
+  throw error;
+} finally {
+  await web.close();
+}

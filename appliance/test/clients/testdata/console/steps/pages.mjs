@@ -1,0 +1,93 @@
+// The lists, and the pages of templates, secrets and capacity.
+import assert from "node:assert/strict";
+import { eventually } from "./browser.mjs";
+
+const row = (web, hasText) => web.page.getByRole("row").filter({ hasText });
+
+export async function buildLog(web) {
+  await web.role("link", "Templates").click();
+  await web.sees("Building", row(web, "toolchain"));
+  await web.sees("code-interpreter", web.role("table", "Built-in templates"));
+  await web.inspect("templates");
+  await web.role("link", "toolchain").click();
+  const log = web.role("region", "Build log");
+  await web.sees(`built ${web.markup}`, log);
+  assert.doesNotMatch(await log.textContent(), /42 tests failed|␛/);
+  await web.sh("wget -qO- http://packages.example.com/finish");
+  await web.sees("42 tests failed", log);
+  await web.sees("42 tests failed", web.page.getByRole("alert"));
+  await eventually("the log has ended", () => web.requests("/log?") === 0);
+  await web.inspect("template");
+}
+
+export async function secrets(web) {
+  await web.role("link", "Secrets").click();
+  await web.sees(["3 sandboxes", "api.github.com"], row(web, "github"));
+  await web.inspect("secrets");
+  await web.role("link", "github").click();
+  await web.sees(["refactor-agent", "try-decimal", "GITHUB_TOKEN"], web.role("table", "Sandboxes that have it"));
+  await web.sees(["refactor-agent", "GET api.github.com/repos/acme/app/issues/42"], web.role("table", "Network log"));
+  await web.inspect("secret");
+}
+
+export async function capacity(web) {
+  await web.role("link", "Capacity").click();
+  await web.sees(["3 sandboxes, 3 running", "3 of 20", "768 MiB of 4 GiB"]);
+  await web.sees(["ada@example.com", "Total"], web.role("table", "Usage by owner"));
+  await web.inspect("capacity");
+}
+
+export async function list(web) {
+  const { page } = web;
+  const lists = (...names) => eventually(`the list is ${names}`, async () => `${await page.locator("tbody strong").allTextContents()}` === `${names}`);
+  await web.role("link", "Sandboxes").click();
+  await web.sees(["grace@example.com", "busybox", "1 vCPU · 256 MiB"], row(web, "try-decimal"));
+  await web.role("button", "Pause try-decimal").click();
+  await web.sees("Paused", row(web, "try-decimal"));
+  await web.inspect("sandboxes");
+
+  await web.role("combobox", "State").selectOption("paused");
+  await lists("try-decimal");
+  await web.role("combobox", "State").selectOption("");
+  await web.role("searchbox", "Name starts with").fill("try-");
+  await lists("try-decimal", "try-rounding");
+  await web.role("searchbox", "Metadata, as key=value").fill("ticket=PAY-42");
+  await web.sees("No sandbox matches");
+  await web.role("searchbox", "Name starts with").fill("");
+  await lists("refactor-agent");
+
+  // The real API pages three sandboxes, when it is asked for two at a time.
+  await page.route(/\/v1\/sandboxes\?/, (route) => route.continue({ url: route.request().url().replace("limit=50", "limit=2") }));
+  await web.role("searchbox", "Metadata, as key=value").fill("");
+  await lists("refactor-agent", "try-decimal");
+  await web.role("button", "Next").click();
+  await lists("try-rounding");
+  await web.role("button", "Previous").click();
+  await lists("refactor-agent", "try-decimal");
+  await page.unrouteAll({ behavior: "wait" });
+}
+
+export async function outage(web) {
+  web.excuse(/ERR_INTERNET_DISCONNECTED/);
+  await web.context.setOffline(true);
+  await web.role("button", "Resume try-decimal").click();
+  await web.sees(["The appliance cannot be reached. Trying again…", "Could not resume try-decimal", "refactor-agent"]);
+  await web.picture("outage");
+  await web.context.setOffline(false);
+  await web.role("button", "Dismiss").click();
+  await eventually("it has recovered", async () => (await web.page.locator("[role=alert]").count()) === 0);
+}
+
+export async function addresses(web) {
+  web.excuse(/status of 40[04]/);
+  for (const section of ["sandboxes", "templates", "secrets"]) {
+    await web.go(`${section}/${web.markup}`);
+    await web.role("heading", web.markup).waitFor();
+    await web.page.getByRole("alert").waitFor();
+  }
+  await web.inspect("missing");
+  for (const place of [web.markup, "constructor", "sandboxes/..", "capacity/%"]) {
+    await web.go(place);
+    await web.role("heading", "No such page").waitFor();
+  }
+}

@@ -1,0 +1,77 @@
+// The terminal.
+import assert from "node:assert/strict";
+import { eventually } from "./browser.mjs";
+
+const screen = (page) => page.locator(".xterm-rows");
+const shells = async (web) => (await web.api("GET", "sandboxes/refactor-agent/commands")).items.filter((command) => !command.exit).length;
+
+export async function typing(web) {
+  const { page } = web;
+  await web.api("POST", "sandboxes/refactor-agent/pause");
+  await web.role("tab", "Terminal").click();
+  await web.tabTo(web.role("button", "Wake and open terminal"));
+  await page.keyboard.press("Enter");
+  await web.sees("to move the focus out of the terminal");
+  await web.sees("#", screen(page));
+
+  // The first write is accepted but its answer is lost, and the keys behind it wait.
+  web.excuse(/ERR_FAILED/);
+  await page.route(/\/stdin\?/, (route) => route.fetch().then(() => route.abort()), { times: 1 });
+  await page.keyboard.type("echo abcdefghijklmnopqrstuvwxyz-$((6 * 7))-é $TERM\n");
+  await web.sees("abcdefghijklmnopqrstuvwxyz-42-é xterm-256color", screen(page));
+
+  await page.keyboard.press("Control+]");
+  assert.ok(await web.isFocused(web.role("button", "Close terminal")));
+  await web.role("tab", "Details").click();
+  await web.role("tab", "Terminal").click();
+  await web.sees("xyz-42", screen(page));
+  await page.setViewportSize({ width: 1280, height: 1000 });
+  await eventually("the guest has the new size", async () => {
+    const rows = await screen(page).locator("> div").count();
+    return rows > 28 && (await web.sh("stty -F /dev/pts/0 size")).stdout.startsWith(`${rows} `);
+  });
+}
+
+export async function escapes(web) {
+  const { page } = web;
+  await page.setViewportSize({ width: 1280, height: 800 });
+  await web.context.grantPermissions(["clipboard-read", "clipboard-write"]);
+  await page.evaluate("navigator.clipboard.writeText('mine')");
+  await page.locator(".xterm").click();
+  const sequences = String.raw`\033]0;owned\007\033]52;c;b3duZWQ=\007\033[8;5;5t\033]8;;${web.origin}/health\007link-%s\033]8;;\007 \033[38;2;90;200;120m%s\033[0m\n`;
+  await page.keyboard.insertText(`clear; printf '${sequences}' text '${web.markup}'`);
+  await page.keyboard.press("Enter");
+  await web.sees(`link-text ${web.markup}`, screen(page));
+  const { x, y, height } = await screen(page).getByText("link-text").boundingBox();
+  await page.mouse.move(x + 10, y + height / 2);
+  await page.mouse.click(x + 12, y + height / 2); // a link would ask in a dialog
+  assert.equal(await page.title(), "refactor-agent · Ingle");
+  assert.equal(await page.evaluate("navigator.clipboard.readText()"), "mine");
+  assert.equal(web.context.pages().length, 1);
+  await web.inspect("terminal");
+
+  await page.keyboard.type("exit 7\n");
+  await web.sees("The shell exited with code 7.");
+  assert.ok(await web.isFocused(web.role("button", "Open terminal")));
+}
+
+export async function hangUp(web) {
+  await web.page.keyboard.press("Enter");
+  await web.sees("to move the focus out of the terminal");
+  const other = await web.context.newPage();
+  await web.go("sandboxes/refactor-agent?tab=terminal", other);
+  await web.signIn("team_admin", other);
+  await other.getByRole("button", { name: "Open terminal" }).click();
+  await web.sees("#", screen(other));
+  assert.equal(await shells(web), 2);
+  await other.close();
+  await eventually("a closed tab's shell has ended", async () => (await shells(web)) === 1);
+  await web.role("link", "Templates").click();
+  await eventually("a page that was left has no shell", async () => (await shells(web)) === 0);
+
+  // What a build without xterm.js serves.
+  web.excuse(/status of 404/);
+  await web.page.route("**/console/xterm/*", (route) => route.fulfill({ status: 404 }), { times: 1 });
+  await web.go("sandboxes/refactor-agent?tab=terminal");
+  await web.sees("This build has no terminal");
+}
