@@ -1,6 +1,7 @@
 package clients
 
 import (
+	"bytes"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -29,7 +30,9 @@ func TestConsole(t *testing.T) {
 
 	script := nodeScript(t, "testdata/console/main.mjs")
 	harness.Check(t, os.CopyFS(filepath.Join(filepath.Dir(script), "steps"), os.DirFS("testdata/console/steps")))
-	t.Log(succeed(t, program(t, a, "node", script, string(harness.Must(json.Marshal(given))(t)))))
+	browse := program(t, a, "node", script)
+	browse.Stdin = bytes.NewReader(harness.Must(json.Marshal(given))(t))
+	t.Log(succeed(t, browse))
 }
 
 // consoleKeys makes a second team, which has nothing, and returns a key of the first for each lesser role.

@@ -1,5 +1,6 @@
 // Goes through the console in one browser. Each step starts where the last one ended.
-// Usage: main.mjs JSON, with what console_test.go gives
+// Its input is JSON from console_test.go.
+import { json } from "node:stream/consumers";
 import { openConsole } from "./steps/browser.mjs";
 import * as access from "./steps/access.mjs";
 import * as pages from "./steps/pages.mjs";
@@ -9,12 +10,12 @@ import * as terminal from "./steps/terminal.mjs";
 const steps = [
   access.signIn, access.emptyTeam, access.signOut,
   sandbox.pauseAndResumeByKeyboard, sandbox.timeline, sandbox.snapshotByKeyboard, sandbox.forkTree, sandbox.guestText, sandbox.networkLog,
-  terminal.typing, terminal.escapes, terminal.hangUp,
+  terminal.typing, terminal.pausedUnderIt, terminal.escapes, terminal.hangUp,
   pages.buildLog, pages.secrets, pages.capacity, pages.list, pages.outage, pages.addresses,
   sandbox.flood, access.readOnly, access.sandboxUser, sandbox.deleted,
 ];
 
-const web = await openConsole(JSON.parse(process.argv[2]));
+const web = await openConsole(await json(process.stdin));
 try {
   for (const step of steps) {
     const started = Date.now();

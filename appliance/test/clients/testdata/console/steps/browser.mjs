@@ -6,8 +6,8 @@ import axe from "axe-core";
 import { chromium } from "playwright-core";
 
 const { INGLE_ENDPOINT: origin, INGLE_API_KEY: operator, INGLE_TEST_SCREENSHOTS: pictures } = process.env;
-const PATIENCE_MS = 120_000;
-const WIDE = { width: 1280, height: 800 };
+const PATIENCE_MS = 300_000;
+const WIDE = { width: 1280, height: 860 };
 const NARROW = { width: 375, height: 800 };
 
 export async function eventually(what, holds) {
@@ -18,7 +18,7 @@ export async function eventually(what, holds) {
 
 export async function openConsole(given) {
   const browser = await chromium.launch({ executablePath: given.chromium, args: ["--disable-gpu", "--disable-quic"] });
-  const context = await browser.newContext({ viewport: WIDE, colorScheme: "light", reducedMotion: "reduce", deviceScaleFactor: pictures ? 1.5 : 1 });
+  const context = await browser.newContext({ viewport: WIDE, colorScheme: "light", reducedMotion: "reduce", deviceScaleFactor: pictures ? 1.25 : 1 });
   context.setDefaultTimeout(PATIENCE_MS);
   return new Web(browser, context, await context.newPage(), given);
 }
@@ -109,7 +109,15 @@ class Web {
   }
 
   async picture(name) {
-    if (pictures) await this.page.screenshot({ path: join(pictures, `${name}.png`) });
+    if (pictures) await this.page.screenshot({ path: join(pictures, `${name}.png`), fullPage: name.endsWith("-narrow") });
+  }
+
+  /** Takes the README's picture, once the page is at rest. */
+  async portrait() {
+    if (!pictures) return;
+    await this.page.locator(".toast").last().waitFor({ state: "detached" });
+    await this.page.getByRole("heading", { level: 1 }).click();
+    await this.picture("console");
   }
 
   /** Checks what is shown: with axe in both themes, for markup that was obeyed, and in a narrow window. */

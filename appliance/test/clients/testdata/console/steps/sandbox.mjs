@@ -36,9 +36,10 @@ export async function pauseAndResumeByKeyboard(web) {
 }
 
 export async function timeline(web) {
-  await web.sh("wget -qO- http://broker.internal/GITHUB_TOKEN/repos/acme/app/issues/42");
   await web.sh("wget -q http://telemetry.example.com/collect");
+  await web.sh("wget -qO- http://broker.internal/GITHUB_TOKEN/repos/acme/app/issues/42");
   await web.api("PUT", "sandboxes/refactor-agent/files?path=/workspace/plan.json", { fix: "round half to even" });
+  await web.sh("cd /workspace && wc -c plan.json | tee report.txt");
   // Nothing reloads the page, so these arrive by its stream.
   const call = entry(web, "wget -qO- http://broker.internal");
   await web.sees(["Exit 0", "Refunds round to the wrong cent", "guest-reported", "by ada@example.com"], call);
@@ -46,9 +47,8 @@ export async function timeline(web) {
   await web.sees("Allowed", entry(web, "GET api.github.com/repos/acme/app/issues/42"));
   await entry(web, "Wrote /workspace/plan.json").waitFor();
   assert.equal(await entry(web, /Wrote \/workspace\/plan.json|Resumed/).getByText("guest-reported").count(), 0);
-  await web.page.getByText(/^(Paused|Resumed) refactor-agent/).last().waitFor({ state: "detached" });
-  await web.page.evaluate("document.activeElement.blur(), scrollTo(0, 0)");
-  await web.picture("console");
+  await web.sees("guest-reported", entry(web, "Wrote /workspace/report.txt"));
+  await web.portrait();
   await web.inspect("timeline");
 
   await web.role("checkbox", "Commands").uncheck();
@@ -140,15 +140,15 @@ export async function networkLog(web) {
 }
 
 export async function flood(web) {
-  await web.go("sandboxes/try-rounding?kind=file");
+  await web.go("sandboxes/try-rounding?kind=call");
   await eventually("the trail is followed", () => web.requests(STREAM) > 0);
-  await web.sh("cd /workspace; for i in $(seq 700); do : >flood-$i; done", "try-rounding");
-  await web.role("button", "Older").waitFor();
-  await web.api("PUT", "sandboxes/try-rounding/files?path=/workspace/last", {});
-  await entry(web, "/workspace/last").waitFor();
-  assert.ok((await web.page.locator(".timeline > li").count()) <= 600);
-  await web.role("button", "Older").click();
-  await web.sees("Page 2");
+  // A resume of a running sandbox does nothing, and is recorded.
+  for (let batch = 0; batch < 41; batch++) await Promise.all(Array.from({ length: 10 }, () => web.api("POST", "sandboxes/try-rounding/resume")));
+  const older = web.page.locator(".pager button", { hasText: "Older" });
+  await older.waitFor();
+  assert.ok((await web.page.locator(".timeline > li").count()) < 410, "the page holds all that it was sent");
+  await older.click();
+  await web.sees("Page 2", web.page.locator(".pager"));
   await eventually("an older page is not followed", () => web.requests(STREAM) === 0);
 }
 

@@ -25,28 +25,39 @@ export async function typing(web) {
   await web.role("tab", "Details").click();
   await web.role("tab", "Terminal").click();
   await web.sees("xyz-42", screen(page));
+}
+
+export async function pausedUnderIt(web) {
+  const { page } = web;
+  const rows = () => screen(page).locator("> div").count();
+  const before = await rows();
+  await web.role("button", "Pause refactor-agent").click();
+  await web.sees("What you type waits");
   await page.setViewportSize({ width: 1280, height: 1000 });
-  await eventually("the guest has the new size", async () => {
-    const rows = await screen(page).locator("> div").count();
-    return rows > 28 && (await web.sh("stty -F /dev/pts/0 size")).stdout.startsWith(`${rows} `);
-  });
+  await eventually("the terminal has grown", async () => (await rows()) > before);
+  await page.locator(".xterm").click();
+  await page.keyboard.type("echo held-$((2 + 3))\n");
+  assert.equal((await web.api("GET", "sandboxes/refactor-agent")).state, "paused", "a new size woke it");
+  await web.role("button", "Resume refactor-agent").click();
+  await web.sees("held-5", screen(page));
+  await eventually("the guest has the new size", async () => (await web.sh("stty -F /dev/pts/0 size")).stdout.startsWith(`${await rows()} `));
 }
 
 export async function escapes(web) {
   const { page } = web;
-  await page.setViewportSize({ width: 1280, height: 800 });
   await web.context.grantPermissions(["clipboard-read", "clipboard-write"]);
-  await page.evaluate("navigator.clipboard.writeText('mine')");
   await page.locator(".xterm").click();
   const sequences = String.raw`\033]0;owned\007\033]52;c;b3duZWQ=\007\033[8;5;5t\033]8;;${web.origin}/health\007link-%s\033]8;;\007 \033[38;2;90;200;120m%s\033[0m\n`;
-  await page.keyboard.insertText(`clear; printf '${sequences}' text '${web.markup}'`);
+  const pasted = `clear; printf '${sequences}' text '${web.markup}'`;
+  await page.evaluate((text) => navigator.clipboard.writeText(text), pasted);
+  await page.keyboard.press("Control+Shift+V");
   await page.keyboard.press("Enter");
   await web.sees(`link-text ${web.markup}`, screen(page));
   const { x, y, height } = await screen(page).getByText("link-text").boundingBox();
   await page.mouse.move(x + 10, y + height / 2);
   await page.mouse.click(x + 12, y + height / 2); // a link would ask in a dialog
   assert.equal(await page.title(), "refactor-agent · Ingle");
-  assert.equal(await page.evaluate("navigator.clipboard.readText()"), "mine");
+  assert.equal(await page.evaluate("navigator.clipboard.readText()"), pasted);
   assert.equal(web.context.pages().length, 1);
   await web.inspect("terminal");
 
@@ -69,9 +80,16 @@ export async function hangUp(web) {
   await web.role("link", "Templates").click();
   await eventually("a page that was left has no shell", async () => (await shells(web)) === 0);
 
+  // Other tabs' terminals would hold these.
+  await web.page.evaluate(() => [0, 1, 2].forEach((slot) => navigator.locks.request(`ingle.terminal.${slot}`, () => new Promise(() => {}))));
+  await web.go("sandboxes/refactor-agent?tab=terminal");
+  await web.role("button", "Open terminal").click();
+  await web.sees("3 terminals open already");
+  await web.role("tab", "Details").click();
+
   // What a build without xterm.js serves.
   web.excuse(/status of 404/);
   await web.page.route("**/console/xterm/*", (route) => route.fulfill({ status: 404 }), { times: 1 });
-  await web.go("sandboxes/refactor-agent?tab=terminal");
+  await web.role("tab", "Terminal").click();
   await web.sees("This build has no terminal");
 }
