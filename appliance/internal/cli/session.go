@@ -56,7 +56,7 @@ func (a *app) sessionCreateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		session, err := c.CreateSession(ctx, api.SessionRequest{ExpiresInSeconds: req.ExpiresInSeconds})
+		session, err := c.CreateSession(ctx, api.SessionRequest(req))
 		if err != nil {
 			return err
 		}
