@@ -24,9 +24,13 @@ const (
 	home       = "home-installation"
 	objectID   = "00000000-0000-4000-8000-000000000001"
 	templateID = "00000000-0000-4000-8000-000000000002"
+	teamID     = "00000000-0000-4000-8000-000000000003"
 	// unknown stands for a value that is known only after apply.
 	unknown = "(unknown)"
 )
+
+// admin is who a fake appliance takes the provider for.
+var admin = api.Caller{Name: "admin", PrincipalID: "admin-id", Role: api.RoleTeamAdmin, TeamID: teamID, TeamName: "payments"}
 
 // attrs is a configuration. What it leaves out is null.
 type attrs = map[string]any
@@ -36,7 +40,7 @@ type routes = map[string]any
 
 // fakeAppliance returns the URL of a server that answers as installation home.
 func fakeAppliance(t *testing.T, answers routes) string {
-	all := routes{"GET /health": api.Health{InstallationID: home}}
+	all := routes{"GET /health": api.Health{InstallationID: home}, "GET /v1/caller": admin}
 	maps.Copy(all, answers)
 	mux := http.NewServeMux()
 	for pattern, answer := range all {

@@ -25,7 +25,7 @@ func createdPolicy(t *testing.T) outcome {
 // untouchable returns the URL of a server that no request may reach.
 func untouchable(t *testing.T) string {
 	refuse := http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("unexpected %s %s", r.Method, r.URL) })
-	return fakeAppliance(t, routes{"/": refuse, "GET /health": refuse})
+	return fakeAppliance(t, routes{"/": refuse, "GET /health": refuse, "GET /v1/caller": refuse})
 }
 
 func TestArgumentsDefaultToTheEnvironment(t *testing.T) {
@@ -46,14 +46,19 @@ func TestArgumentsDefaultToTheEnvironment(t *testing.T) {
 func TestPlanningACreateDialsNothing(t *testing.T) {
 	d := connect(t, untouchable(t))
 	for kind, config := range map[string]attrs{
-		policyKind:       policyConfig,
-		defaultKind:      {},
-		previewKind:      previewConfig,
-		ceilingKind:      ceilingConfig,
-		"ingle_sandbox":  {"name": "s"},
-		"ingle_snapshot": {"name": "s", "sandbox": "s"},
-		"ingle_template": {"name": "t", "from_template": "base"},
-		"ingle_secret":   {"name": "s", "hosts": []string{"a.test"}, "auth": attrs{"type": "bearer"}, "value_wo": "v"},
+		policyKind:         policyConfig,
+		defaultKind:        {},
+		previewKind:        previewConfig,
+		ceilingKind:        ceilingConfig,
+		"ingle_sandbox":    {"name": "s"},
+		keyKind:            keyConfig,
+		"ingle_team":       {"name": "t"},
+		"ingle_principal":  {"name": "p", "team": "t"},
+		"ingle_grant":      {"principal": "p", "secret": "s"},
+		"ingle_oidc_trust": {"name": "t", "principal": "p", "role": "read_only", "issuer": "https://a.test", "audience": "a", "subject": "s"},
+		"ingle_snapshot":   {"name": "s", "sandbox": "s"},
+		"ingle_template":   {"name": "t", "from_template": "base"},
+		"ingle_secret":     {"name": "s", "hosts": []string{"a.test"}, "auth": attrs{"type": "bearer"}, "value_wo": "v"},
 	} {
 		d.plan(d.absent(kind), config).says().has("id", unknown)
 	}

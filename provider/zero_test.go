@@ -28,7 +28,7 @@ func (d *driver) refusesZeros(kind string, attributes []*tfprotov6.SchemaAttribu
 		at := object.WithAttributeName(a.Name)
 		if a.Optional && !a.Computed {
 			config := attrs{a.Name: zeroOf(a.ValueType())}
-			if a.Name == "mode" || a.Name == "owner" { // a file with no content is refused before they are looked at
+			if inFile := len(object.Steps()) > 0; a.Name == "mode" || a.Name == "owner" && inFile { // a file with no content is refused before they are looked at
 				config["content"] = ""
 			}
 			diags := d.validate(kind, wrap(config)).diags

@@ -30,6 +30,7 @@ func TestExamples(t *testing.T) {
 
 	tests := map[string]func(*testing.T, *project){
 		"workspaces": e.workspaces, "coding-agent": e.codingAgent, "experiments": e.experiments, "modules/workspace": e.module,
+		"teams": e.teams,
 	}
 	for _, pattern := range []string{"*/main.tf", "modules/*/main.tf"} {
 		for _, file := range must(fs.Glob(os.DirFS(examplesDir), pattern))(t) {
@@ -182,6 +183,22 @@ func (e examples) experiments(t *testing.T, p *project) {
 	e.prints(t, "experiment-slow", `grep -c '^rate=0.001 slope=0\.' result`, "1")
 	e.prints(t, "experiment-fast", `grep -c '^rate=0.1 slope=[23]\.' result`, "1")
 	e.finish(t, p, "experiment-fast")
+}
+
+func (e examples) teams(t *testing.T, p *project) {
+	key := api.NewKey()
+	p.set("repository", "acme/app")
+	p.set("github_token", e.githubToken)
+	p.set("ada_key_sha256", api.KeyDigest(key))
+	p.apply()
+	ada := signedIn(t, e.Appliance, key)
+	harness.Equal(t, "the owner of her workspace", must(ada.GetSandbox(t.Context(), "workspace-ada"))(t).OwnerName, "ada@example.com")
+	harness.Equal(t, "the owner of the secret that she is granted", must(ada.GetSecret(t.Context(), "github"))(t).OwnerName, "default/operator")
+	p.settled()
+	p.destroy()
+	if _, err := e.Client.GetTeam(t.Context(), "payments"); !api.HasCode(err, api.CodeNotFound) {
+		t.Errorf("the team outlived destroy: %v", err)
+	}
 }
 
 func (e examples) module(t *testing.T, p *project) {

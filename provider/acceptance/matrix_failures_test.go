@@ -19,8 +19,8 @@ func (m *matrix) lostResponses() {
 		m.t.Helper()
 		s.cut(writes)
 		command().did(m.each(action))
-		if lost := int(s.lost.Load()); lost < len(m.rows) {
-			m.t.Fatalf("the %s lost %d answers, for %d resources", action, lost, len(m.rows))
+		if lost := int(s.lost.Load()); lost < len(m.each(action)) {
+			m.t.Fatalf("the %s lost %d answers, for %d resources", action, lost, len(m.each(action)))
 		}
 	}
 	losing("create", m.small().apply)
@@ -37,7 +37,7 @@ func (m *matrix) lostResponses() {
 
 // interrupt signals an apply, and the provider with it as a terminal or a CI
 // runner does, once every subject is waiting for an answer.
-func (m *matrix) interrupt(s *saboteur, signal syscall.Signal, picks func(*http.Request) bool) {
+func (m *matrix) interrupt(s *saboteur, action string, signal syscall.Signal, picks func(*http.Request) bool) {
 	m.t.Helper()
 	s.stall(picks)
 	defer s.spare()
@@ -45,7 +45,7 @@ func (m *matrix) interrupt(s *saboteur, signal syscall.Signal, picks func(*http.
 	ended := make(chan outcome, 1)
 	go func() { ended <- wait() }()
 	harness.Eventually(m.t, "every resource is in the middle of the apply", func() bool {
-		return int(s.lost.Load()) == len(m.rows) || len(ended) > 0
+		return int(s.lost.Load()) == len(m.each(action)) || len(ended) > 0
 	})
 	if len(ended) > 0 {
 		m.t.Fatalf("the apply ended by itself:\n%s", (<-ended).text)
@@ -74,7 +74,7 @@ func (m *matrix) lastOfCreate(r *http.Request) bool {
 func (m *matrix) interrupted(signal syscall.Signal) {
 	s := sabotage(m.t, m.a)
 	m.through(s.endpoint)
-	m.small().interrupt(s, signal, m.lastOfCreate)
+	m.small().interrupt(s, "create", signal, m.lastOfCreate)
 
 	// A create that could return has recorded its ID, and is done again. Any
 	// other object that was made must be found and kept.
@@ -92,7 +92,7 @@ func (m *matrix) interrupted(signal syscall.Signal) {
 	m.holds("after an interrupted create")
 	m.settled()
 
-	m.updated().interrupt(s, signal, writes)
+	m.updated().interrupt(s, "update", signal, writes)
 	m.apply()
 	m.holds("after an interrupted update")
 	m.settled()

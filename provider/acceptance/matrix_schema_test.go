@@ -19,7 +19,7 @@ func TestTheMatrixCoversTheSchema(t *testing.T) {
 			if s.kind() != kind {
 				continue
 			}
-			unset[s.neededToCreate] = true
+			unset[s.neededToCreate], unset[s.grants] = true, true
 			life := s.life(t)
 			for i := range life[1:] {
 				later := optionals(schema.Block.Attributes, map[string]any(life[i+1]))

@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
 
+	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/test/harness"
 )
 
@@ -29,6 +30,10 @@ type subject struct {
 	singleton string
 	// sandbox and port are those of a preview, which has no name either.
 	sandbox, port string
+	// grants is the argument that has a grant's object. A grant has no name, and never changes.
+	grants string
+	// keepsName says that another name would replace it.
+	keepsName bool
 	// waits says that a create goes on after the appliance has answered it.
 	waits bool
 
@@ -57,12 +62,15 @@ func (s subject) kind() string { return strings.Split(s.address, ".")[0] }
 // name is that of the subject's object until it is renamed.
 func (s subject) name() string { return "matrix-" + strings.Split(s.address, ".")[1] }
 
-func (s subject) named() bool { return s.singleton == "" && s.port == "" }
+func (s subject) named() bool { return s.singleton+s.port+s.grants == "" }
 
 // ref is what imports the subject's object, given its name or its ID.
 func (s subject) ref(nameOrID string) string {
 	if s.port != "" {
 		return s.sandbox + "/" + s.port
+	}
+	if s.grants != "" && !api.IsID(nameOrID) {
+		return "fixture/" + s.grants + "/fixture"
 	}
 	return cmp.Or(s.singleton, nameOrID)
 }
@@ -100,7 +108,7 @@ func (s subject) small(t *testing.T) arguments { return s.with(t, s.required, s.
 func (s subject) updated(t *testing.T, args arguments) arguments {
 	args = maps.Clone(args)
 	maps.Copy(args, s.with(t, s.changed))
-	if s.named() {
+	if s.named() && !s.keepsName {
 		args["name"] = s.name() + "-renamed"
 	}
 	return args
@@ -157,7 +165,7 @@ func (s subject) objects(t *testing.T, a *harness.Appliance) (found []map[string
 		if object := item.(map[string]any); s.port != "" {
 			object["sandbox"] = s.sandbox
 			found = append(found, object)
-		} else if strings.HasPrefix(object["name"].(string), s.name()) {
+		} else if name, _ := object["name"].(string); strings.HasPrefix(name, s.name()) || object[s.grants] != nil {
 			found = append(found, object)
 		}
 	}
@@ -196,7 +204,7 @@ func (s subject) differences(object map[string]any, before, now arguments) (foun
 
 // isLocal holds for the arguments that the appliance does not return.
 func isLocal(name string, _ any) bool {
-	return name == "timeouts" || strings.HasSuffix(name, "_wo") || strings.HasSuffix(name, "_wo_version")
+	return name == "timeouts" || name == "team" || strings.HasSuffix(name, "_wo") || strings.HasSuffix(name, "_wo_version")
 }
 
 func isEmpty(_ string, value any) bool {

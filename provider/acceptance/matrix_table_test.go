@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/ingle-sh/ingle/appliance/test/harness"
+	"github.com/ingle-sh/ingle/appliance/test/issuer"
 )
 
 const (
@@ -17,19 +18,20 @@ const (
 		{ cidr = "10.1.0.0/16", any_port = true },
 		{ url = "https://example.org/a/" },
 	]`
-	everyEgress = `egress = { allow = ` + everyRule + `, deny = ` + everyRule + ` }`
-	otherRule   = `[{ host = "example.net", ports = [22] }]`
-	tinySize    = "vcpu = 1\nmemory_mib = 256\ndisk_mib = 512\n"
+	everyEgress    = `egress = { allow = ` + everyRule + `, deny = ` + everyRule + ` }`
+	otherRule      = `[{ host = "example.net", ports = [22] }]`
+	ownedByFixture = `owner = "fixture"`
+	tinySize       = "vcpu = 1\nmemory_mib = 256\ndisk_mib = 512\n"
 )
 
 // subjects returns the rows of the matrix, given a template and an image to start
-// from. They may refer to a policy, a secret, a sandbox and a snapshot named "fixture".
+// from. They may refer to a principal, a policy, a secret, a sandbox and a snapshot named "fixture".
 func subjects(t *testing.T, template, image string) []subject {
 	directory := t.TempDir()
 	if err := os.WriteFile(filepath.Join(directory, "placed"), []byte("placed"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return append(policySubjects(),
+	return append(append(policySubjects(), teamSubjects(t)...),
 		secretSubject(),
 		templateSubject(template, image, harness.TinyRoot(t), directory),
 		sandboxSubject(template, directory),
@@ -47,7 +49,7 @@ func subjects(t *testing.T, template, image string) []subject {
 		},
 		subject{
 			address: "ingle_snapshot.snapshot", route: "/v1/snapshots",
-			optional:   []string{`sandbox = "fixture"`, everyTimeout},
+			optional:   []string{`sandbox = "fixture"`, ownedByFixture, everyTimeout},
 			stays:      []string{"sandbox"},
 			editMethod: http.MethodPatch, edit: `{"name": "matrix-snapshot-edited"}`,
 		},
@@ -86,6 +88,65 @@ func policySubjects() []subject {
 	}
 }
 
+// These stand for the matrix's API key and its digest, since a revoked key cannot be used again.
+const (
+	theKey    = "@KEY@"
+	theDigest = "@DIGEST@"
+)
+
+func teamSubjects(t *testing.T) []subject {
+	const (
+		inTeam = `team = "default"`
+		held   = `principal = "fixture"` + "\n"
+		role   = held + `role = "read_only"` + "\n"
+		byKey  = role + `key_wo = "` + theKey + `"`
+	)
+	rows := []subject{
+		{
+			address: "ingle_team.team", route: "/v1/teams",
+			optional: []string{
+				`quota = { sandboxes = 1, disk_mib = 2, running_sandboxes = 3, vcpu = 4, memory_mib = 5, snapshots = 6, templates = 7 }`,
+				everyTimeout,
+			},
+			changed:    `quota = { vcpu = 8 }`,
+			editMethod: http.MethodPatch, edit: `{"name": "matrix-team-edited", "quota": {}}`,
+		},
+		{
+			address: "ingle_principal.principal", route: "/v1/principals", keepsName: true,
+			optional:   []string{`kind = "service"`, `disabled = true`, inTeam, everyTimeout},
+			changed:    `kind = "person"`,
+			defaults:   arguments{"kind": "person"},
+			editMethod: http.MethodPatch, edit: `{"kind": "person", "disabled": false}`,
+		},
+		{
+			address: "ingle_api_key.key", route: "/v1/api-keys",
+			required:   byKey,
+			optional:   []string{inTeam, `expires_at = "2099-01-01T02:00:00+02:00"`, `key_wo_version = 1`, everyTimeout},
+			changed:    `role = "sandbox_user"`,
+			forms:      []string{role + `sha256 = "` + theDigest + `"`, byKey},
+			editMethod: http.MethodPatch, edit: `{"name": "matrix-key-edited", "role": "team_admin", "expires_at": ""}`,
+		},
+		{
+			address: "ingle_oidc_trust.trust", route: "/v1/oidc-trusts",
+			required: role + "issuer = \"https://a.example.com\"\naudience = \"a\"\nsubject = \"repo:a:*\"",
+			optional: []string{
+				inTeam, `claims = { environment = "prod*" }`, `session_seconds = 601`,
+				fmt.Sprintf("jwks = %q", issuer.New(t, "https://a.example.com").JWKS()), everyTimeout,
+			},
+			changed:    "role = \"team_admin\"\nissuer = \"https://b.example.com\"\naudience = \"b\"\nsubject = \"repo:b:*\"",
+			editMethod: http.MethodPatch, edit: `{"name": "matrix-trust-edited", "subject": "edited", "claims": {}, "jwks": ""}`,
+		},
+	}
+	for _, kind := range []string{"sandbox", "snapshot", "secret"} {
+		rows = append(rows, subject{
+			address: "ingle_grant." + kind, route: "/v1/grants", grants: kind,
+			required: held + kind + ` = "fixture"`,
+			optional: []string{inTeam, everyTimeout},
+		})
+	}
+	return rows
+}
+
 func secretSubject() subject {
 	const (
 		value = `value_wo = "AKIAIOSFODNN7EXAMPLE:wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY"` + "\n" // suits every form
@@ -102,7 +163,7 @@ func secretSubject() subject {
 			  { hosts = ["c.example.com"], type = "custom", headers = { X-Token = "t={{ value }}" } },
 			]`,
 			`scope = { methods = ["GET"], path_prefixes = ["/v1"] }`,
-			`source = { type = "static" }`,
+			`source = { type = "static" }` + "\n" + ownedByFixture,
 			everyTimeout,
 		},
 		changed: "value_wo = \"AKIAIOSFODNN7ROTATED:wJalrXUtnFEMI/K7MDENG/bPxRfiCYROTATEDKEY\"\nvalue_wo_version = 2",
@@ -164,7 +225,7 @@ func sandboxSubject(template, directory string) subject {
 			`env = { TEAM = "payments", EMPTY = "" }`,
 			`desired_state = "paused"`,
 			`metadata = { owner = "platform" }` + "\n" + `log_files = ["/var/log/a", "/var/log/b"]`,
-			`egress_policies = ["fixture"]`,
+			`egress_policies = ["fixture"]` + "\n" + ownedByFixture,
 			everyEgress,
 			`secrets = { TOKEN = "fixture" }`,
 			tinySize + `template_version = 1`,

@@ -19,6 +19,7 @@ func TestEveryResource(t *testing.T) {
 	w := ownWorkspace(t, "--cost-per-vcpu-hour", "1")
 	w.ok(w.Client.CreateEgressPolicy(t.Context(), api.EgressPolicySpec{Name: "fixture"}))
 	w.ok(w.Client.CreateSecret(t.Context(), api.SecretCreate{SecretSpec: api.SecretSpec{Name: "fixture", Preset: "github"}, Value: "fixture-value"}))
+	w.ok(w.Client.CreatePrincipal(t.Context(), api.PrincipalSpec{Name: "fixture"}))
 	w.Sandbox(t, api.SandboxSpec{Name: "fixture"})
 	w.ok(w.Client.PauseSandbox(t.Context(), "fixture"))
 	w.ok(w.Client.CreateSnapshot(t.Context(), api.SnapshotSpec{Name: "fixture", Sandbox: "fixture"}))
@@ -34,7 +35,7 @@ func TestEveryResource(t *testing.T) {
 		{"SIGKILL", func(m *matrix) { m.interrupted(syscall.SIGKILL) }},
 	} {
 		passed := t.Run(c.name, func(t *testing.T) {
-			m := &matrix{project: newProject(t, w.Appliance), a: w.Appliance, rows: rows, ids: map[string]string{}}
+			m := &matrix{project: newProject(t, w.Appliance), a: w.Appliance, rows: rows, key: api.NewKey(), ids: map[string]string{}}
 			m.declare("")
 			c.run(m)
 			m.gone()
@@ -50,6 +51,7 @@ type matrix struct {
 	*project
 	a    *harness.Appliance
 	rows []subject
+	key  api.SecretValue
 
 	// These are by address.
 	before, now map[string]arguments
@@ -59,16 +61,23 @@ type matrix struct {
 // configure gives each subject its arguments.
 func (m *matrix) configure(of func(subject) arguments) *matrix {
 	m.before, m.now = m.now, map[string]arguments{}
+	for _, s := range m.rows {
+		m.now[s.address] = of(s)
+	}
+	return m.save()
+}
+
+func (m *matrix) save() *matrix {
 	resources := map[string]map[string]arguments{}
 	for _, s := range m.rows {
 		kind, label, _ := strings.Cut(s.address, ".")
 		if resources[kind] == nil {
 			resources[kind] = map[string]arguments{}
 		}
-		m.now[s.address] = of(s)
 		resources[kind][label] = m.now[s.address]
 	}
-	m.write("subjects.tf.json", string(must(json.MarshalIndent(map[string]any{"resource": resources}, "", "  "))(m.t)))
+	config := must(json.MarshalIndent(map[string]any{"resource": resources}, "", "  "))(m.t)
+	m.write("subjects.tf.json", strings.NewReplacer(theKey, string(m.key), theDigest, api.KeyDigest(m.key)).Replace(string(config)))
 	return m
 }
 
@@ -80,11 +89,13 @@ func (m *matrix) updated() *matrix {
 	return m.configure(func(s subject) arguments { return s.updated(m.t, s.small(m.t)) })
 }
 
-// each is the plan that does the same to every subject.
+// each is the plan that does the same to every subject that it can be done to.
 func (m *matrix) each(action string) actions {
 	all := actions{}
 	for _, s := range m.rows {
-		all[s.address] = action
+		if action != "update" || s.grants == "" {
+			all[s.address] = action
+		}
 	}
 	return all
 }
@@ -172,7 +183,7 @@ func (m *matrix) changesForm(stage int) bool {
 // imports adopts the objects in another project, which must find nothing to change.
 func (m *matrix) imports(ref func(subject) string) {
 	m.t.Helper()
-	other := &matrix{project: newProject(m.t, m.a), rows: m.rows}
+	other := &matrix{project: newProject(m.t, m.a), rows: m.rows, key: m.key}
 	other.configure(func(s subject) arguments {
 		return without(map[string]any(m.now[s.address]), func(name string, _ any) bool {
 			return name == "timeouts" || strings.HasSuffix(name, "_wo_version") // only the state has these
@@ -199,6 +210,9 @@ func (m *matrix) origins() {
 
 func (m *matrix) editOutside() {
 	for _, s := range m.rows {
+		if s.grants != "" {
+			continue
+		}
 		body := map[string]any{}
 		if s.editMethod == http.MethodPut && s.port == "" { // which takes the whole spec
 			body = s.objects(m.t, m.a)[0]
@@ -221,5 +235,7 @@ func (m *matrix) deleteOutside() actions {
 		}
 	}
 	clear(m.ids)
+	m.key = api.NewKey()
+	m.save()
 	return want
 }

@@ -18,7 +18,15 @@ import (
 const summary = "Invalid Attribute Value"
 
 // Name checks an object's name.
-func Name() []validator.String { return []validator.String{name{"must be a valid name"}} }
+func Name() []validator.String { return Text("must be a valid name", api.CheckName) }
+
+// PrincipalName checks the name of a person or service.
+func PrincipalName() []validator.String { return Text("must be a valid name", api.CheckPrincipalName) }
+
+// Text checks a string by a rule, whose error is the diagnostic's detail.
+func Text(must string, rule func(string) error) []validator.String {
+	return []validator.String{text{Must(must), rule}}
+}
 
 // NotEmpty refuses "", which the API would take for unset.
 func NotEmpty() []validator.String { return []validator.String{stringvalidator.LengthAtLeast(1)} }
@@ -66,13 +74,16 @@ func (m Must) Description(context.Context) string { return string(m) }
 // MarkdownDescription implements validator.Describer.
 func (m Must) MarkdownDescription(context.Context) string { return string(m) }
 
-type name struct{ Must }
+type text struct {
+	Must
+	rule func(string) error
+}
 
-func (name) ValidateString(_ context.Context, req validator.StringRequest, resp *validator.StringResponse) {
+func (t text) ValidateString(_ context.Context, req validator.StringRequest, resp *validator.StringResponse) {
 	if req.ConfigValue.IsNull() || req.ConfigValue.IsUnknown() {
 		return
 	}
-	if err := api.CheckName(req.ConfigValue.ValueString()); err != nil {
+	if err := t.rule(req.ConfigValue.ValueString()); err != nil {
 		resp.Diagnostics.AddAttributeError(req.Path, summary, err.Error())
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
+	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/client"
 )
 
@@ -60,6 +61,7 @@ func (c *Connection) AwaitBoot(ctx context.Context) error {
 
 // probe makes a new client each time, since the CA file may have appeared.
 func probe(ctx context.Context, cfg client.Config) (*session, error) {
+	cfg.Team = "" // each use names its team, and the run may be creating the provider's
 	c, err := client.New(cfg)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, downError{err}
@@ -69,7 +71,7 @@ func probe(ctx context.Context, cfg client.Config) (*session, error) {
 	var status int
 	ctx, cancel := context.WithTimeout(context.WithValue(ctx, statusKey{}, &status), probeTimeout)
 	defer cancel()
-	health, err := c.Health(ctx)
+	health, err := askHealth(ctx, c, cfg)
 	switch {
 	case err == nil:
 		return &session{c, health}, nil
@@ -79,6 +81,18 @@ func probe(ctx context.Context, cfg client.Config) (*session, error) {
 		return nil, downError{err}
 	}
 	return nil, err
+}
+
+// askHealth does not sign in by OIDC. That is left to the one client that is kept,
+// once the installation is known to be the right one.
+func askHealth(ctx context.Context, c *client.Client, cfg client.Config) (health *api.Health, err error) {
+	if cfg.OIDCTrust != "" {
+		cfg.OIDCTrust, cfg.APIKey = "", "none"
+		if c, err = client.New(cfg); err != nil {
+			return nil, err
+		}
+	}
+	return c.Health(ctx)
 }
 
 // unanswered reports whether a request found nobody there, as opposed to

@@ -27,7 +27,8 @@ type Call struct {
 	Applying bool
 }
 
-// Do runs work with the client and the installation's ID, and turns an error into a diagnostic.
+// Do runs work with a client in the provider's team and the installation's ID,
+// and turns an error into a diagnostic.
 func (c *Connection) Do(ctx context.Context, call Call, diags *diag.Diagnostics, work func(context.Context, *client.Client, string) error) {
 	if call.Applying || c.config.ReadsWait {
 		if err := c.AwaitBoot(ctx); err != nil {
@@ -40,7 +41,7 @@ func (c *Connection) Do(ctx context.Context, call Call, diags *diag.Diagnostics,
 	defer cancel()
 	appliance, installation, err := c.Open(ctx, diags)
 	if err == nil {
-		err = work(ctx, appliance, installation)
+		err = work(ctx, appliance.InTeam(c.Team()), installation)
 	}
 	switch {
 	case err == nil:
@@ -60,7 +61,7 @@ func Explain(err error) string {
 		return err.Error() + "\n\nThe provider's ca_file or ca_cert does the same."
 	}
 	if api.HasCode(err, api.CodeUnauthorized) {
-		return fmt.Sprintf("%s\n\nCheck the provider's api_key, or %s.", err, client.EnvAPIKey)
+		return fmt.Sprintf("%s\n\nCheck the provider's api_key or oidc_trust, or %s or %s.", err, client.EnvAPIKey, client.EnvOIDCTrust)
 	}
 	return err.Error()
 }

@@ -47,8 +47,12 @@ type Connection struct {
 	bootDeadline func() time.Time
 	warned       atomic.Bool
 
-	// Templates, Sandboxes and Snapshots are the names that this run gives.
-	Templates, Sandboxes, Snapshots PlannedNames
+	// callers maps a team, as it was given, to an *api.Caller.
+	callers sync.Map
+
+	// These are the names that this run gives.
+	Templates, Sandboxes, Snapshots, Secrets, Teams, Principals PlannedNames
+	Keys                                                        KnownKeys
 	// NewPreviews has as its keys the IDs of the previews that are being created.
 	NewPreviews sync.Map
 }
@@ -80,9 +84,9 @@ func (c *Connection) Endpoint() string {
 	return strings.TrimRight(strings.TrimSpace(c.config.Endpoint), "/")
 }
 
-// Open returns the client and the ID of the installation that answers it. It
-// does not wait for a host that is down. The first call to reach an appliance
-// that emulates its VMs adds a warning.
+// Open returns a client in the caller's own team, and the ID of the installation
+// that answers it. It does not wait for a host that is down. The first call to
+// reach an appliance that emulates its VMs adds a warning.
 func (c *Connection) Open(ctx context.Context, diags *diag.Diagnostics) (*client.Client, string, error) {
 	if down := c.down.Load(); down != nil && c.reached.Load() == nil {
 		return nil, "", *down

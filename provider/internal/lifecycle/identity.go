@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/identityschema"
+	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/ingle-sh/ingle/provider/internal/convert"
@@ -16,8 +18,22 @@ import (
 
 // identity tells an object from every other, on any installation.
 type identity struct {
-	ID           types.String `tfsdk:"id"`
-	Installation types.String `tfsdk:"installation_id"`
+	id, installation, team types.String
+}
+
+// parts maps the attributes of a Kind's identity to their fields.
+func (i *identity) parts(k Kind) map[string]*types.String {
+	parts := map[string]*types.String{"id": &i.id, "installation_id": &i.installation}
+	if k.Scope != Global {
+		parts["team_id"] = &i.team
+	}
+	return parts
+}
+
+func (i *identity) store(ctx context.Context, k Kind, in *tfsdk.ResourceIdentity, diags *diag.Diagnostics) {
+	for name, part := range i.parts(k) {
+		diags.Append(in.SetAttribute(ctx, path.Root(name), *part)...)
+	}
 }
 
 // IdentitySchema implements resource.ResourceWithIdentity.
@@ -30,15 +46,28 @@ func (r *Resource[M]) IdentitySchema(_ context.Context, _ resource.IdentitySchem
 			Description:       "The installation that holds it. If this is set, an import from any other fails.",
 		},
 	}}
+	if r.Kind.Scope != Global {
+		resp.IdentitySchema.Attributes["team_id"] = identityschema.StringAttribute{
+			OptionalForImport: true,
+			Description:       "The ID of the team that has it. If this is set, an import from any other fails.",
+		}
+	}
 }
 
 // ImportState takes a name, an ID or an identity, and ties the resource to the
-// installation that answers. The Read that follows fills in the rest.
+// installation and the team that answer. The Read that follows fills in the rest.
 func (r *Resource[M]) ImportState(ctx context.Context, req resource.ImportStateRequest, resp *resource.ImportStateResponse) {
 	op := r.operation(importing, Common{ID: types.StringValue(req.ID)}, resp.Private, &resp.Diagnostics)
 	op.identity = resp.Identity
 	if req.ID == "" {
-		op.object.ID = op.recordedIdentity(ctx).ID
+		op.object.ID = op.recordedIdentity(ctx).id
+	}
+	if _, ok := teamOf(*new(M)); ok {
+		op.member = &InTeam{}
+		// A name has no slash, and a place has two.
+		if team, ref, _ := strings.Cut(op.object.ID.ValueString(), "/"); strings.Count(op.object.ID.ValueString(), "/")%2 == 1 {
+			op.member.Team, op.object.ID = types.StringValue(team), types.StringValue(ref)
+		}
 	}
 	ref := op.object.ID.ValueString()
 	if id := r.Kind.SingletonID; id != "" && ref != id {
@@ -47,6 +76,10 @@ func (r *Resource[M]) ImportState(ctx context.Context, req resource.ImportStateR
 	}
 	op.report(ctx, op.run(ctx, func(ctx context.Context) error {
 		resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("id"), ref)...)
+		if op.member != nil {
+			resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("team"), op.team)...)
+			resp.Diagnostics.Append(resp.State.SetAttribute(ctx, path.Root("team_id"), op.team)...)
+		}
 		op.identify(ctx, op.object.ID)
 		return nil
 	}))
@@ -56,10 +89,13 @@ func (r *Resource[M]) ImportState(ctx context.Context, req resource.ImportStateR
 func (op *Operation) recordedIdentity(ctx context.Context) identity {
 	var recorded identity
 	if op.identity != nil && !op.identity.Raw.IsNull() {
-		op.Diagnostics.Append(op.identity.Get(ctx, &recorded)...)
+		for name, part := range recorded.parts(op.kind) {
+			op.Diagnostics.Append(op.identity.GetAttribute(ctx, path.Root(name), part)...)
+		}
 	}
 	if op.verb == importing { // a person typed it
-		recorded.Installation = convert.String(strings.ToLower(recorded.Installation.ValueString()))
+		recorded.installation = convert.String(strings.ToLower(recorded.installation.ValueString()))
+		recorded.team = convert.String(strings.ToLower(recorded.team.ValueString()))
 	}
 	return recorded
 }
@@ -68,7 +104,7 @@ func (op *Operation) recordedIdentity(ctx context.Context) identity {
 // operation, even for an object that is gone, and lets only an import change it.
 func (op *Operation) identify(ctx context.Context, id types.String) {
 	fresh := op.verb == creating || op.verb == importing
-	if op.identity != nil && (fresh || !op.recordedIdentity(ctx).ID.Equal(id)) {
-		op.Diagnostics.Append(op.identity.Set(ctx, identity{id, convert.String(op.home)})...)
+	if op.identity != nil && (fresh || !op.recordedIdentity(ctx).id.Equal(id)) {
+		(&identity{id, convert.String(op.home), convert.String(op.team)}).store(ctx, op.kind, op.identity, op.Diagnostics)
 	}
 }

@@ -33,7 +33,8 @@ type Kind struct {
 	// PlaceID describes the ID of an object that is known by its place in another.
 	// It has no name, and its model embeds Unnamed and is Placed.
 	PlaceID string
-	// Attributes are those besides Common's or Unnamed's.
+	Scope   Scope
+	// Attributes are those besides Common's, Unnamed's and InTeam's. One may take the place of name.
 	Attributes map[string]schema.Attribute
 	// Aliases map an API field to the attribute that sets it, where they differ.
 	Aliases map[string]string
@@ -99,11 +100,7 @@ type Remote[M Model] interface {
 }
 
 func (k Kind) schema(ctx context.Context) schema.Schema {
-	id := schema.StringAttribute{
-		Computed:            true,
-		MarkdownDescription: fmt.Sprintf("The %s's ID. No update changes it.", k.Noun),
-		PlanModifiers:       []planmodifier.String{stringplanmodifier.UseStateForUnknown()},
-	}
+	id := Fixed(fmt.Sprintf("The %s's ID. No update changes it.", k.Noun))
 	attributes := map[string]schema.Attribute{
 		"name": schema.StringAttribute{
 			Required: true,
@@ -125,6 +122,14 @@ func (k Kind) schema(ctx context.Context) schema.Schema {
 	attributes["id"] = id
 	maps.Copy(attributes, k.Attributes)
 	return schema.Schema{MarkdownDescription: k.Description, Attributes: attributes}
+}
+
+// Fixed is a computed string that no update changes.
+func Fixed(description string) schema.StringAttribute {
+	return schema.StringAttribute{
+		Computed: true, MarkdownDescription: description,
+		PlanModifiers: []planmodifier.String{stringplanmodifier.UseStateForUnknown()},
+	}
 }
 
 // unnamedID describes the ID of an object that has no name, and is empty for any other.

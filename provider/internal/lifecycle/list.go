@@ -8,6 +8,8 @@ import (
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/types"
+
+	"github.com/ingle-sh/ingle/appliance/api"
 )
 
 // Listable is a Resource of any model.
@@ -19,6 +21,8 @@ type Listable interface {
 // Found is an object that a list has turned up.
 type Found struct {
 	ID, Name, Installation string
+	// By is who listed it.
+	By *api.Caller
 }
 
 // Describe returns an object as a list's result. It reads the object just as an
@@ -27,7 +31,7 @@ func (r *Resource[M]) Describe(ctx context.Context, req list.ListRequest, found 
 	result = req.NewListResult(ctx)
 	result.DisplayName = found.Name
 	diags := &result.Diagnostics
-	diags.Append(result.Identity.Set(ctx, identity{types.StringValue(found.ID), types.StringValue(found.Installation)})...)
+	(&identity{types.StringValue(found.ID), types.StringValue(found.Installation), types.StringValue(found.By.TeamID)}).store(ctx, r.Kind, result.Identity, diags)
 	if !req.IncludeResource {
 		return result, true
 	}
@@ -38,7 +42,8 @@ func (r *Resource[M]) Describe(ctx context.Context, req list.ListRequest, found 
 		return result, true
 	}
 	op := r.operation(reading, state, scratch{}, diags)
-	op.identity = result.Identity
+	op.identity, op.caller = result.Identity, found.By
+	op.settleTeam(ctx)
 	err := op.run(ctx, func(ctx context.Context) error { return r.Remote.Read(ctx, op, &state) })
 	if op.report(ctx, err); err == nil {
 		diags.Append(result.Resource.Set(ctx, &state)...)

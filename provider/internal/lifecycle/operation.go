@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
@@ -21,6 +22,7 @@ const installationKey = "installation_id"
 
 // Operation is one request from Terraform about one resource.
 type Operation struct {
+	// Client acts in the resource's team.
 	Client *client.Client
 	// Config is the only place that holds write-only values. Create and Update have it.
 	Config      tfsdk.Config
@@ -28,17 +30,24 @@ type Operation struct {
 	Diagnostics *diag.Diagnostics
 
 	kind       Kind
+	schema     func(context.Context) schema.Schema
 	verb       verb
 	object     Common
 	connection *connection.Connection
 	identity   *tfsdk.ResourceIdentity // may be nil
 	home       string                  // the resource's installation, or empty if that is not recorded
+
+	member       *InTeam     // nil unless the configuration can name a team
+	team, viewer string      // as under teamKey and viewerKey
+	caller       *api.Caller // who the provider is in the team
+	teamDeleted  bool
 }
 
 // run calls work within the operation's timeout, once it is clear that the
-// resource's own installation is the one that answers.
+// resource's own installation and team are the ones that answer.
 func (op *Operation) run(ctx context.Context, work func(context.Context) error) error {
-	op.home = op.recallHome(ctx)
+	op.home, op.team = op.recallHome(ctx), op.recallTeam(ctx)
+	op.viewer = Recall[string](ctx, op.Private, viewerKey, op.Diagnostics)
 	if op.verb == creating || op.verb == updating || op.verb == deleting {
 		if err := op.connection.AwaitBoot(ctx); err != nil {
 			return err
@@ -52,10 +61,11 @@ func (op *Operation) run(ctx context.Context, work func(context.Context) error) 
 	if err == nil {
 		err = work(ctx)
 	}
-	// IDs are random, so an installation that has the object is its own. A
-	// plan's question may be about other objects, and proves nothing.
+	// IDs are random, so an installation or a team that has the object is its own.
+	// A plan's question may be about other objects, and proves nothing.
 	if err == nil && op.verb != planning {
 		op.settle(ctx, answering)
+		op.settleTeam(ctx)
 	}
 	switch {
 	case err == nil || ctx.Err() == nil:
@@ -98,7 +108,14 @@ func (op *Operation) open(ctx context.Context) (string, error) {
 	if unproven := op.home == "" && op.kind.SingletonID == ""; answering != op.home && !unproven {
 		return "", strangerError{answering}
 	}
-	op.Client = c
+	if err := op.enter(ctx); err != nil {
+		return "", err
+	}
+	if op.verb == creating || op.verb == importing {
+		op.settleTeam(ctx)
+	}
+	// By ID, so that a rename in mid-run cannot make everything look deleted.
+	op.Client = c.InTeam(op.caller.TeamID)
 	return answering, nil
 }
 
@@ -108,7 +125,7 @@ func (op *Operation) recallHome(ctx context.Context) string {
 	if home := Recall[string](ctx, op.Private, installationKey, op.Diagnostics); home != "" {
 		return home
 	}
-	return op.recordedIdentity(ctx).Installation.ValueString()
+	return op.recordedIdentity(ctx).installation.ValueString()
 }
 
 // settle ties the resource to an installation.
@@ -118,11 +135,11 @@ func (op *Operation) settle(ctx context.Context, installation string) {
 }
 
 // gone reports whether err is the resource's own installation saying that the
-// object does not exist. The installation is checked again here because what
-// stands behind an endpoint can change from one request to the next.
+// object does not exist, to a caller who would see it. The installation is checked
+// again here because what stands behind an endpoint can change between requests.
 func (op *Operation) gone(err error) bool {
 	e, ok := errors.AsType[*api.Error](err)
-	return ok && e.Code == api.CodeNotFound && op.home != "" && e.InstallationID == op.home
+	return ok && e.Code == api.CodeNotFound && op.home != "" && e.InstallationID == op.home && op.blindSpot() == ""
 }
 
 // Progress returns a function that logs the status messages of a wait.

@@ -54,10 +54,13 @@ func (op *Operation) report(ctx context.Context, err error) {
 		op.Diagnostics.AddError(summary, connection.Explain(err))
 	case e.Code == api.CodeNotFound && (op.home == "" || e.InstallationID != op.home):
 		op.Diagnostics.AddError(summary, op.explainStranger(e.InstallationID))
+	case e.Code == api.CodeNotFound && op.blindSpot() != "":
+		op.Diagnostics.AddError(summary, fmt.Sprintf("The appliance did not find the %[1]s, but %[2]s. It may still exist, so it stays in the state.\n\n"+
+			"Use a key that can see it. If it is gone for good, forget the resource with `terraform state rm`.", op.kind.Noun, op.blindSpot()))
 	case e.Code == api.CodeNameTaken:
 		op.Diagnostics.AddAttributeError(path.Root("name"), summary, e.Message+op.importHint(name))
 	default:
-		if at := op.kind.locate(ctx, e.Field); len(at.Steps()) > 0 {
+		if at := op.locate(ctx, e.Field); len(at.Steps()) > 0 {
 			op.Diagnostics.AddAttributeError(at, summary, fmt.Sprintf("%s: %s", at, e.Message))
 		} else {
 			op.Diagnostics.AddError(summary, err.Error())
@@ -86,6 +89,9 @@ func (op *Operation) importHint(name string) string {
 	if op.verb != creating {
 		return ""
 	}
+	if op.member != nil && op.member.Team.ValueString() != "" {
+		name = op.member.Team.ValueString() + "/" + name
+	}
 	return fmt.Sprintf("\n\nTo manage the existing %s, which an interrupted apply may have made, "+
 		"import it, with this resource's address:\n\n  terraform import %s.NAME %s", op.kind.Noun, op.kind.Type, name)
 }
@@ -95,9 +101,9 @@ var fieldStep = regexp.MustCompile(`^(?:\.?(\w+)|\[(\d+)\]|\[("(?:[^"\\]|\\.)*")
 
 // locate returns the longest start of an API field that is a path in the
 // schema. It stops at a set, whose members have no index.
-func (k Kind) locate(ctx context.Context, field string) path.Path {
-	field = cmp.Or(k.Aliases[field], field)
-	at, within := path.Empty(), k.schema(ctx).Type()
+func (op *Operation) locate(ctx context.Context, field string) path.Path {
+	field = cmp.Or(op.kind.Aliases[field], field)
+	at, within := path.Empty(), op.schema(ctx).Type()
 	for {
 		step := fieldStep.FindStringSubmatch(field)
 		if step == nil {

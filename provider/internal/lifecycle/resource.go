@@ -3,11 +3,13 @@ package lifecycle
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-framework/diag"
 	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
+	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/tfsdk"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 	"github.com/hashicorp/terraform-plugin-log/tflog"
@@ -40,7 +42,15 @@ func (r *Resource[M]) Metadata(_ context.Context, _ resource.MetadataRequest, re
 
 // Schema implements resource.Resource.
 func (r *Resource[M]) Schema(ctx context.Context, _ resource.SchemaRequest, resp *resource.SchemaResponse) {
-	resp.Schema = r.Kind.schema(ctx)
+	resp.Schema = r.schema(ctx)
+}
+
+func (r *Resource[M]) schema(ctx context.Context) schema.Schema {
+	s := r.Kind.schema(ctx)
+	if _, ok := teamOf(*new(M)); ok {
+		maps.Copy(s.Attributes, r.Kind.teamAttributes())
+	}
+	return s
 }
 
 // Configure implements resource.ResourceWithConfigure.
@@ -64,7 +74,8 @@ func (r *Resource[M]) Create(ctx context.Context, req resource.CreateRequest, re
 	op.report(ctx, err)
 }
 
-// Read drops the resource only if its own installation says that it is gone.
+// Read drops the resource only if its own installation says that it is gone, to
+// a caller who would see it.
 func (r *Resource[M]) Read(ctx context.Context, req resource.ReadRequest, resp *resource.ReadResponse) {
 	var state M
 	if resp.Diagnostics.Append(req.State.Get(ctx, &state)...); resp.Diagnostics.HasError() {
@@ -159,5 +170,9 @@ func PlanName(ctx context.Context, names *connection.PlannedNames, req resource.
 }
 
 func (r *Resource[M]) operation(v verb, object Model, private Private, diags *diag.Diagnostics) *Operation {
-	return &Operation{Private: private, Diagnostics: diags, kind: r.Kind, verb: v, object: outline(object), connection: r.Connection}
+	op := &Operation{Private: private, Diagnostics: diags, kind: r.Kind, schema: r.schema, verb: v, object: outline(object), connection: r.Connection}
+	if member, ok := teamOf(object); ok {
+		op.member = &member
+	}
+	return op
 }

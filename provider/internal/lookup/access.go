@@ -19,7 +19,7 @@ func secretResults() attributes {
 		"username": text("The user of `basic`."),
 		"headers":  textMap("The headers of `custom`."),
 	}
-	return merged(named(), attributes{
+	return merged(named(), ownership(), attributes{
 		"preset":   text("The well-known service that gives its hosts and forms."),
 		"hosts":    texts("The only places the value is sent. Empty means the preset's."),
 		"auth":     object("Where in a request the value goes.", form),

@@ -59,6 +59,13 @@ func named() attributes {
 	}
 }
 
+func ownership() attributes {
+	return attributes{
+		"owner_id":   text("The ID of the principal that owns it."),
+		"owner_name": text("That principal's name, or `default/NAME` for an operator from outside the team."),
+	}
+}
+
 func size() attributes {
 	return attributes{"vcpu": whole("Virtual CPUs."), "memory_mib": whole("Memory in MiB."), "disk_mib": whole("Disk space in MiB.")}
 }

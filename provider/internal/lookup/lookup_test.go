@@ -19,6 +19,9 @@ func TestEveryResultIsAFieldOfTheAPI(t *testing.T) {
 		reflect.TypeFor[api.Snapshot]():     snapshotResults(),
 		reflect.TypeFor[api.Secret]():       secretResults(),
 		reflect.TypeFor[api.EgressPolicy](): merged(named(), rules()),
+		reflect.TypeFor[api.Caller]():       callerResults(),
+		reflect.TypeFor[api.Team]():         teamResults(),
+		reflect.TypeFor[api.Principal]():    principalResults(),
 		reflect.TypeFor[capacity]():         hostCapacity().(*source[struct{}]).results,
 	} {
 		checkFits(t, answer.Name(), object("", results).GetType(), answer)

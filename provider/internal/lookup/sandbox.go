@@ -38,7 +38,7 @@ func sandboxes() datasource.DataSource {
 }
 
 func sandboxStatus() attributes {
-	return merged(named(), size(), attributes{
+	return merged(named(), ownership(), size(), attributes{
 		"state":                   text("Such as `running`, `paused`, `stopped` or `failed`."),
 		"status_message":          text("The progress of its create, or why it failed, stopped or lost its memory."),
 		"desired_state":           text("`running` or `paused`, if one is declared."),
@@ -47,6 +47,7 @@ func sandboxStatus() attributes {
 		"template_version":        whole("The version of that template which it has."),
 		"latest_template_version": whole("The template's newest version, or 0 if the template has been deleted."),
 		"snapshot_id":             text("The ID of the snapshot that it was forked from."),
+		"parent_id":               text("The ID of the sandbox that it was forked from, directly or through a snapshot."),
 		"stale_guest":             flag("Whether a restart would give it a newer kernel or agent."),
 		"deletion_protection":     flag("Whether the appliance refuses to delete it."),
 		"delete_at":               text("When `delete_after_paused_seconds` will delete it, in RFC 3339."),

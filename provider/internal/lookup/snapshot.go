@@ -26,7 +26,7 @@ func snapshots() datasource.DataSource {
 }
 
 func snapshotResults() attributes {
-	return merged(named(), size(), attributes{
+	return merged(named(), ownership(), size(), attributes{
 		"sandbox_id":       text("The ID of the sandbox that it was taken of."),
 		"checkpoint":       flag("Whether a timer took it, and will delete it."),
 		"has_memory":       flag("False for a snapshot of a stopped sandbox, whose forks boot from the disk."),

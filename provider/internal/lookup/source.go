@@ -3,6 +3,7 @@
 package lookup
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -23,7 +24,7 @@ import (
 // All returns every data source.
 func All() []func() datasource.DataSource {
 	return []func() datasource.DataSource{
-		egressPolicy, hostCapacity, sandbox, sandboxes, secret, snapshot, snapshots, template, templates,
+		caller, egressPolicy, hostCapacity, oneTeam, principal, sandbox, sandboxes, secret, snapshot, snapshots, template, templates,
 	}
 }
 
@@ -82,21 +83,24 @@ type reference struct {
 func one[T any](typeName, noun, description string, results attributes, get func(*client.Client, context.Context, string) (*T, error)) datasource.DataSource {
 	return &source[reference]{
 		typeName: typeName, noun: "the " + noun, description: description, results: results,
-		arguments: attributes{
-			"id": schema.StringAttribute{
-				Optional: true, Computed: true, MarkdownDescription: fmt.Sprintf("The %s's ID. Set this or `name`.", noun),
-				Validators: []validator.String{isID{"must be an ID"}, stringvalidator.ExactlyOneOf(path.MatchRoot("name"))},
-			},
-			"name": schema.StringAttribute{
-				Optional: true, Computed: true, MarkdownDescription: fmt.Sprintf("The %s's name. Set this or `id`.", noun),
-				Validators: check.Name(),
-			},
+		arguments: referenceArguments(noun, check.Name()),
+		fetch: func(ctx context.Context, c *client.Client, _ string, args reference) (any, error) {
+			return get(c, ctx, args.ref())
 		},
-		fetch: func(ctx context.Context, c *client.Client, _ string, ref reference) (any, error) {
-			if ref.ID.IsNull() {
-				return get(c, ctx, ref.Name.ValueString())
-			}
-			return get(c, ctx, ref.ID.ValueString())
+	}
+}
+
+func (r reference) ref() string { return cmp.Or(r.ID.ValueString(), r.Name.ValueString()) }
+
+func referenceArguments(noun string, validName []validator.String) attributes {
+	return attributes{
+		"id": schema.StringAttribute{
+			Optional: true, Computed: true, MarkdownDescription: fmt.Sprintf("The %s's ID. Set this or `name`.", noun),
+			Validators: []validator.String{isID{"must be an ID"}, stringvalidator.ExactlyOneOf(path.MatchRoot("name"))},
+		},
+		"name": schema.StringAttribute{
+			Optional: true, Computed: true, MarkdownDescription: fmt.Sprintf("The %s's name. Set this or `id`.", noun),
+			Validators: validName,
 		},
 	}
 }

@@ -19,6 +19,7 @@ func kind() lifecycle.Kind {
 	return lifecycle.Kind{
 		Type:        "ingle_preview",
 		Noun:        "preview",
+		Scope:       lifecycle.Owned,
 		Description: "A URL for one port of a sandbox, which is private unless it is declared public.",
 		PlaceID:     "The sandbox's ID and the port, as `SANDBOX/PORT`. An import also takes the sandbox's name.",
 		Attributes: map[string]schema.Attribute{

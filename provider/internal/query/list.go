@@ -49,10 +49,14 @@ func (l *lister[F]) List(ctx context.Context, req list.ListRequest, stream *list
 	}
 	var all []lifecycle.Found
 	if !diags.HasError() {
-		l.connection.Do(ctx, connection.Call{Summary: "Cannot list " + l.plural}, &diags, func(ctx context.Context, c *client.Client, installation string) (err error) {
+		l.connection.Do(ctx, connection.Call{Summary: "Cannot list " + l.plural}, &diags, func(ctx context.Context, c *client.Client, installation string) error {
+			caller, err := l.connection.Caller(ctx, l.connection.Team())
+			if err != nil {
+				return err
+			}
 			all, err = l.find(ctx, c, filters)
 			for i := range all {
-				all[i].Installation = installation
+				all[i].Installation, all[i].By = installation, caller
 			}
 			return err
 		})

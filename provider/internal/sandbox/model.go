@@ -11,6 +11,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/provider/internal/convert"
 	"github.com/ingle-sh/ingle/provider/internal/lifecycle"
+	"github.com/ingle-sh/ingle/provider/internal/owner"
 	"github.com/ingle-sh/ingle/provider/internal/rule"
 	"github.com/ingle-sh/ingle/provider/internal/size"
 )
@@ -22,6 +23,7 @@ const revokedSuffix = " (revoked)"
 
 type model struct {
 	lifecycle.Common
+	owner.Owned
 	size.Size
 	controls
 	workspace
@@ -52,6 +54,7 @@ func (m *model) toAPI() api.SandboxSpec {
 	maps.DeleteFunc(secrets, func(_, ref string) bool { return isRevoked(ref) })
 	return api.SandboxSpec{
 		Name:            m.Name.ValueString(),
+		Owner:           m.Owner.ValueString(),
 		Template:        m.Template.ValueString(),
 		TemplateVersion: int(m.TemplateVersion.ValueInt64()),
 		FromSnapshot:    m.FromSnapshot.ValueString(),
@@ -74,6 +77,7 @@ func (m *model) changesFrom(state *model) api.SandboxUpdate {
 	spec := m.toAPI()
 	update := api.SandboxUpdate{
 		Name:            unless(m.Name.Equal(state.Name), spec.Name),
+		Owner:           m.HandOver(state.Owned),
 		Template:        unless(m.Template.Equal(state.Template), spec.Template),
 		TemplateVersion: unless(spec.TemplateVersion == 0 || m.TemplateVersion.Equal(state.TemplateVersion), spec.TemplateVersion),
 		FromSnapshot:    unless(m.FromSnapshot.Equal(state.FromSnapshot), spec.FromSnapshot),
@@ -107,6 +111,7 @@ func (m *model) fromAPI(sb *api.Sandbox) {
 	if importing := m.State.IsNull(); importing {
 		m.FromSandbox = convert.String(sb.FromSandbox)
 	}
+	m.Owned = m.Refreshed(sb.Owner, sb.Ownership, m.Name)
 	m.ID = types.StringValue(sb.ID)
 	m.Name = types.StringValue(sb.Name)
 	m.Size = size.FromAPI(sb.Size)
@@ -134,6 +139,7 @@ func (m *model) fromAPI(sb *api.Sandbox) {
 func (m *model) fill(sb *api.Sandbox) {
 	var got model
 	got.fromAPI(sb)
+	m.FillOwner(sb.Ownership)
 	convert.Fill(&m.ID, got.ID)
 	convert.Fill(&m.Template, got.Template)
 	convert.Fill(&m.SnapshotID, got.SnapshotID)

@@ -20,6 +20,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/provider/internal/check"
 	"github.com/ingle-sh/ingle/provider/internal/lifecycle"
+	"github.com/ingle-sh/ingle/provider/internal/owner"
 	"github.com/ingle-sh/ingle/provider/internal/rule"
 	"github.com/ingle-sh/ingle/provider/internal/size"
 	"github.com/ingle-sh/ingle/provider/internal/zero"
@@ -41,8 +42,9 @@ func kind() lifecycle.Kind {
 	return lifecycle.Kind{
 		Type:        "ingle_sandbox",
 		Noun:        "sandbox",
+		Scope:       lifecycle.Owned,
 		Description: "A long-lived microVM with its own disk, in which an agent's commands run.",
-		Attributes:  all,
+		Attributes:  owner.With(all),
 		// A create may have to build a built-in template first.
 		CreateTimeout: preparationTime + 55*time.Minute,
 		UpdateTimeout: preparationTime + 25*time.Minute,

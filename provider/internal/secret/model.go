@@ -9,10 +9,12 @@ import (
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/provider/internal/convert"
 	"github.com/ingle-sh/ingle/provider/internal/lifecycle"
+	"github.com/ingle-sh/ingle/provider/internal/owner"
 )
 
 type model struct {
 	lifecycle.Common
+	owner.Owned
 	Preset  types.String `tfsdk:"preset"`
 	Hosts   []string     `tfsdk:"hosts"`
 	Auth    *auth        `tfsdk:"auth"`
@@ -54,6 +56,7 @@ type source struct {
 func (m *model) toAPI() api.SecretSpec {
 	spec := api.SecretSpec{
 		Name:    m.Name.ValueString(),
+		Owner:   m.Owner.ValueString(),
 		Preset:  m.Preset.ValueString(),
 		Hosts:   append([]string{}, m.Hosts...),
 		PerHost: convert.Each(m.PerHost, func(h hostAuth) api.SecretHostAuth { return api.SecretHostAuth{Hosts: h.Hosts, SecretAuth: h.toAPI()} }),
@@ -76,10 +79,11 @@ func (m *model) toAPI() api.SecretSpec {
 
 // toUpdate sets all but the value. What is unset goes as empty, since a field
 // that is left out stays as it is.
-func (m *model) toUpdate() api.SecretUpdate {
+func (m *model) toUpdate(state *model) api.SecretUpdate {
 	spec := m.toAPI()
 	return api.SecretUpdate{
 		Name: &spec.Name, Preset: &spec.Preset, Hosts: &spec.Hosts, PerHost: &spec.PerHost,
+		Owner:  m.HandOver(state.Owned),
 		Auth:   cmp.Or(spec.Auth, &api.SecretAuth{}),
 		Scope:  cmp.Or(spec.Scope, &api.SecretScope{}),
 		Source: cmp.Or(spec.Source, &api.SecretSource{}),
@@ -87,6 +91,7 @@ func (m *model) toUpdate() api.SecretUpdate {
 }
 
 func (m *model) fromAPI(secret *api.Secret) {
+	m.Owned = m.Refreshed(secret.Owner, secret.Ownership, m.Name)
 	m.ID = types.StringValue(secret.ID)
 	m.Name = types.StringValue(secret.Name)
 	m.Preset = convert.String(secret.Preset)

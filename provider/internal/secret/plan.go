@@ -15,10 +15,11 @@ import (
 // ModifyPlan leaves the revision unknown exactly when the value is to be sent:
 // when value_wo_version changes, or someone else has changed a value that the
 // configuration gives.
-func (*secretResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
+func (r *secretResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
 	if req.Plan.Raw.IsNull() {
 		return
 	}
+	lifecycle.PlanName(ctx, &r.Connection.Secrets, req, &resp.Diagnostics)
 	var value types.String
 	at := path.Root("value_wo")
 	if resp.Diagnostics.Append(req.Config.GetAttribute(ctx, at, &value)...); req.State.Raw.IsNull() {

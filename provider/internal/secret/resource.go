@@ -43,6 +43,7 @@ func (remote) Create(ctx context.Context, op *lifecycle.Operation, plan *model) 
 		return err
 	}
 	plan.ID = types.StringValue(secret.ID)
+	plan.FillOwner(secret.Ownership)
 	accept(ctx, op, plan, secret)
 	return nil
 }
@@ -64,7 +65,7 @@ func (remote) Read(ctx context.Context, op *lifecycle.Operation, state *model) e
 
 // Update sends the value only when the plan left the revision unknown.
 func (remote) Update(ctx context.Context, op *lifecycle.Operation, state, plan *model) error {
-	update := plan.toUpdate()
+	update := plan.toUpdate(state)
 	if plan.Revision.IsUnknown() {
 		value, err := configuredValue(ctx, op)
 		if err != nil {
@@ -76,6 +77,7 @@ func (remote) Update(ctx context.Context, op *lifecycle.Operation, state, plan *
 	if err != nil {
 		return err
 	}
+	plan.FillOwner(secret.Ownership)
 	if update.Value != nil {
 		accept(ctx, op, plan, secret)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/provider/internal/check"
 	"github.com/ingle-sh/ingle/provider/internal/lifecycle"
+	"github.com/ingle-sh/ingle/provider/internal/owner"
 	"github.com/ingle-sh/ingle/provider/internal/zero"
 )
 
@@ -19,9 +20,10 @@ func kind() lifecycle.Kind {
 	return lifecycle.Kind{
 		Type:        "ingle_secret",
 		Noun:        "secret",
+		Scope:       lifecycle.Owned,
 		Description: "A credential that sandboxes use without holding it. The guest gets a stand-in, which the appliance swaps for the value on the secret's hosts only.",
 		Aliases:     map[string]string{"value": "value_wo"},
-		Attributes: map[string]schema.Attribute{
+		Attributes: owner.With(map[string]schema.Attribute{
 			"preset": schema.StringAttribute{
 				Optional: true,
 				MarkdownDescription: "A well-known service, such as `github`, which gives the hosts and where the value goes, " +
@@ -68,7 +70,7 @@ func kind() lifecycle.Kind {
 				Computed:            true,
 				MarkdownDescription: "Starts at 1 and rises each time the value changes, whoever changes it.",
 			},
-		},
+		}),
 	}
 }
 

@@ -7,11 +7,13 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/provider/internal/lifecycle"
+	"github.com/ingle-sh/ingle/provider/internal/owner"
 	"github.com/ingle-sh/ingle/provider/internal/size"
 )
 
 type model struct {
 	lifecycle.Common
+	owner.Owned
 	size.Size
 	Sandbox         types.String `tfsdk:"sandbox"`
 	SandboxID       types.String `tfsdk:"sandbox_id"`
@@ -28,6 +30,7 @@ func (m *model) fromAPI(s *api.Snapshot) {
 	if importing := m.Name.IsNull(); importing {
 		m.Sandbox = types.StringValue(s.Sandbox)
 	}
+	m.Owned = m.Refreshed(s.Owner, s.Ownership, m.Name)
 	m.ID = types.StringValue(s.ID)
 	m.Name = types.StringValue(s.Name)
 	m.Size = size.FromAPI(s.Size)

@@ -24,7 +24,7 @@ func New() resource.Resource {
 type remote struct{}
 
 func (remote) Create(ctx context.Context, op *lifecycle.Operation, plan *model) error {
-	s, err := op.Client.CreateSnapshot(ctx, api.SnapshotSpec{Name: plan.Name.ValueString(), Sandbox: plan.Sandbox.ValueString()})
+	s, err := op.Client.CreateSnapshot(ctx, api.SnapshotSpec{Name: plan.Name.ValueString(), Sandbox: plan.Sandbox.ValueString(), Owner: plan.Owner.ValueString()})
 	if err == nil {
 		plan.fromAPI(s)
 	}
@@ -39,12 +39,15 @@ func (remote) Read(ctx context.Context, op *lifecycle.Operation, state *model) e
 	return err
 }
 
-// Update has only a rename to send: a new value of sandbox is for the state alone.
+// Update has only a name and an owner to send: a new value of sandbox is for the state alone.
 func (remote) Update(ctx context.Context, op *lifecycle.Operation, state, plan *model) error {
-	if plan.Name.Equal(state.Name) {
+	if plan.Name.Equal(state.Name) && plan.Owned == state.Owned {
 		return nil
 	}
-	_, err := op.Client.UpdateSnapshot(ctx, state.ID.ValueString(), api.SnapshotUpdate{Name: plan.Name.ValueStringPointer()})
+	s, err := op.Client.UpdateSnapshot(ctx, state.ID.ValueString(), api.SnapshotUpdate{Name: plan.Name.ValueStringPointer(), Owner: plan.HandOver(state.Owned)})
+	if err == nil {
+		plan.FillOwner(s.Ownership)
+	}
 	return err
 }
 

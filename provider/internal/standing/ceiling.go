@@ -26,6 +26,7 @@ func NewCeiling() resource.Resource {
 	kind := lifecycle.Kind{
 		Type:        "ingle_egress_ceiling",
 		Noun:        "egress ceiling",
+		Scope:       lifecycle.Global,
 		SingletonID: "ceiling",
 		Description: "The most that any sandbox or build on the appliance may reach, whatever its own rules say. It allows nothing by itself.",
 		Attributes:  attributes,

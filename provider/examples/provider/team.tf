@@ -1,0 +1,4 @@
+provider "ingle" {
+  alias = "payments"
+  team  = ingle_team.payments.id
+}
