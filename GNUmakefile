@@ -26,7 +26,7 @@ SEED ?= 0
 FULL_KILLS := 200
 KILLS ?= $(FULL_KILLS)
 
-.PHONY: build dist install uninstall test-install test-systemd lint docs test test-unit test-vm test-terraform test-scale test-tools test-clients sdk test-firecracker test-long chaos chaos-power-loss fixtures demo demo-down clean FORCE
+.PHONY: build dist install uninstall test-install test-deploy test-systemd lint docs test test-unit test-vm test-terraform test-scale test-tools test-clients sdk test-firecracker test-long chaos chaos-power-loss fixtures demo demo-down clean FORCE
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -125,6 +125,11 @@ test-install: fixtures
 	@$(SETUP) dist gpg terraform-1.15 opentofu-1.11
 	INGLE_TEST_GOCACHE="$$(go env GOCACHE)" INGLE_TEST_GOMODCACHE="$$(go env GOMODCACHE)" INGLE_TEST_GOFLAGS="$$(go env GOFLAGS)" \
 		INGLE_TEST_VERSION=$(VERSION) INGLE_TEST_VMM=qemu $(TEST) -timeout 30m -parallel 4 -v -run '$(RUN)' ./appliance/test/install
+
+test-deploy:
+	@$(SETUP) terraform-1.11 python
+	@appliance/test/deploy/providers.sh
+	INGLE_TEST_TERRAFORM=$$(command -v terraform-1.11) $(TEST) -timeout 20m -run '$(RUN)' ./appliance/test/deploy
 
 test-systemd: fixtures
 	@appliance/test/systemd/run.sh

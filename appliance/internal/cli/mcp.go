@@ -28,9 +28,6 @@ func (a *app) mcpCommands() []*cobra.Command {
 			return usagef("--sandbox is empty; give a sandbox's name or ID")
 		}
 		config, err := a.config()
-		if *sandbox != "" {
-			config, err = a.keyedConfig(cmd.Context())
-		}
 		if err != nil {
 			return err
 		}

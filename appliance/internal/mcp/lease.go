@@ -51,7 +51,7 @@ func (l *lease) connect(ctx context.Context) (*client.Client, error) {
 		return nil, fmt.Errorf("make a token for the sandbox: %w", err)
 	}
 	config := l.config
-	config.APIKey = string(token.Token)
+	config.APIKey, config.OIDCTrust = string(token.Token), ""
 	c, err := client.New(config)
 	if err != nil {
 		return nil, err

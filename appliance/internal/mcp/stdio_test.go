@@ -100,7 +100,10 @@ func TestALeaseIsRenewed(t *testing.T) {
 	appliance, now := newIssuer(t, routes{}), time.Now()
 	key, err := client.New(appliance.config)
 	check(t, err)
-	l := &lease{issuer: key, config: appliance.config, sandbox: boxID, now: func() time.Time { return now }}
+	// The issuer may have signed in by OIDC, which its tokens take the place of.
+	config := appliance.config
+	config.APIKey, config.OIDCTrust, config.OIDCToken = "", "team/trust", "a.b.c"
+	l := &lease{issuer: key, config: config, sandbox: boxID, now: func() time.Time { return now }}
 	for _, later := range []time.Duration{0, tokenLife/2 - time.Minute, 9 * tokenLife, tokenLife/2 + time.Minute} {
 		now = now.Add(later)
 		c, err := l.connect(t.Context())
