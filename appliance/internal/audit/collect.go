@@ -125,6 +125,11 @@ func (c *Collector) take(ctx context.Context, now bool) (protocol.Journal, error
 		return journal, errNoRoom
 	}
 	c.batches++
+	for _, e := range entries {
+		if c.trail.Seen != nil {
+			c.trail.Seen(e.AuditEvent)
+		}
+	}
 	c.limiter.ReserveN(time.Now(), bytes)
 	return journal, nil
 }

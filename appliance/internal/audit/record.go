@@ -59,6 +59,9 @@ func (t *Trail) Record(ctx context.Context, about Subject, event api.AuditEvent)
 			return
 		}
 	}
+	if t.Seen != nil {
+		t.Seen(e.AuditEvent)
+	}
 	room := queueBytes
 	if e.Pool == poolHost {
 		room *= 2

@@ -43,6 +43,9 @@ type Config struct {
 	// Dir is on the database's file system.
 	Dir string
 	Log *slog.Logger
+	// Seen is told of each entry, and Lost of each that there was no room for. They may be nil.
+	Seen func(api.AuditEvent)
+	Lost func()
 }
 
 // Trail is the audit trails of all teams.
@@ -182,6 +185,9 @@ func (b *batch) add(e *store.AuditEntry) {
 }
 
 func (t *Trail) lose(e *store.AuditEntry) {
+	if t.Lost != nil {
+		t.Lost()
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.queue.lost[loss{e.TeamID, e.Kind}]++

@@ -58,7 +58,7 @@ func explain(err error) (status int, code, message string) {
 func (s *server) sendError(w http.ResponseWriter, r *http.Request, err error) {
 	// The API has logged its own failures.
 	if _, reported := errors.AsType[*api.Error](err); !reported && r.Context().Err() == nil {
-		s.log.Error("translate a Superserve request", "route", r.Pattern, "error", err)
+		s.log.ErrorContext(r.Context(), "translate a Superserve request", "route", r.Pattern, "error", err)
 	}
 	status, code, message := explain(err)
 	w.Header().Set("Content-Type", "application/json")

@@ -23,7 +23,7 @@ func Serve(handler http.Handler) (connect Connect, stop func()) {
 	pipes := &listener{conns: make(chan net.Conn), closed: make(chan struct{})}
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.RemoteAddr = r.Header.Get(headerRemote)
-		handler.ServeHTTP(w, r)
+		handler.ServeHTTP(w, r.WithContext(WithOrigin(r.Context(), r.Header.Get(headerOrigin))))
 	})}
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = server.Serve(pipes) }) // it ends only by Close
@@ -32,7 +32,9 @@ func Serve(handler http.Handler) (connect Connect, stop func()) {
 	connect = func(r *http.Request, key string) (*client.Client, error) {
 		return client.New(client.Config{
 			Endpoint: "http://localhost", APIKey: key, Team: r.Header.Get(api.HeaderTeam), UserAgent: r.UserAgent(),
-			WrapTransport: func(http.RoundTripper) http.RoundTripper { return onBehalf{shared, r.RemoteAddr} },
+			WrapTransport: func(http.RoundTripper) http.RoundTripper {
+				return onBehalf{shared, r.RemoteAddr, OriginOf(r.Context())}
+			},
 		})
 	}
 	return connect, func() {
@@ -43,13 +45,14 @@ func Serve(handler http.Handler) (connect Connect, stop func()) {
 }
 
 type onBehalf struct {
-	next   http.RoundTripper
-	remote string
+	next           http.RoundTripper
+	remote, origin string
 }
 
 func (t onBehalf) RoundTrip(req *http.Request) (*http.Response, error) {
 	req = req.Clone(req.Context())
 	req.Header.Set(headerRemote, t.remote)
+	req.Header.Set(headerOrigin, t.origin)
 	return t.next.RoundTrip(req)
 }
 

@@ -136,7 +136,7 @@ func (e *endpoint) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	reported, ok := errors.AsType[*api.Error](err)
 	if !ok {
 		if r.Context().Err() == nil {
-			e.log.Error("MCP request failed", "error", err)
+			e.log.ErrorContext(r.Context(), "MCP request failed", "error", err)
 		}
 		reported = &api.Error{Code: api.CodeUnavailable, Message: "the key could not be checked; try again"}
 	}

@@ -179,10 +179,10 @@ func (x *Proxy) failed(w http.ResponseWriter, r *http.Request, port int, cause e
 	case errors.Is(cause, agent.ErrInterrupted):
 		x.refuse(w, r, port, api.Errorf(api.CodeUnavailable, "the sandbox was paused or restarted before it answered; reload"))
 	case ok && known.Code != api.CodeGuestFailed:
-		x.log.Info("a preview's sandbox cannot take a request", "host", r.Host, "cause", cause)
+		x.log.InfoContext(r.Context(), "a preview's sandbox cannot take a request", "host", r.Host, "cause", cause)
 		x.refuse(w, r, port, api.Errorf(api.CodeUnavailable, "the sandbox cannot be woken or is too busy; `ingle sandbox resume` says why"))
 	default:
-		x.log.Debug("a preview's server did not answer", "host", r.Host, "cause", cause)
+		x.log.DebugContext(r.Context(), "a preview's server did not answer", "host", r.Host, "cause", cause)
 		x.refuse(w, r, port, api.Errorf(api.CodeGuestFailed, "the server on port %d of the sandbox gave no answer in plain HTTP", port))
 	}
 }
@@ -191,7 +191,7 @@ func (x *Proxy) refuse(w http.ResponseWriter, r *http.Request, port int, err err
 	refusal, ok := errors.AsType[*api.Error](err)
 	if !ok {
 		if r.Context().Err() == nil {
-			x.log.Error("serve a preview", "host", r.Host, "error", err)
+			x.log.ErrorContext(r.Context(), "serve a preview", "host", r.Host, "error", err)
 		}
 		refusal = &api.Error{Code: api.CodeInternal, Message: "the appliance failed; its log says why"}
 	}

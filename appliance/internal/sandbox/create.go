@@ -154,7 +154,7 @@ func (s *Service) inBackground(ctx context.Context, r *store.Sandbox, work func(
 		defer release()
 		defer abort()
 		if err := work(ctx, o); err != nil {
-			s.Log.Error("change a sandbox", "sandbox", r.Name, "id", r.ID, "state", o.record.State, "error", err)
+			s.Log.ErrorContext(ctx, "change a sandbox", "sandbox", r.Name, "id", r.ID, "state", o.record.State, "error", err)
 		}
 		s.edit(o.slot, func(s *slot) { s.abortCreate, s.progress = nil, "" })
 	}()
@@ -170,7 +170,7 @@ func (o *owner) create(ctx context.Context) error {
 	if err == nil {
 		// It holds no work yet, so a VM that dies as it starts is worth a second try.
 		if err = o.restore(ctx); err != nil && ctx.Err() == nil && !o.alive() {
-			o.Log.Warn("creating a sandbox again", "sandbox", o.record.Name, "cause", err)
+			o.Log.WarnContext(ctx, "creating a sandbox again", "sandbox", o.record.Name, "cause", err)
 			if err = o.detach(); err == nil {
 				err = o.provision(ctx)
 			}

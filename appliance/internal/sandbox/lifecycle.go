@@ -207,7 +207,7 @@ func (o *owner) finishRestart(ctx context.Context) error {
 	o.forgetProcesses("was restarted")
 	if o.alive() {
 		if err := o.guest().machine.Halt(ctx); err != nil {
-			o.Log.Warn("restarting a guest that did not flush its disk", "sandbox", o.record.Name, "cause", err)
+			o.Log.WarnContext(ctx, "restarting a guest that did not flush its disk", "sandbox", o.record.Name, "cause", err)
 		}
 	}
 	o.hearOut(ctx)
@@ -250,6 +250,6 @@ func (o *owner) delete(ctx context.Context, reason string) error {
 	}
 	o.Audit.Record(ctx, subjectOf(o.record), deletion.event(size, reason))
 	o.edit(o.slot, func(*slot) {})
-	o.Log.Info("sandbox deleted", "sandbox", o.record.Name, "id", o.record.ID)
+	o.Log.InfoContext(ctx, "sandbox deleted", "sandbox", o.record.Name, "id", o.record.ID)
 	return nil
 }

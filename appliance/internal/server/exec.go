@@ -9,6 +9,7 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/agent"
+	"github.com/ingle-sh/ingle/appliance/internal/inflight"
 )
 
 func (s *server) commandRoutes(sandbox string) []route {
@@ -84,6 +85,9 @@ func (s *server) execStream(c call) error {
 	var req api.StreamRequest
 	if err := c.decode(&req); err != nil {
 		return err
+	}
+	if req.Terminal != nil {
+		inflight.Release(c.ctx)
 	}
 	process, err := s.Sandboxes.Start(c.ctx, c.team, c.ref, req)
 	if err != nil {

@@ -96,6 +96,9 @@ func (s *Service) finish(r *run, failure error) bool {
 		s.Log.Error("record a build's end", "template", r.template.Name, "error", err)
 		return false
 	}
+	if s.Finished != nil {
+		s.Finished(b.State, now.Sub(b.StartedAt))
+	}
 	s.Log.Info("build finished", "template", r.template.Name, "version", b.Version, "state", b.State, "took", now.Sub(b.StartedAt))
 	return true
 }

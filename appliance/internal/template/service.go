@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/egress"
@@ -33,6 +34,8 @@ type Config struct {
 	NetLog   *netlog.Log
 	Builtins image.Builtins
 	Log      *slog.Logger
+	// Finished, if set, is told of each build that ends by itself.
+	Finished func(state api.BuildState, took time.Duration)
 }
 
 // Service keeps the teams' templates and runs their builds.
