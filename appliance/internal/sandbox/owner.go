@@ -49,7 +49,7 @@ func (o *owner) alive() bool {
 func (o *owner) usable() error {
 	switch o.record.State {
 	case api.SandboxFailed:
-		return api.Errorf(api.CodeConflict, "sandbox %s was never created; delete it and create it again. The cause: %s", o.record.Name, o.record.Message)
+		return api.Errorf(api.CodeConflict, "sandbox %s has failed; delete it and create it again. The cause: %s", o.record.Name, o.record.Message)
 	case api.SandboxDeleting:
 		return api.Errorf(api.CodeConflict, "sandbox %s is being deleted; delete it again to finish", o.record.Name)
 	}
@@ -69,10 +69,11 @@ func (o *owner) save(ctx context.Context, change func(*store.Sandbox)) error {
 		return err
 	}
 	if saved.State != o.record.State && saved.State.Settled() {
-		o.Log.Info("sandbox "+string(saved.State), "sandbox", saved.Name, "id", saved.ID, "message", saved.Message)
+		o.Log.InfoContext(ctx, "sandbox "+string(saved.State), "sandbox", saved.Name, "id", saved.ID, "message", saved.Message)
 	}
 	before := o.record
 	o.record = saved
+	o.keepNote(before)
 	o.auditState(ctx, before)
 	o.capacity.follow(saved)
 	o.steerPreparer(before)
@@ -164,7 +165,7 @@ func (o *owner) identify(ctx context.Context, patience time.Duration) error {
 	}
 	warning, err := o.guest().machine.Identify(ctx, identityOf(o.record), patience)
 	if warning != "" {
-		o.Log.Warn("a guest could not write its identity to disk", "sandbox", o.record.Name, "cause", warning)
+		o.Log.WarnContext(ctx, "a guest could not write its identity to disk", "sandbox", o.record.Name, "cause", warning)
 	}
 	if err == nil {
 		o.guest().startCollecting(o.Audit)

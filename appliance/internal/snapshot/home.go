@@ -25,6 +25,7 @@ import (
 //	disk.img    the guest's own disk
 //	saved/      device state, memory, and the manifest that covers them and the disk
 //	saved.new/  the next of those, complete once it has its manifest
+//	note.json   what its owner knows of these files
 //
 // While a restored guest runs, saved/ is the base that its changed pages are
 // added to. Whether it may be restored again is for the Home's owner to record.
