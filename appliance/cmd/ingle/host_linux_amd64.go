@@ -25,6 +25,8 @@ func hostCommands() []*cobra.Command {
 		group("builtin", "Prepare built-in templates for hosts with no network", exportCommand()),
 		group("key", "Manage API keys", configured(resetKeyCommand())),
 		masterKeyCommand(),
+		backupCommand(),
+		restoreCommand(),
 	}
 }
 

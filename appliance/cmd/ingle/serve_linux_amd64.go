@@ -35,6 +35,7 @@ func addSettings(cmd *cobra.Command, opts *daemon.Options) {
 	addSetupFlags(cmd, &opts.Setup)
 	flags := cmd.Flags()
 	flags.StringVar(&opts.Listen, "listen", "127.0.0.1:7070", "`address` of the API; any but loopback is served with TLS")
+	flags.StringVar(&opts.MetricsListen, "metrics-listen", "", "`address` that serves /metrics and /ready, with no key and no TLS")
 	flags.StringVar(&opts.TLSCertFile, "tls-cert-file", "", "PEM certificate chain `file` (default: issued under ca.pem in the data directory)")
 	flags.StringVar(&opts.TLSKeyFile, "tls-key-file", "", "PEM key `file` of --tls-cert-file")
 	flags.StringSliceVar(&opts.TLSNames, "tls-name", nil, "further `name` or address for the certificate that the appliance issues itself")
@@ -42,7 +43,7 @@ func addSettings(cmd *cobra.Command, opts *daemon.Options) {
 	flags.StringVar(&opts.Previews.Listen, "preview-listen", "", "further `address` that serves previews and not the API")
 	flags.StringVar(&opts.Previews.TLSCertFile, "preview-tls-cert-file", "", "PEM certificate chain `file` for the wildcard of --preview-url (default: the API's if it has that name, or else issued under ca.pem)")
 	flags.StringVar(&opts.Previews.TLSKeyFile, "preview-tls-key-file", "", "PEM key `file` of --preview-tls-cert-file")
-	flags.StringVar(&opts.MasterKeyFile, "master-key-file", "", "`file` with the key that secrets are encrypted under (default: the systemd credential master-key, or else master.key in the data directory)")
+	addMasterKeyFlag(cmd, &opts.MasterKeyFile)
 	flags.StringSliceVar(&opts.AllowPrivate, "allow-private", nil, "`host`, *.domain or CIDR at a private address that egress rules may reach")
 	flags.StringVar(&opts.UpstreamCAFile, "upstream-ca-file", "", "PEM `file` of CAs that the broker and guests trust besides the system's")
 	flags.StringSliceVar(&opts.UpstreamHosts, "upstream-host", nil, "fixed address for an upstream, as `NAME=ADDRESS`")
@@ -71,6 +72,10 @@ func addSettings(cmd *cobra.Command, opts *daemon.Options) {
 
 func addDataDirFlag(cmd *cobra.Command, dir *string) {
 	cmd.Flags().StringVar(dir, "data-dir", "/var/lib/ingle", "`directory` for the database, keys, templates and sandboxes")
+}
+
+func addMasterKeyFlag(cmd *cobra.Command, file *string) {
+	cmd.Flags().StringVar(file, "master-key-file", "", "`file` with the key that secrets are encrypted under (default: the systemd credential master-key, or else master.key in the data directory)")
 }
 
 func addMirrorFlags(cmd *cobra.Command, mirrors *image.Mirrors) {

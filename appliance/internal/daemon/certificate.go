@@ -9,59 +9,17 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/internal/atomicfile"
 )
 
-// tlsConfig has the API's certificate and, unless that covers them, the previews'.
-func tlsConfig(opts Options, dir dataDir, previews string) (*tls.Config, error) {
-	var cert tls.Certificate
-	var err error
-	if opts.TLSCertFile != "" {
-		cert, err = tls.LoadX509KeyPair(opts.TLSCertFile, opts.TLSKeyFile)
-	} else {
-		host, _, _ := net.SplitHostPort(opts.Listen) // it has been listened on
-		names := append([]string{host}, opts.TLSNames...)
-		if opts.Previews.TLSCertFile == "" {
-			names = append(names, previews)
-		}
-		cert, err = ownCertificate(dir, names)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("TLS certificate: %w", err)
-	}
-	// A client gets the first that has the name it asks for, or else the first.
-	config := &tls.Config{Certificates: []tls.Certificate{cert}, MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}}
-	switch {
-	case opts.Previews.TLSCertFile != "":
-		if cert, err = tls.LoadX509KeyPair(opts.Previews.TLSCertFile, opts.Previews.TLSKeyFile); err == nil && !slices.Contains(cert.Leaf.DNSNames, previews) {
-			err = fmt.Errorf("it is not for %s; get one that is, or set --preview-url", previews)
-		}
-	case !slices.Contains(cert.Leaf.DNSNames, previews):
-		cert, err = ownCertificate(dir, []string{previews})
-	default:
-		return config, nil
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the previews' TLS certificate: %w", err)
-	}
-	config.Certificates = append(config.Certificates, cert)
-	return config, nil
-}
-
 // ownCertificate issues a certificate for the host's names and addresses as
 // they are now, under a CA that lasts, so that clients trust one file for good.
-func ownCertificate(dir dataDir, names []string) (tls.Certificate, error) {
-	ca, err := ownCA(dir)
-	if err != nil {
-		return tls.Certificate{}, err
-	}
+func ownCertificate(ca tls.Certificate, names []string, now time.Time) (tls.Certificate, error) {
 	hostname, err := os.Hostname()
 	if err != nil {
 		return tls.Certificate{}, err
@@ -71,7 +29,7 @@ func ownCertificate(dir dataDir, names []string) (tls.Certificate, error) {
 		return tls.Certificate{}, err
 	}
 	leaf := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "Ingle appliance"}, NotAfter: time.Now().AddDate(0, 0, 820),
+		Subject: pkix.Name{CommonName: "Ingle appliance"}, NotAfter: now.AddDate(0, 0, 820),
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
 	for _, address := range addresses {

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -19,6 +21,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/grant"
 	"github.com/ingle-sh/ingle/appliance/internal/image"
 	"github.com/ingle-sh/ingle/appliance/internal/machine"
+	"github.com/ingle-sh/ingle/appliance/internal/metrics"
 	"github.com/ingle-sh/ingle/appliance/internal/netlog"
 	"github.com/ingle-sh/ingle/appliance/internal/oidc"
 	"github.com/ingle-sh/ingle/appliance/internal/preview"
@@ -37,7 +40,7 @@ type Options struct {
 	doctor.Setup
 	MasterKeyFile string
 
-	Listen                  string
+	Listen, MetricsListen   string
 	TLSCertFile, TLSKeyFile string
 	TLSNames                []string
 	Previews                PreviewOptions
@@ -64,28 +67,48 @@ type Options struct {
 // Run serves until ctx ends. Unless they are paused, the sandboxes' VMs then run
 // on, for the next Run to adopt.
 func Run(ctx context.Context, opts Options, log *slog.Logger) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
 	if err := cmp.Or(opts.check(), doctor.CheckRoot()); err != nil {
 		return err
 	}
-	notify := notifier(log)
 	dir, unlock, err := openDataDir(opts.DataDir)
 	if err != nil {
 		return err
 	}
 	defer unlock()
+	if err := dir.checkDatabase(); err != nil {
+		return err
+	}
 	opts.DataDir = string(dir)
 	sockets, err := listen(opts, dir)
 	if err != nil {
 		return err
 	}
 	defer sockets.close()
+	measures := metrics.New(opts.Version)
+	servers := serve(sockets, measures, hangups, log)
+	defer servers.close()
+
+	// A first start has nothing to inspect, and Open says what else is wrong.
+	summary, _ := store.Inspect(ctx, dir.database())
+	servers.update(func(s *doorState) { s.installation = summary.InstallationID })
+	if summary.Outdated {
+		dir.backUpBeforeUpgrade(ctx, opts.Version, log)
+	}
 	db, err := store.Open(ctx, dir.database())
 	if err != nil {
 		return err
 	}
 	defer db.Close()
+	return run(ctx, opts, db, servers, log)
+}
 
-	config, stop, err := assemble(ctx, opts, db, sockets, log)
+// run starts the services, lets requests in until ctx ends, and stops.
+func run(ctx context.Context, opts Options, db *store.Store, servers *servers, log *slog.Logger) error {
+	dir, notify := dataDir(opts.DataDir), notifier(log)
+	config, stop, err := assemble(ctx, opts, db, servers.sockets, servers.measures, log)
 	if err != nil {
 		return err
 	}
@@ -100,45 +123,33 @@ func Run(ctx context.Context, opts Options, log *slog.Logger) error {
 		log.Warn(warning)
 	}
 
+	config.Observe = servers.measures.Request
+	servers.measures.Watch(metrics.State{Store: db, Hosts: config.Sandboxes.Hosts})
 	handler, stopFront := front(config)
 	defer stopFront()
-	httpServer := &http.Server{
-		Handler: handler, BaseContext: socketContext,
-		ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 256 << 10,
-	}
-	failed := make(chan error, len(sockets.all))
-	for _, socket := range sockets.all {
-		go func() { failed <- httpServer.Serve(socket) }()
-	}
-	log.Info("serving", "endpoint", sockets.all[0].url(), "vmm", config.Health.VMM.Name, "vmm_version", config.Health.VMM.Version, "data_dir", dir)
+	servers.open(config.Health.InstallationID, handler, db.Ping)
+	log.Info("serving", "endpoint", servers.sockets.all[0].url(), "vmm", config.Health.VMM.Name, "vmm_version", config.Health.VMM.Version, "data_dir", dir)
 	notify("READY=1")
 	select {
-	case err = <-failed:
+	case err = <-servers.failed:
 	case <-ctx.Done():
-		log.Info("stopping")
 	}
 
 	notify("STOPPING=1")
-	// What outlasts the grace is told why by stop, before its connection is closed.
+	servers.finishRequests(opts.ShutdownGrace)
+	// What is left is told why by these, before its connection is closed.
 	config.Audit.StopFollowing()
-	shutDown(httpServer, min(opts.ShutdownGrace, 5*time.Second))
 	if pausesOnStop(opts.OnStop) {
 		log.Info("pausing the running sandboxes until the next start")
 		err = errors.Join(err, config.Sandboxes.PauseAll(context.WithoutCancel(ctx)))
 	}
 	stop()
-	shutDown(httpServer, time.Second)
-	return errors.Join(err, httpServer.Close())
-}
-
-func shutDown(s *http.Server, grace time.Duration) {
-	ctx, cancel := context.WithTimeout(context.Background(), grace)
-	defer cancel()
-	_ = s.Shutdown(ctx) // fails when the grace runs out
+	servers.close()
+	return err
 }
 
 // assemble makes the services, and brings the host in line with the database.
-func assemble(ctx context.Context, opts Options, db *store.Store, sockets *sockets, log *slog.Logger) (c server.Config, stop func(), err error) {
+func assemble(ctx context.Context, opts Options, db *store.Store, sockets *sockets, measures *metrics.Metrics, log *slog.Logger) (c server.Config, stop func(), err error) {
 	dir := dataDir(opts.DataDir)
 	install, err := openInstallation(ctx, db, dir, opts.MasterKeyFile, log)
 	if err != nil {
@@ -157,11 +168,11 @@ func assemble(ctx context.Context, opts Options, db *store.Store, sockets *socke
 	gate := &grant.Gate{Broker: upstream.broker, Log: log}
 	gate.Policies = &egress.Service{Store: db, Pinned: upstream.ceiling, Changed: gate.Refresh}
 	gate.Secrets = &secret.Service{Store: db, Keyring: install.keyring, Changed: gate.Refresh}
-	trail := audit.Open(audit.Config{Limits: opts.Audit, Store: db, Dir: opts.DataDir, Log: log})
+	trail := audit.Open(audit.Config{Limits: opts.Audit, Store: db, Dir: opts.DataDir, Log: log, Seen: measures.AuditEvent, Lost: measures.AuditLoss})
 	netLog := &netlog.Log{Store: db, Audit: trail, Log: log}
 	templates := template.New(template.Config{
 		Dir: dir.templates(), Store: db, Host: host, Gate: gate, Policies: gate.Policies, Secrets: gate.Secrets,
-		Keyring: install.keyring, NetLog: netLog, Log: log,
+		Keyring: install.keyring, NetLog: netLog, Log: log, Finished: measures.Build,
 		Builtins: image.Builtins{
 			Dir: opts.BuiltinDir, Registry: opts.BuiltinRegistry, Mirrors: opts.Mirrors, Pull: image.PullOptions{Transport: upstream.registries},
 		},
@@ -179,8 +190,11 @@ func assemble(ctx context.Context, opts Options, db *store.Store, sockets *socke
 	}
 	info := host.Driver.Info()
 	noteVMM := func(context.Context) error { return dir.noteVMM(info.Name) }
+	finishRestore := func(ctx context.Context) error {
+		return dir.finishRestore(ctx, sandboxes.AfterRestore, templates.AfterRestore)
+	}
 	// Strays go before anything starts a VM, and builds before the creates that wait for them.
-	for _, step := range []func(context.Context) error{sandboxes.Adopt, noteVMM, templates.Recover, sandboxes.Recover} {
+	for _, step := range []func(context.Context) error{finishRestore, sandboxes.Adopt, noteVMM, templates.Recover, sandboxes.Recover} {
 		if err := step(ctx); err != nil {
 			stop()
 			return c, nil, fmt.Errorf("recover: %w", err)
@@ -201,11 +215,11 @@ func assemble(ctx context.Context, opts Options, db *store.Store, sockets *socke
 // ResetKey replaces the operator's API key, and returns the file that has the
 // new one. The appliance may be running.
 func ResetKey(ctx context.Context, path string) (string, error) {
-	dir := dataDir(path)
-	if err := dir.checkFormat(); err != nil {
-		return "", fmt.Errorf("%s is not an appliance's data directory: %w", path, err)
+	dir, err := installedDataDir(path)
+	if err != nil {
+		return "", err
 	}
-	db, err := store.Open(ctx, dir.database())
+	db, err := dir.openForCommand(ctx)
 	if err != nil {
 		return "", err
 	}

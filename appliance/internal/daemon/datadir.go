@@ -16,19 +16,28 @@ import (
 // dataFormat is the version of the data directory's layout.
 const dataFormat = "1"
 
+const databaseFile = "ingle.db"
+
+// MasterKeyFile is the master key's name in a data directory and in a backup.
+const MasterKeyFile = "master.key"
+
+var errInUse = errors.New("another appliance is using")
+
 // dataDir names the files of an appliance.
 type dataDir string
 
 func (d dataDir) path(name string) string { return filepath.Join(string(d), name) }
 func (d dataDir) format() string          { return d.path("format") }
-func (d dataDir) database() string        { return d.path("ingle.db") }
-func (d dataDir) masterKey() string       { return d.path("master.key") }
+func (d dataDir) database() string        { return d.path(databaseFile) }
+func (d dataDir) masterKey() string       { return d.path(MasterKeyFile) }
 func (d dataDir) keySource() string       { return d.path("master-key.source") }
 func (d dataDir) keyLock() string         { return d.path("master-key.lock") }
 func (d dataDir) apiKey() string          { return d.path("api-key") }
 func (d dataDir) caCert() string          { return d.path("ca.pem") }
 func (d dataDir) caKey() string           { return d.path("ca.key") }
 func (d dataDir) vmmChoice() string       { return d.path("vmm") }
+func (d dataDir) restored() string        { return d.path("restored") }
+func (d dataDir) upgradeBackup() string   { return d.path("before-upgrade.backup") }
 func (d dataDir) guests() string          { return d.path("guests") }
 func (d dataDir) templates() string       { return d.path("templates") }
 func (d dataDir) sandboxes() string       { return d.path("sandboxes") }
@@ -49,7 +58,7 @@ func openDataDir(path string) (dir dataDir, unlock func(), err error) {
 	}
 	dir, unlock = dataDir(path), func() { _ = lock.Close() }
 	if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-		err = fmt.Errorf("another appliance is using %s; stop it, or choose a different --data-dir", path)
+		err = fmt.Errorf("%w %s; stop it, or choose a different --data-dir", errInUse, path)
 	}
 	if err == nil {
 		err = dir.prepare()
@@ -59,6 +68,22 @@ func openDataDir(path string) (dir dataDir, unlock func(), err error) {
 		return "", nil, err
 	}
 	return dir, unlock, nil
+}
+
+// installedDataDir refuses a path at which no appliance has started.
+func installedDataDir(path string) (dataDir, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	dir := dataDir(path)
+	if err = dir.checkFormat(); err == nil {
+		_, err = os.Stat(dir.database())
+	}
+	if err != nil {
+		return "", fmt.Errorf("%s is not an appliance's data directory: %w", path, err)
+	}
+	return dir, nil
 }
 
 func (d dataDir) checkFormat() error {

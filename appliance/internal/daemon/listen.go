@@ -12,8 +12,11 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/preview"
 )
 
-// maxVisitors keeps those who need no key from taking the file descriptors that the API needs.
-const maxVisitors = 8192
+// These keep those who need no key from taking the file descriptors that the API needs.
+const (
+	maxVisitors = 8192
+	maxScrapers = 256
+)
 
 // PreviewOptions say where previews are served.
 type PreviewOptions struct {
@@ -53,16 +56,26 @@ func socketContext(listener net.Listener) context.Context {
 type sockets struct {
 	all  []*socket
 	site preview.Site
+	// metrics is nil without --metrics-listen, and certificates if no socket has TLS.
+	metrics      *socket
+	certificates *certificateKeeper
+}
+
+func (s *sockets) withMetrics() []*socket {
+	if s.metrics == nil {
+		return s.all
+	}
+	return append([]*socket{s.metrics}, s.all...)
 }
 
 func (s *sockets) close() {
-	for _, socket := range s.all {
+	for _, socket := range s.withMetrics() {
 		_ = socket.Close() // the server may have
 	}
 }
 
 func (s *sockets) ports() (ports []uint16) {
-	for _, socket := range s.all {
+	for _, socket := range s.withMetrics() {
 		ports = append(ports, socket.port())
 	}
 	return ports
@@ -83,6 +96,13 @@ func listen(opts Options, dir dataDir) (_ *sockets, err error) {
 			return nil, err
 		}
 		s.all[1].previewsOnly, s.all[1].Listener = true, netutil.LimitListener(s.all[1].Listener, maxVisitors)
+	}
+	if opts.MetricsListen != "" {
+		listener, err := net.Listen("tcp", opts.MetricsListen)
+		if err != nil {
+			return nil, fmt.Errorf("--metrics-listen: %w", err)
+		}
+		s.metrics = &socket{Listener: netutil.LimitListener(listener, maxScrapers)}
 	}
 	last, pattern := s.all[len(s.all)-1], opts.Previews.URL
 	if pattern == "" {
@@ -107,17 +127,16 @@ func (s *sockets) open(flag, address string, hasCertificate bool) error {
 }
 
 func (s *sockets) addTLS(opts Options, dir dataDir) (err error) {
-	var config *tls.Config
 	for _, socket := range s.all {
 		if !socket.secure {
 			continue
 		}
-		if config == nil {
-			if config, err = tlsConfig(opts, dir, s.site.Wildcard()); err != nil {
+		if s.certificates == nil {
+			if s.certificates, err = newCertificateKeeper(opts, dir, s.site.Wildcard()); err != nil {
 				return err
 			}
 		}
-		socket.Listener = tls.NewListener(socket.Listener, config)
+		socket.Listener = tls.NewListener(socket.Listener, s.certificates.tlsConfig())
 	}
 	return nil
 }

@@ -1,11 +1,14 @@
 package daemon
 
 import (
+	"context"
 	"io"
 	"log"
 	"log/slog"
 	"strings"
 
+	"github.com/ingle-sh/ingle/appliance/internal/audit"
+	"github.com/ingle-sh/ingle/appliance/internal/inprocess"
 	"github.com/ingle-sh/ingle/appliance/internal/untrusted"
 )
 
@@ -24,10 +27,38 @@ func NewLogger(w io.Writer, opts LogOptions) *slog.Logger {
 	if opts.Format == "json" {
 		handler = slog.NewJSONHandler(w, options)
 	}
-	logger := slog.New(handler)
+	logger := slog.New(withRequestID{handler})
 	log.SetFlags(0)
 	log.SetOutput(libraryLog{logger})
 	return logger
+}
+
+// withRequestID adds to a line the ID of the request that its context is of. For
+// a call made on behalf of a request in another protocol, it adds that one's too.
+type withRequestID struct{ slog.Handler }
+
+func (h withRequestID) Handle(ctx context.Context, record slog.Record) error {
+	const key = "request_id"
+	has := false
+	record.Attrs(func(attr slog.Attr) bool { has = attr.Key == key; return !has })
+	record = record.Clone()
+	for _, id := range []string{audit.CallerOf(ctx).RequestID, inprocess.OriginOf(ctx)} {
+		if id != "" && !has {
+			record.AddAttrs(slog.String(key, id))
+			has = true
+		} else if id != "" && id == inprocess.OriginOf(ctx) {
+			record.AddAttrs(slog.String("parent_"+key, id))
+		}
+	}
+	return h.Handler.Handle(ctx, record)
+}
+
+func (h withRequestID) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return withRequestID{h.Handler.WithAttrs(attrs)}
+}
+
+func (h withRequestID) WithGroup(name string) slog.Handler {
+	return withRequestID{h.Handler.WithGroup(name)}
 }
 
 type libraryLog struct{ logger *slog.Logger }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/ingle-sh/ingle/appliance/internal/keyring"
@@ -16,6 +15,7 @@ import (
 // MasterKeys works on an installation's master keys from its host. The
 // appliance may be running; one that is starting waits until Close.
 type MasterKeys struct {
+	dir    dataDir
 	source keySource
 	db     *store.Store
 	unlock func()
@@ -23,23 +23,16 @@ type MasterKeys struct {
 
 // OpenMasterKeys opens the installation in a data directory.
 func OpenMasterKeys(ctx context.Context, path string) (*MasterKeys, error) {
-	path, err := filepath.Abs(path)
+	dir, err := installedDataDir(path)
 	if err != nil {
 		return nil, err
 	}
-	dir := dataDir(path)
-	if err = dir.checkFormat(); err == nil {
-		_, err = os.Stat(dir.database())
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s is not an appliance's data directory: %w", path, err)
-	}
-	m := &MasterKeys{}
+	m := &MasterKeys{dir: dir}
 	if m.unlock, err = dir.lockMasterKey(ctx); err != nil {
 		return nil, err
 	}
 	if m.source, err = dir.lastKeySource(); err == nil {
-		m.db, err = store.Open(ctx, dir.database())
+		m.db, err = dir.openForCommand(ctx)
 	}
 	if err != nil {
 		m.unlock()
@@ -119,7 +112,7 @@ func (m *MasterKeys) rotation(ctx context.Context) (*keyring.File, []func() erro
 	return both.OnlyCurrent(), []func() error{
 		func() error { return file.Replace(both) },
 		func() error { _, err := m.db.Rewrap(ctx, keyring.New(both), both.Current()); return err },
-		func() error { return m.db.Scrub(ctx) },
+		func() error { return m.scrub(ctx) },
 		func() error { return both.Replace(both.OnlyCurrent()) },
 	}, nil
 }
@@ -131,7 +124,12 @@ func (m *MasterKeys) Drop(ctx context.Context, file *keyring.File) (*keyring.Fil
 		return nil, err
 	}
 	// The start that moved the values may have been killed before it did this.
-	return next, m.db.Scrub(ctx)
+	return next, m.scrub(ctx)
+}
+
+// scrub leaves nothing of the appliance's own under an old key.
+func (m *MasterKeys) scrub(ctx context.Context) error {
+	return errors.Join(m.db.Scrub(ctx), os.RemoveAll(m.dir.upgradeBackup()))
 }
 
 func (m *MasterKeys) onlyUnder(ctx context.Context, ids []string, advice string) error {

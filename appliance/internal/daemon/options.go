@@ -3,7 +3,6 @@ package daemon
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -31,7 +30,7 @@ func Check(opts Options) error {
 	for flag, pair := range map[string][2]string{
 		"--tls-cert-file": {opts.TLSCertFile, opts.TLSKeyFile}, "--preview-tls-cert-file": {opts.Previews.TLSCertFile, opts.Previews.TLSKeyFile},
 	} {
-		if _, err := tls.LoadX509KeyPair(pair[0], pair[1]); pair[0] != "" && err != nil {
+		if _, err := reread(nil, pair[0], pair[1], "", time.Now()); pair[0] != "" && err != nil {
 			return fmt.Errorf("%s: %w", flag, err)
 		}
 	}
@@ -58,7 +57,7 @@ func checkChoice(flag, value string, choices ...string) error {
 }
 
 func (o Options) checkAddresses() error {
-	for flag, address := range map[string]string{"--listen": o.Listen, "--preview-listen": o.Previews.Listen} {
+	for flag, address := range map[string]string{"--listen": o.Listen, "--preview-listen": o.Previews.Listen, "--metrics-listen": o.MetricsListen} {
 		if address == "" && flag != "--listen" {
 			continue
 		}
