@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/snapshot"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
@@ -44,6 +45,13 @@ func noteOf(r *store.Sandbox) []byte {
 func (n note) apply(r *store.Sandbox) {
 	r.Origin, r.Size, r.Epoch, r.GuestID, r.MemorySaved, r.AgentKeys = n.Origin, n.Size, max(r.Epoch, n.Epoch), n.GuestID, n.MemorySaved, n.AgentKeys
 	r.Controls.DeletionProtection, r.Controls.DeleteAfterPausedSeconds = n.DeletionProtection, n.DeleteAfterPausedSeconds
+}
+
+// notePaused is for a save that no write of a record follows.
+func (n note) notePaused(home snapshot.Home) error {
+	n.MemorySaved, n.AgentKeys = true, nil
+	encoded, _ := json.Marshal(n) // it has been decoded
+	return home.WriteNote(encoded)
 }
 
 // keepNote follows a write of the record. Only a restore reads the note, so a

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -79,6 +78,9 @@ func (s *Service) rejoin(ctx context.Context, r *store.Sandbox, shelf aside.Shel
 	} else if n == nil {
 		saved, _ = home.Check(s.Host.Driver.Info()) // an error says that the disk has moved on
 	}
+	if err == nil && n != nil && saved && !n.MemorySaved {
+		err = n.notePaused(home)
+	}
 	if err != nil {
 		return false, err
 	}
@@ -95,7 +97,7 @@ func (s *Service) rejoin(ctx context.Context, r *store.Sandbox, shelf aside.Shel
 
 // rewrite changes a restored record, and starts its clocks afresh.
 func (s *Service) rewrite(ctx context.Context, r *store.Sandbox, change func(*store.Sandbox)) error {
-	r, err := s.Store.Sandboxes.Update(ctx, r.TeamID, r.ID, func(r *store.Sandbox) error {
+	edit := func(r *store.Sandbox) error {
 		before := *r
 		// It may have been done since, and the user may have built on it.
 		if tasks := left(r); slices.ContainsFunc(tasks, task.changesDisk) && r.Preparation.Failure == nil {
@@ -110,11 +112,16 @@ func (s *Service) rewrite(ctx context.Context, r *store.Sandbox, change func(*st
 		followState(before.State, r)
 		s.Rates.stamp(&before, r, store.Now())
 		return nil
-	})
-	if err != nil || r.State == api.SandboxFailed {
-		return err
 	}
-	return s.home(r.ID).WriteNote(noteOf(r))
+	_, err := s.Store.Sandboxes.Update(ctx, r.TeamID, r.ID, edit)
+	if api.HasCode(err, api.CodeQuotaExceeded) {
+		// Its disk has grown under a quota that was raised since. A boot shrinks no disk.
+		_, err = s.Store.Sandboxes.Update(ctx, r.TeamID, r.ID, func(next *store.Sandbox) error {
+			defer func() { next.Size.DiskMiB = r.Size.DiskMiB }()
+			return edit(next)
+		})
+	}
+	return err
 }
 
 // pauseStranger saves, if it can, a VM that the database does not know, and ends it.
@@ -140,9 +147,7 @@ func (s *Service) pauseStranger(ctx context.Context, id string) error {
 		s.Log.Warn("a sandbox that the backup does not know keeps only its disk", "id", id, "cause", errors.Join(err, stopErr))
 		return stopErr
 	}
-	n.MemorySaved, n.AgentKeys = true, nil
-	encoded, err := json.Marshal(n)
-	return errors.Join(err, home.WriteNote(encoded), home.Publish())
+	return errors.Join(n.notePaused(home), home.Publish())
 }
 
 func (s *Service) rejoinSnapshots(ctx context.Context, shelf aside.Shelf) error {
