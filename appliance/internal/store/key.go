@@ -24,6 +24,8 @@ type Key struct {
 	// ExpiresAt is as it was sent: an RFC 3339 time, or empty.
 	ExpiresAt string `json:"expires_at,omitempty"`
 	SHA256    string `json:"sha256"`
+	// First marks the key that the host wrote to its file, whatever it is named now.
+	First bool `json:"first,omitempty"`
 }
 
 func (k *Key) columns() []column {
@@ -142,14 +144,14 @@ func (s *Store) ReplaceFirstKey(ctx context.Context, digest string) error {
 		}
 		if err == nil {
 			err = execAll(ctx, tx, p.ID, `UPDATE principals SET disabled = FALSE WHERE id = $1`,
-				`DELETE FROM keys WHERE principal_id = $1 AND (name = '`+firstKey+`' OR name = '`+firstKey+`-' || SUBSTR(id, 1, 8))`)
+				`DELETE FROM keys WHERE principal_id = $1 AND body LIKE '%"first":true%'`)
 		}
 		if err != nil {
 			return err
 		}
-		k := &Key{Object: NewObject(DefaultTeam, firstKey), Holder: Holder{p.Name, p.ID, p.Name}, Role: api.RoleOperator, SHA256: digest}
+		k := &Key{Object: NewObject(DefaultTeam, firstKey), Holder: Holder{p.Name, p.ID, p.Name}, Role: api.RoleOperator, SHA256: digest, First: true}
 		if _, err := s.Keys.find(ctx, tx, s.Keys.visibleTo(DefaultTeam), k.Name); err == nil {
-			k.Name += "-" + k.ID[:8] // another principal has taken the name
+			k.Name += "-" + k.ID[:8] // another key has taken the name
 		}
 		return s.Keys.insert(ctx, tx, k, Claim{})
 	})

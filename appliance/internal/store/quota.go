@@ -10,14 +10,18 @@ import (
 // What a team stores is held to its quota here, in the transaction that adds
 // to it. What runs is held to it by the host's admission.
 
+const (
+	runs      = "state NOT IN ('paused', 'stopped', 'failed', 'deleting')"
+	usedQuery = `SELECT COUNT(*), COALESCE(SUM(disk_mib), 0), COUNT(*) FILTER (WHERE ` + runs + `),
+		COALESCE(SUM(vcpu) FILTER (WHERE ` + runs + `), 0), COALESCE(SUM(memory_mib) FILTER (WHERE ` + runs + `), 0),
+		(SELECT COUNT(*) FROM snapshots WHERE team_id = $1), (SELECT COUNT(*) FROM templates WHERE team_id = $1)
+		FROM sandboxes WHERE team_id = $1`
+)
+
 func used(ctx context.Context, q querier, team string) (u api.Quota, err error) {
-	const runs = "state NOT IN ('paused', 'stopped', 'failed', 'deleting')"
 	err = each(ctx, q, func(rows *sql.Rows) error {
 		return rows.Scan(&u.Sandboxes, &u.DiskMiB, &u.RunningSandboxes, &u.VCPU, &u.MemoryMiB, &u.Snapshots, &u.Templates)
-	}, `SELECT COUNT(*), COALESCE(SUM(disk_mib), 0), COUNT(*) FILTER (WHERE `+runs+`),
-		COALESCE(SUM(vcpu) FILTER (WHERE `+runs+`), 0), COALESCE(SUM(memory_mib) FILTER (WHERE `+runs+`), 0),
-		(SELECT COUNT(*) FROM snapshots WHERE team_id = $1), (SELECT COUNT(*) FROM templates WHERE team_id = $1)
-		FROM sandboxes WHERE team_id = $1`, team)
+	}, usedQuery, team)
 	return u, err
 }
 

@@ -107,7 +107,8 @@ func (s *Store) NewOwned(ctx context.Context, caller Caller, ref string) (Owned,
 	return o, err
 }
 
-// SetOwner applies an update's field owner.
+// SetOwner applies an update's field owner. A sandbox user cannot take back what
+// was handed on while their call waited.
 func (s *Store) SetOwner(ctx context.Context, team string, o *Owned, ref *string) error {
 	if ref == nil || *ref == "" {
 		Set(&o.Owner, ref)
@@ -117,7 +118,7 @@ func (s *Store) SetOwner(ctx context.Context, team string, o *Owned, ref *string
 	if err != nil {
 		return err
 	}
-	if user := UserOf(ctx); user != "" && p.ID != user {
+	if user := UserOf(ctx); user != "" && (p.ID != user || o.OwnerID != user) {
 		return &api.Error{Code: api.CodeForbidden, Field: "owner", Message: "only an admin can name another owner; to share what you own, make a grant"}
 	}
 	*o = Owned{Owner: *ref, OwnerID: p.ID, OwnerName: p.Name}

@@ -47,6 +47,9 @@ func followSandbox(ctx context.Context, tx *sql.Tx, before, s *Sandbox) error {
 		if err := bookUsage(ctx, tx, before, s); err != nil {
 			return err
 		}
+		if err := endHandedTokens(ctx, tx, before, s); err != nil {
+			return err
+		}
 	}
 	return indexMetadata(ctx, tx, s)
 }

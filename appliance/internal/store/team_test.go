@@ -53,6 +53,10 @@ func TestADatabaseFromBeforeTeamsKeepsItsKeyAndOwners(t *testing.T) {
 	if _, err := s.Templates.GetFor(ctx, DefaultTeam, "somebody", "image"); !api.HasCode(err, api.CodeNotFound) {
 		t.Errorf("another user's private image gave %v", err)
 	}
+	check(t, s.ReplaceFirstKey(ctx, "next"))
+	if key, err := s.KeyHolder(ctx, "key-digest"); key != nil || err != nil {
+		t.Errorf("after a reset the key is %+v's, %v", key, err)
+	}
 }
 
 func TestConcurrentCreatesStayWithinAQuota(t *testing.T) {
@@ -96,6 +100,8 @@ func TestResettingTheFirstKeyLetsTheOperatorBackIn(t *testing.T) {
 	ctx := t.Context()
 	check(t, s.ReplaceFirstKey(ctx, "lost"))
 	_, err := s.Principals.Update(ctx, DefaultTeam, "operator", func(p *Principal) error { p.Disabled = true; return nil })
+	check(t, err)
+	_, err = s.Keys.Update(ctx, DefaultTeam, "first", func(k *Key) error { k.Name = "renamed"; return nil })
 	check(t, errors.Join(err, s.ReplaceFirstKey(ctx, "new")))
 	lost, lostErr := s.KeyHolder(ctx, "lost")
 	holder, err := s.KeyHolder(ctx, "new")

@@ -51,6 +51,20 @@ func (s *Store) deleteToken(ctx context.Context, sandbox *Sandbox, table string,
 	return api.Errorf(api.CodeForbidden, "a grant lets you revoke only the tokens that you made, and that is none of them; ask the owner or an admin")
 }
 
+// endHandedTokens ends, when a sandbox gets another owner, the tokens that the
+// earlier one may have been handed. Those of either's own making go by their reach.
+func endHandedTokens(ctx context.Context, tx *sql.Tx, before, s *Sandbox) error {
+	if before.OwnerID == s.OwnerID {
+		return nil
+	}
+	for _, tokens := range []string{"sandbox_tokens WHERE sandbox_id = $1", "preview_tokens WHERE preview_id IN (SELECT id FROM previews WHERE sandbox_id = $1)"} {
+		if _, err := tx.ExecContext(ctx, "DELETE FROM "+tokens+" AND principal_id NOT IN ($2, $3)", s.ID, before.OwnerID, s.OwnerID); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // InsertSession adds a session, and drops those of its authority that have expired.
 func (s *Store) InsertSession(ctx context.Context, maker Caller, t Token) error {
 	return s.write(ctx, func(tx *sql.Tx) error {

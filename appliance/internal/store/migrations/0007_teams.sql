@@ -65,7 +65,7 @@ CREATE INDEX sessions_by_authority ON sessions (authority_id);
 
 -- Until now there was one key, the operator's.
 INSERT INTO keys SELECT k.id, p.team_id, 'first',
-    '{"principal":"' || p.name || '","principal_name":"' || p.name || '","role":"operator","sha256":"' || k.sha256 || '"}',
+    '{"principal":"' || p.name || '","principal_name":"' || p.name || '","role":"operator","first":true,"sha256":"' || k.sha256 || '"}',
     k.created_at, k.created_at, p.id FROM api_keys k JOIN principals p ON p.id = k.principal_id;
 INSERT INTO key_digests SELECT k.sha256, p.team_id, k.id FROM api_keys k JOIN principals p ON p.id = k.principal_id;
 INSERT INTO authorities SELECT id, id, NULL, principal_id, 'operator', 9223372036854775807 FROM api_keys;
@@ -84,6 +84,10 @@ ALTER TABLE secrets ADD COLUMN owner_name TEXT NOT NULL DEFAULT 'operator';
 ALTER TABLE sandboxes ADD COLUMN owner_name TEXT NOT NULL DEFAULT 'operator';
 ALTER TABLE snapshots ADD COLUMN owner_name TEXT NOT NULL DEFAULT 'operator';
 UPDATE secrets SET owner_id = (SELECT id FROM principals);
+
+CREATE INDEX sandboxes_by_owner ON sandboxes (owner_id);
+CREATE INDEX snapshots_by_owner ON snapshots (owner_id);
+CREATE INDEX secrets_by_owner ON secrets (owner_id);
 
 CREATE TABLE grants (
     id           TEXT PRIMARY KEY,
@@ -115,6 +119,9 @@ UPDATE templates SET sandbox_id = COALESCE((SELECT s.id FROM sandboxes s WHERE t
 ALTER TABLE sandboxes ADD COLUMN vcpu BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE sandboxes ADD COLUMN memory_mib BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE sandboxes ADD COLUMN disk_mib BIGINT NOT NULL DEFAULT 0;
+
+-- It has all that they add up, so that no body is read while writers wait.
+CREATE INDEX sandboxes_by_size ON sandboxes (team_id, state, vcpu, memory_mib, disk_mib);
 
 -- What each owner's sandboxes used on each day, in UTC. It outlives them.
 CREATE TABLE usage_days (
