@@ -132,14 +132,15 @@ func (s *server) reachOf(r route) func(ctx context.Context, team, ref string) (i
 // whileAuthorized handles a call with a context that ends once it would be refused.
 func (s *server) whileAuthorized(r route, c call) error {
 	// Echo reuses its context for another request, so the check holds no part of that.
-	req, ref, team := c.Request(), c.ref, c.team
+	req, ref, team, role := c.Request(), c.ref, c.team, c.caller.Role
 	ctx, cancel := auth.While(c.ctx, func(ctx context.Context) error {
 		caller, err := auth.Authenticate(ctx, s.Store, auth.Bearer(req))
 		if err != nil {
 			return err
 		}
-		if caller.TeamID != team && !caller.IsOperator() {
-			return api.Errorf(api.CodeForbidden, "the key is no longer an operator's")
+		// The handler goes by the role that the call began with.
+		if caller.OnlySandbox == "" && !covers(caller.Role, role) {
+			return api.Errorf(api.CodeForbidden, "the role changed from %s to %s during the call; make it again", role, caller.Role)
 		}
 		caller.TeamID = team
 		_, err = s.authorize(ctx, r, caller, ref)
@@ -148,8 +149,21 @@ func (s *server) whileAuthorized(r route, c call) error {
 	defer cancel()
 	c.ctx = ctx
 	err := r.handle(c)
-	if refusal, ended := errors.AsType[*api.Error](context.Cause(ctx)); ended && errors.Is(err, context.Canceled) {
+	if refusal := refusalOf(ctx); refusal != nil && errors.Is(err, context.Canceled) {
 		return refusal
 	}
 	return err
+}
+
+// covers reports whether a role can do all that another can.
+func covers(role, other api.Role) bool {
+	return role == other || role == api.RoleOperator || role == api.RoleTeamAdmin && other != api.RoleOperator
+}
+
+// refusalOf returns why whileAuthorized has ended a call, if it has.
+func refusalOf(ctx context.Context) error {
+	if refusal, ended := errors.AsType[*api.Error](context.Cause(ctx)); ended {
+		return refusal
+	}
+	return nil
 }

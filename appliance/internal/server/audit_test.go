@@ -16,6 +16,8 @@ import (
 	"github.com/ingle-sh/ingle/appliance/client"
 	"github.com/ingle-sh/ingle/appliance/internal/audit"
 	"github.com/ingle-sh/ingle/appliance/internal/auth"
+	"github.com/ingle-sh/ingle/appliance/internal/keyring"
+	"github.com/ingle-sh/ingle/appliance/internal/secret"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 	"github.com/ingle-sh/ingle/appliance/internal/team"
 )
@@ -27,9 +29,10 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// audited is an API that has a trail, a key, and no other service.
+// audited is an API that has a trail, a key, teams and secrets, and no other service.
 type audited struct {
 	*httptest.Server
+	db    *store.Store
 	trail *audit.Trail
 	key   string
 }
@@ -40,9 +43,13 @@ func newAudited(t *testing.T) audited {
 	if err := auth.ResetKey(t.Context(), db, filepath.Join(dir, "key")); err != nil {
 		t.Fatal(err)
 	}
-	a := audited{key: strings.TrimSpace(string(must(os.ReadFile(filepath.Join(dir, "key")))))}
+	a := audited{db: db, key: strings.TrimSpace(string(must(os.ReadFile(filepath.Join(dir, "key")))))}
 	a.trail = audit.Open(audit.Config{Limits: audit.DefaultLimits, Store: db, Dir: dir, Log: log})
-	a.Server = httptest.NewServer(New(Config{Health: api.Health{InstallationID: store.DefaultTeam}, Store: db, Teams: &team.Service{Store: db}, Audit: a.trail, Log: log}))
+	ring, ignore := keyring.New(keyring.Generate()), func(string) {}
+	a.Server = httptest.NewServer(New(Config{
+		Health: api.Health{InstallationID: store.DefaultTeam}, Store: db, Keyring: ring, Audit: a.trail, Log: log,
+		Teams: &team.Service{Store: db, Changed: ignore}, Secrets: &secret.Service{Store: db, Keyring: ring, Changed: ignore},
+	}))
 	t.Cleanup(func() { a.Close(); a.trail.Close(); _ = db.Close() })
 	return a
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -39,12 +40,17 @@ func newCall(c echo.Context, caller store.Caller, entry *callEntry) (call, error
 	if err != nil {
 		return call{}, api.Invalid("query", "%s; percent-encode each value", clip(err.Error()))
 	}
-	// Echo leaves a parameter as it was sent if the path has escapes that it need not have, as an e-mail address may.
+	return call{Context: c, ctx: c.Request().Context(), caller: caller, team: caller.TeamID, ref: refOf(c), query: query, entry: entry}, nil
+}
+
+// refOf returns the name or ID in a request's path. Echo leaves it as it was
+// sent if the path has escapes that it need not have, as an e-mail address may.
+func refOf(c echo.Context) string {
 	ref := c.Param("ref")
 	if plain, err := url.PathUnescape(ref); err == nil && c.Request().URL.RawPath != "" {
-		ref = plain
+		return plain
 	}
-	return call{Context: c, ctx: c.Request().Context(), caller: caller, team: caller.TeamID, ref: ref, query: query, entry: entry}, nil
+	return ref
 }
 
 // checkQuery refuses a parameter that is not among params.
@@ -96,6 +102,7 @@ func (c call) page() (store.Page, error) {
 // upload is a request's body. It keeps its own error, which a consumer such as
 // a guest's agent would report as its failure.
 type upload struct {
+	ctx  context.Context
 	body io.Reader
 	err  atomic.Pointer[error]
 }
@@ -104,11 +111,16 @@ func (c call) upload(limit int64) (*upload, error) {
 	if c.Request().ContentLength > limit {
 		return nil, &http.MaxBytesError{Limit: limit}
 	}
-	return &upload{body: http.MaxBytesReader(c.Response().Writer, c.Request().Body, limit)}, nil
+	return &upload{ctx: c.ctx, body: http.MaxBytesReader(c.Response().Writer, c.Request().Body, limit)}, nil
 }
 
+// Read fails once the call has lost its right. A write that has begun is finished
+// whatever becomes of its context, so a body that is held back must not start one.
 func (u *upload) Read(p []byte) (int, error) {
 	n, err := u.body.Read(p)
+	if refusal := refusalOf(u.ctx); refusal != nil {
+		n, err = 0, refusal
+	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		u.err.Store(&err)
 	}
@@ -124,7 +136,7 @@ func (u *upload) blame(consumer error) error {
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](*own); tooLarge {
 		return *own
 	}
-	return api.Invalid("body", "did not arrive whole (%v); send it again", *own)
+	return cmp.Or[error](refusalOf(u.ctx), api.Invalid("body", "did not arrive whole (%v); send it again", *own))
 }
 
 func (c call) bytes(limit int64) ([]byte, error) {

@@ -81,15 +81,26 @@ func create[S, V any](s *server, insert func(context.Context, store.Caller, S, s
 			return err
 		}
 		c.entry.Target = id
-		object, err := describe(c, id)
+		var object V
+		if err = s.checkStillReached(c, id); err == nil {
+			object, err = describe(c, id)
+		}
 		if api.HasCode(err, api.CodeNotFound) {
-			return api.Errorf(api.CodeConflict, "what this request created has since been deleted; send it with a new %s to create another", api.HeaderIdempotencyKey)
+			return api.Errorf(api.CodeConflict, "what this request created has since been deleted or handed on; send it with a new %s to create another", api.HeaderIdempotencyKey)
 		}
 		if err != nil {
 			return err
 		}
 		return c.JSON(http.StatusCreated, object)
 	}
+}
+
+// checkStillReached keeps a repeat of a create from describing what has left its maker's reach.
+func (s *server) checkStillReached(c call, id string) (err error) {
+	if reach := s.reachOf(route{path: c.Path() + "/:ref"}); reach != nil && store.UserOf(c.ctx) != "" {
+		_, _, err = reach(c.ctx, c.team, id)
+	}
+	return err
 }
 
 // once runs insert, unless the request's idempotency key has created an object already.

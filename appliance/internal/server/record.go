@@ -89,9 +89,9 @@ func (s *server) attribute(r route, c echo.Context, e *callEntry, caller store.C
 		// What a token tries elsewhere belongs in its own sandbox's trail.
 		return s.concern(ctx, e, caller.OnlySandbox)
 	case r.recorded() && strings.HasPrefix(r.path, sandboxPath):
-		return s.concern(ctx, e, c.Param("ref"))
+		return s.concern(ctx, e, refOf(c))
 	case r.recorded() && r.path == teamPath && caller.IsOperator():
-		return s.concernTeam(ctx, e, c.Param("ref"))
+		return s.concernTeam(ctx, e, refOf(c))
 	}
 	return nil
 }

@@ -58,6 +58,10 @@ func (s *Service) CreateGrant(ctx context.Context, caller store.Caller, spec api
 	if g.Holder, err = s.Store.BindHolder(ctx, g.TeamID, spec.Principal); err != nil {
 		return "", err
 	}
+	if !caller.IsAdmin() && g.PrincipalID == caller.ID {
+		// The grant would keep the object in their reach once an admin had handed it on.
+		return "", api.Invalid("principal", "is you, and you own %s %s already; name somebody else", o.field, o.Name)
+	}
 	g.ObjectID, g.Name = o.ID, g.PrincipalID+"."+o.ID
 	err = s.Store.Grants.Insert(context.WithoutCancel(ctx), g, claim)
 	if api.HasCode(err, api.CodeNameTaken) {
