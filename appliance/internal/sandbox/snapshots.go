@@ -236,10 +236,9 @@ func (o *owner) checkpoint(ctx context.Context) error {
 	name := fmt.Sprintf("checkpoint-%s-%s", o.record.ID[:8], now.Format("20060102T150405Z"))
 	r := &store.Snapshot{Object: store.NewObject(o.record.TeamID, name), Sandbox: o.record.Name, Checkpoint: true}
 	r.OwnerID, r.OwnerName = o.record.OwnerID, o.record.OwnerName
-	keep := cmp.Or(o.record.Controls.CheckpointKeep, api.DefaultCheckpointKeep)
-	earlier, failure := o.Store.SnapshotsOf(ctx, o.record.ID)
+	has, keep, failure := o.countCheckpoints(ctx)
 	if failure == nil {
-		r.Replacing = len(slices.DeleteFunc(earlier, func(r *store.Snapshot) bool { return !r.Checkpoint })) >= keep
+		r.Replacing = has >= keep
 		failure = o.snapshot(ctx, r, store.Claim{})
 	}
 	// One that fails is not tried again before the next is due.
@@ -251,6 +250,18 @@ func (o *owner) checkpoint(ctx context.Context) error {
 		return err
 	}
 	return o.pruneCheckpoints(ctx, keep)
+}
+
+// countCheckpoints returns how many the sandbox has, and how many it is to keep.
+// With its team's quota used up it keeps as many as it has, so that they stay fresh.
+func (o *owner) countCheckpoints(ctx context.Context) (has, keep int, err error) {
+	earlier, err := o.Store.SnapshotsOf(ctx, o.record.ID)
+	has = len(slices.DeleteFunc(earlier, func(r *store.Snapshot) bool { return !r.Checkpoint }))
+	keep = cmp.Or(o.record.Controls.CheckpointKeep, api.DefaultCheckpointKeep)
+	if 0 < has && has < keep && api.HasCode(o.Store.CheckQuota(ctx, o.record.TeamID, api.Quota{Snapshots: 1}), api.CodeQuotaExceeded) {
+		keep = has
+	}
+	return has, keep, err
 }
 
 func (o *owner) pruneCheckpoints(ctx context.Context, keep int) error {
