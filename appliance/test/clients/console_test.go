@@ -26,13 +26,17 @@ func TestConsole(t *testing.T) {
 	given := consoleKeys(t, a)
 	given["markup"] = markup
 	given["chromium"] = harness.Must(exec.LookPath("chromium"))(t)
-	consoleObjects(t, a)
 
 	script := nodeScript(t, "testdata/console/main.mjs")
 	harness.Check(t, os.CopyFS(filepath.Join(filepath.Dir(script), "steps"), os.DirFS("testdata/console/steps")))
 	browse := program(t, a, "node", script)
-	browse.Stdin = bytes.NewReader(harness.Must(json.Marshal(given))(t))
-	t.Log(succeed(t, browse))
+	var output bytes.Buffer
+	browse.Stdin, browse.Stdout, browse.Stderr = bytes.NewReader(harness.Must(json.Marshal(given))(t)), &output, &output
+	harness.Check(t, browse.Start())
+	consoleObjects(t, a) // the first steps need none, and so pass while a VM boots
+	err := browse.Wait()
+	t.Log(&output)
+	harness.Check(t, err)
 }
 
 // consoleKeys makes a second team, which has nothing, and returns a key of the first for each lesser role.

@@ -1,8 +1,9 @@
 // Makes text from a guest or a user fit to show.
 
 const UNSEEN = /[^\P{C}\n\t\p{Cn}\p{Co}]|[\p{Zl}\p{Zp}]/gu;
+// Where the appliance quotes a guest, it has already made U+FFFD of each escape.
 // eslint-disable-next-line no-control-regex
-const COLOURS_AND_MOVES = /\x1b\[[0-?]{0,32}[ -/]{0,2}[@-~]|\x1b[()][0-B]/g;
+const COLOURS_AND_MOVES = /\x1b\[[0-?]{0,32}[ -/]{0,2}[@-~]|\ufffd\[[\d;]{0,32}m|\x1b[()][0-B]/g;
 
 /**
  * Writes out the characters that would hide or reorder text: controls, bidi overrides and the like.

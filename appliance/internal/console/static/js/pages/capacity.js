@@ -18,7 +18,7 @@ export function capacityPage({ signal, caller }) {
   const load = (turn) => Promise.all([getAll("hosts", turn), get(route`teams/${caller.team_id}`, turn), caller.role !== "sandbox_user" && get("usage", turn)]);
   const page = live(signal, load, ([hosts, { name, used, quota = {} }, report]) => [
     section("Hosts", hosts.items.map(host)),
-    section(`Quota of ${name}`, h("div", { class: "card gauges" },
+    section(`Quota of the team ${name}`, h("div", { class: "card gauges" },
       QUOTA.map(([part, title, write]) => gauge(title, used[part] ?? 0, quota[part], write, quota[part] ? "" : "No limit")))),
     section("Usage this month", report ? usage(report) : notice("rest", "A sandbox user cannot see the team's usage. Each sandbox's page has its own.")),
   ]);
@@ -29,7 +29,7 @@ export function capacityPage({ signal, caller }) {
 function host({ id, name, vmm, vcpu, memory_mib: memory, disk_mib: disk, sandboxes, running_sandboxes: running }) {
   /** @type {(title: string, capacity: Capacity, write: (value: number) => string) => Child} */
   const resource = (title, { used, limit, total }, write) =>
-    gauge(title, used, limit ?? total, write, limit === undefined ? "No admission limit" : `Admission limit. The host has ${write(total)}.`);
+    gauge(title, used, limit ?? total, write, limit === undefined ? "No admission limit" : `allowed, on a host with ${write(total)}`);
   return h("div", { class: "card", "data-key": id },
     h("div", { class: "row spread host" },
       h("div", { class: "row" }, h("h3", {}, name), muted(`${vmm.name} ${vmm.version}`), vmm.emulated && h("span", { class: "badge busy" }, "Emulated")),

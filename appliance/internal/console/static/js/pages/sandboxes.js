@@ -17,11 +17,17 @@ const STATES = ["running", "paused", "stopped", "failed", "creating", "pausing",
 export function sandboxesPage(view) {
   const pager = new Pager();
   const templateNames = namesIn("templates");
+  const mine = view.caller.role === "sandbox_user";
+  const sums = mine ? undefined : totals(view);
+  const changed = () => {
+    list.refresh();
+    sums?.refresh();
+  };
   const list = live(view.signal,
     /** @returns {Promise<[ApiPage<Sandbox>, Map<string, string>]>} */
     (signal) => Promise.all([get("sandboxes", signal, { ...filters(view), limit: PAGE_SIZE, cursor: pager.cursor }), templateNames(signal)]),
     /** @returns {Child} */
-    ([page, names]) => [page.items.length > 0 ? rows(view, page.items, names, list.refresh) : none(view), pager.controls(page.next_cursor, list.refresh)]);
+    ([page, names]) => [page.items.length > 0 ? rows(view, page.items, names, changed) : none(view), pager.controls(page.next_cursor, list.refresh)]);
 
   const reload = throttled(view.signal, list.refresh);
   /** @type {(name: string, value: string) => void} */
@@ -36,10 +42,9 @@ export function sandboxesPage(view) {
     oninput: (/** @type {Event} */ event) => filterBy(name, /** @type {HTMLInputElement} */ (event.target).value.trim()),
   });
   const states = STATES.map((state) => /** @type {[string, string]} */ ([state, label(state)]));
-  const mine = view.caller.role === "sandbox_user";
   return [
     heading("Sandboxes", { about: mine ? "Those that you own or have been granted." : "Looking at a sandbox never wakes it." }),
-    !mine && totals(view),
+    sums?.node,
     h("div", { class: "row", role: "search" },
       search("name", "Name starts with"),
       search("metadata", "Metadata, as key=value"),
@@ -56,14 +61,14 @@ function filters({ query }) {
 
 /** @param {View} view */
 function totals({ signal, caller }) {
-  const { node } = live(signal, (turn) => /** @type {Promise<Team>} */ (get(route`teams/${caller.team_id}`, turn)), ({ used, quota = {} }) =>
+  const sums = live(signal, (turn) => /** @type {Promise<Team>} */ (get(route`teams/${caller.team_id}`, turn)), ({ used, quota = {} }) =>
     h("div", { class: "card gauges" },
       gauge("Sandboxes", used.sandboxes ?? 0, quota.sandboxes, number),
       gauge("Running", used.running_sandboxes ?? 0, quota.running_sandboxes, number),
       gauge("vCPUs in use", used.vcpu ?? 0, quota.vcpu, number),
       gauge("Memory in use", used.memory_mib ?? 0, quota.memory_mib, mib)));
-  node.classList.add("quiet"); // the list below says what is wrong
-  return node;
+  sums.node.classList.add("quiet"); // the list below says what is wrong
+  return sums;
 }
 
 /**

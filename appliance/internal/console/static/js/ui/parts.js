@@ -102,7 +102,7 @@ export function gauge(name, used, limit, write, note) {
   const meter = { role: "meter", "aria-label": name, "aria-valuenow": Math.round(100 * share), "aria-valuetext": `${write(used)} of ${write(limit ?? 0)}` };
   return h("div", { class: "gauge" },
     h("p", { class: "muted" }, name),
-    h("p", {}, h("strong", {}, write(used)), !!limit && muted(` of ${write(limit)}`)),
+    h("p", {}, h("strong", {}, write(used)), !!limit && [" ", muted(`of ${write(limit)}`)]),
     !!limit && h("div", { class: share >= 0.9 ? "bar full" : "bar", ...meter }, h("span", { style: `width: ${(100 * share).toFixed(1)}%` })),
     note && h("p", { class: "muted small" }, note));
 }

@@ -30,7 +30,7 @@ export async function signIn(web) {
 
   await web.signIn("operator");
   await page.reload();
-  await web.sees(["refactor-agent", "Operator"]);
+  await web.sees("Operator ·");
   assert.equal(await background(web), dark);
   await web.role("radio", "System theme").check();
   const { vmm } = await (await fetch(`${web.origin}/health`)).json();
@@ -84,6 +84,7 @@ export async function readOnly(web) {
 
   web.excuse(/status of 401/);
   await web.api("DELETE", "api-keys/read_only");
+  await web.hurry();
   await web.sees("Your session has ended:");
 }
 

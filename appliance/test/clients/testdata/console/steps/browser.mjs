@@ -6,8 +6,8 @@ import axe from "axe-core";
 import { chromium } from "playwright-core";
 
 const { INGLE_ENDPOINT: origin, INGLE_API_KEY: operator, INGLE_TEST_SCREENSHOTS: pictures } = process.env;
-const PATIENCE_MS = 300_000;
-const WIDE = { width: 1280, height: 860 };
+const PATIENCE_MS = 60_000;
+const WIDE = { width: 1280, height: 804 };
 const NARROW = { width: 375, height: 800 };
 
 export async function eventually(what, holds) {
@@ -77,6 +77,11 @@ class Web {
 
   go(place, page = this.page) {
     return page.goto(`${origin}/console/#/${place}`);
+  }
+
+  /** Has the page refresh now, as it does when its tab comes back, where a step is not about its own refreshing. */
+  hurry() {
+    return this.page.evaluate("document.dispatchEvent(new Event('visibilitychange'))");
   }
 
   role(role, name) {

@@ -15,8 +15,10 @@ export async function buildLog(web) {
   assert.doesNotMatch(await log.textContent(), /42 tests failed|␛/);
   await web.sh("wget -qO- http://packages.example.com/finish");
   await web.sees("42 tests failed", log);
-  await web.sees("42 tests failed", web.page.getByRole("alert"));
   await eventually("the log has ended", () => web.requests("/log?") === 0);
+  await web.hurry();
+  await web.sees("42 tests failed", web.page.getByRole("alert"));
+  assert.doesNotMatch(await log.textContent(), /\ufffd/);
   await web.inspect("template");
 }
 

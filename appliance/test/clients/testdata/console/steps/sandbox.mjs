@@ -9,7 +9,7 @@ const entry = (web, hasText) => web.role("list", "Timeline").getByRole("listitem
 export async function pauseAndResumeByKeyboard(web) {
   const { page } = web;
   await page.reload();
-  await web.role("link", "refactor-agent").waitFor();
+  await web.sees("Running", page.getByRole("row").filter({ hasText: "refactor-agent" }));
   await page.keyboard.press("Tab");
   assert.ok(await web.isFocused(web.role("link", "Skip to content")));
   await page.keyboard.press("Enter");
@@ -99,6 +99,7 @@ export async function forkTree(web) {
   await eventually("a closed view has ended its stream", () => web.requests(STREAM) === 0);
   await web.api("POST", "sandboxes?wait=60", { name: "try-decimal", from_snapshot: "before-refactor", owner: "grace@example.com" });
   await web.api("POST", "sandboxes?wait=60", { name: "try-rounding", from_sandbox: "try-decimal" });
+  await web.hurry();
   const tree = web.role("list", "Snapshots and forks");
   await web.sees("try-rounding", tree);
   const lineage = () => web.role("link", "try-rounding").evaluate((link) => {
@@ -109,6 +110,7 @@ export async function forkTree(web) {
   assert.equal(await lineage(), "refactor-agent before-refactor try-decimal try-rounding");
   await web.inspect("tree");
   await web.api("DELETE", "snapshots/before-refactor");
+  await web.hurry();
   await eventually("a fork hangs from its source", async () => (await lineage()) === "refactor-agent try-decimal try-rounding");
 }
 
@@ -157,6 +159,7 @@ export async function deleted(web) {
   await entry(web, "Created as a fork").waitFor();
   web.excuse(/status of 404/);
   await web.api("DELETE", "sandboxes/try-decimal");
+  await web.hurry();
   await web.sees("This sandbox is gone.");
   await entry(web, "Deleted").waitFor();
 }

@@ -8,6 +8,7 @@ const shells = async (web) => (await web.api("GET", "sandboxes/refactor-agent/co
 export async function typing(web) {
   const { page } = web;
   await web.api("POST", "sandboxes/refactor-agent/pause");
+  await web.hurry();
   await web.role("tab", "Terminal").click();
   await web.tabTo(web.role("button", "Wake and open terminal"));
   await page.keyboard.press("Enter");
@@ -17,8 +18,8 @@ export async function typing(web) {
   // The first write is accepted but its answer is lost, and the keys behind it wait.
   web.excuse(/ERR_FAILED/);
   await page.route(/\/stdin\?/, (route) => route.fetch().then(() => route.abort()), { times: 1 });
-  await page.keyboard.type("echo abcdefghijklmnopqrstuvwxyz-$((6 * 7))-é $TERM\n");
-  await web.sees("abcdefghijklmnopqrstuvwxyz-42-é xterm-256color", screen(page));
+  await page.keyboard.type("echo abcxyz-$((6*7))-é $TERM\n");
+  await web.sees("abcxyz-42-é xterm-256color", screen(page));
 
   await page.keyboard.press("Control+]");
   assert.ok(await web.isFocused(web.role("button", "Close terminal")));
@@ -36,7 +37,7 @@ export async function pausedUnderIt(web) {
   await page.setViewportSize({ width: 1280, height: 1000 });
   await eventually("the terminal has grown", async () => (await rows()) > before);
   await page.locator(".xterm").click();
-  await page.keyboard.type("echo held-$((2 + 3))\n");
+  await page.keyboard.type("echo held-$((2+3))\n");
   assert.equal((await web.api("GET", "sandboxes/refactor-agent")).state, "paused", "a new size woke it");
   await web.role("button", "Resume refactor-agent").click();
   await web.sees("held-5", screen(page));
