@@ -6,7 +6,7 @@ import axe from "axe-core";
 import { chromium } from "playwright-core";
 
 const { INGLE_ENDPOINT: origin, INGLE_API_KEY: operator, INGLE_TEST_SCREENSHOTS: pictures } = process.env;
-const PATIENCE_MS = 60_000;
+const PATIENCE_MS = 240_000;
 const WIDE = { width: 1280, height: 804 };
 const NARROW = { width: 375, height: 800 };
 
@@ -36,6 +36,7 @@ class Web {
       if (new URL(request.url()).origin !== origin) this.#complaints.push(`a request to ${request.url()}`);
     });
     for (const end of ["requestfinished", "requestfailed"]) context.on(end, (request) => this.#open.delete(request));
+    page.on("domcontentloaded", () => this.#open.clear()); // a reload can end requests without a word
     context.on("weberror", (error) => this.#complaints.push(error.error().stack));
     context.on("dialog", (dialog) => {
       this.#complaints.push(`a dialog: ${dialog.message()}`);

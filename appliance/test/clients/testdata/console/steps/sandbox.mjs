@@ -102,9 +102,9 @@ export async function forkTree(web) {
   await web.hurry();
   const tree = web.role("list", "Snapshots and forks");
   await web.sees("try-rounding", tree);
-  const lineage = () => web.role("link", "try-rounding").evaluate((link) => {
+  const lineage = () => tree.evaluate((list) => {
     const names = [];
-    for (let item = link.closest("li"); item; item = item.parentElement.closest("li")) names.unshift(item.querySelector("strong").textContent);
+    for (let item = [...list.querySelectorAll("li")].at(-1); item; item = item.parentElement.closest("li")) names.unshift(item.querySelector("strong").textContent);
     return names.join(" ");
   });
   assert.equal(await lineage(), "refactor-agent before-refactor try-decimal try-rounding");
