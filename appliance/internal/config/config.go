@@ -91,11 +91,16 @@ func isList(flag *pflag.Flag) bool {
 }
 
 // split divides a list that is written as one text.
-func split(flag *pflag.Flag, text string) []string {
+func split(flag *pflag.Flag, text string) (items []string) {
 	if !isList(flag) {
 		return []string{text}
 	}
-	return strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(", \t\r\n", r) })
+	for item := range strings.SplitSeq(text, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
 }
 
 var forms = map[string]string{

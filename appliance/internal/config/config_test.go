@@ -58,7 +58,7 @@ func TestAFlagBeatsAVariableWhichBeatsTheFile(t *testing.T) {
 }
 
 func TestAListIsReplacedAsAWhole(t *testing.T) {
-	for file, want := range map[string]string{"tls-name:\n- a\n- '*.b'": "a,*.b", "tls-name: a, b": "a,b", "tls-name:\n#- a": "", "---\ntls-name: a\n---\n": "a"} {
+	for file, want := range map[string]string{"tls-name:\n- a\n- '*.b'": "a,*.b", "tls-name: a, b c": "a,b c", "tls-name:\n#- a": "", "---\ntls-name: a\n---\n": "a"} {
 		if got, err := apply(t, file, nil); err != nil || !strings.Contains(got, "tls-name="+want+" ingle.yaml") {
 			t.Errorf("%q gave %s, %v", file, got, err)
 		}

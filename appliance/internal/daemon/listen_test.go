@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ingle-sh/ingle/appliance/internal/audit"
 	"github.com/ingle-sh/ingle/appliance/test/harness"
 )
 
@@ -51,6 +52,29 @@ func TestPreviewFlagsThatCannotWork(t *testing.T) {
 	} {
 		if _, err := listen(Options{Listen: "127.0.0.1:0", Previews: previews}, dataDir(t.TempDir())); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestCheckNamesTheSettingThatIsWrong(t *testing.T) {
+	good := Options{Listen: ":7070", OnStop: "auto", Log: LogOptions{Format: "text"}, Audit: audit.DefaultLimits}
+	good.VMM, good.DataDir = "auto", "/data"
+	harness.Check(t, Check(good))
+	missing := filepath.Join(t.TempDir(), "missing")
+	for flag, spoil := range map[string]func(*Options){
+		"--listen":          func(o *Options) { o.Listen = "" },
+		"--metrics-listen":  func(o *Options) { o.MetricsListen = "9070" },
+		"--tls-name":        func(o *Options) { o.TLSNames = []string{"a.test b.test"} },
+		"--tls-cert-file":   func(o *Options) { o.TLSCertFile, o.TLSKeyFile = missing, missing },
+		"--master-key-file": func(o *Options) { o.MasterKeyFile = missing },
+		"--upstream-host":   func(o *Options) { o.UpstreamHosts = []string{"a.test"} },
+		"--log-format":      func(o *Options) { o.Log.Format = "xml" },
+		"--shutdown-grace":  func(o *Options) { o.ShutdownGrace = -1 },
+	} {
+		bad := good
+		spoil(&bad)
+		if err := Check(bad); err == nil || !strings.HasPrefix(err.Error(), flag) {
+			t.Errorf("got %v, want an error about %s", err, flag)
 		}
 	}
 }

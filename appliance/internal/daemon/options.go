@@ -69,6 +69,11 @@ func (o Options) checkAddresses() error {
 			return fmt.Errorf("%s %q is not an address; give a host and a port, such as 127.0.0.1:7070 or [::]:7070", flag, address)
 		}
 	}
+	for _, name := range o.TLSNames {
+		if strings.ContainsAny(name, " \t\r\n/") {
+			return fmt.Errorf("--tls-name %q is not a name or an address; give each alone, with commas between them", name)
+		}
+	}
 	if _, err := preview.ParseSite(o.Previews.URL); o.Previews.URL != "" && err != nil {
 		return fmt.Errorf("--preview-url %q %w", o.Previews.URL, err)
 	}

@@ -13,10 +13,9 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/keyring"
 )
 
-// The functions here take a database as it is, of any schema, and migrate nothing.
-
+// sourceOf names a database to be read as it is, of any schema.
 func sourceOf(path string) string {
-	return (&url.URL{Scheme: "file", OmitHost: true, Path: path, RawQuery: "mode=rw&_pragma=busy_timeout(30000)"}).String()
+	return (&url.URL{Scheme: "file", OmitHost: true, Path: path, RawQuery: "mode=ro&_pragma=busy_timeout(30000)"}).String()
 }
 
 // Summary says whose a database is.

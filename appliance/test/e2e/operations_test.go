@@ -70,7 +70,9 @@ func (a operated) testStop(t *testing.T) {
 	must(a.Client.Start(ctx, a.id, api.StreamRequest{Command: api.Command{Command: "cat"}, Terminal: &api.TerminalSize{Rows: 24, Columns: 80}}))(t)
 	tunnel := must(a.Client.DialSSH(ctx, a.id))(t)
 	defer tunnel.Close()
-	reader := must(a.Client.Start(ctx, a.id, api.StreamRequest{Command: api.Command{Command: "cat"}, OpenStdin: true}))(t)
+	reader := must(a.Client.Start(ctx, a.id, api.StreamRequest{Command: api.Command{Command: "cat; touch /tmp/read"}, OpenStdin: true}))(t)
+	viaMCP := a.runViaMCP(t, "touch /tmp/began; until [ -e /tmp/read ]; do sleep 0.1; done; echo $((6*7))nd")
+	a.Sh(t, a.id, "until [ -e /tmp/began ]; do sleep 0.1; done")
 
 	check(t, syscall.Kill(a.PID(), syscall.SIGTERM))
 	harness.Eventually(t, "the appliance is not ready", func() bool {
@@ -81,8 +83,28 @@ func (a operated) testStop(t *testing.T) {
 	var out strings.Builder
 	equal(t, "the exit code", must(reader.Wait(&out, &out))(t).ExitCode, 0)
 	equal(t, "the output", out.String(), "finished")
+	contains(t, "the answer through MCP", <-viaMCP, "42nd")
 	harness.Eventually(t, "the appliance has ended", func() bool { return syscall.Kill(a.PID(), 0) != nil })
+	contains(t, "the log", a.Log(), "parent_request_id=")
 	a.Launch(t)
+}
+
+// runViaMCP returns at once. The answer, or the failure, comes later.
+func (a operated) runViaMCP(t *testing.T, command string) <-chan string {
+	body := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"run_command","arguments":{"sandbox":%q,"command":%q}}}`, a.id, command)
+	req := must(http.NewRequestWithContext(t.Context(), http.MethodPost, a.Endpoint+"/mcp", strings.NewReader(body)))(t)
+	req.Header = http.Header{"Authorization": {"Bearer " + a.APIKey}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+	answered := make(chan string, 1)
+	go func() {
+		var answer []byte
+		resp, err := http.DefaultClient.Do(req)
+		if err == nil {
+			defer resp.Body.Close()
+			answer, err = io.ReadAll(resp.Body)
+		}
+		answered <- fmt.Sprint(string(answer), err)
+	}()
+	return answered
 }
 
 func (a operated) host(t *testing.T, dataDir string, args ...string) string {
