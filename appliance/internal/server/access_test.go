@@ -126,3 +126,16 @@ func TestAnEscapedNameDoesNotTakeACallOutOfItsTrail(t *testing.T) {
 		t.Errorf("the operators' team has the trail %q, want %q", got, want)
 	}
 }
+
+func TestARefusedOperatorLeavesNoNameFromAnotherTeam(t *testing.T) {
+	a, ctx := newAudited(t), t.Context()
+	operator, ann := a.as(a.key), a.hire(t, "ann", api.RoleOperator)
+	must(operator.CreateTeam(ctx, api.TeamSpec{Name: "other"}))
+	must(operator.UpdatePrincipal(ctx, "ann", api.PrincipalUpdate{Disabled: new(true)}))
+	if _, err := a.as(ann).InTeam("other").GetSecret(ctx, "theirs"); !api.HasCode(err, api.CodeUnauthorized) {
+		t.Fatal(err)
+	}
+	if e := must(operator.AuditPage(ctx, api.AuditFilter{}, "", 0)).Items[0]; e.Path != "/v1/secrets/{ref}" || e.KeyID == "" {
+		t.Errorf("the operators' team has the entry %+v", e)
+	}
+}

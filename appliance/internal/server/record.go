@@ -55,8 +55,10 @@ func (s *server) record(r route, c echo.Context) *callEntry {
 			return
 		}
 		e.Kind, e.Method, e.Path, e.Status, e.DurationMS = api.AuditCall, r.method, clip(req.URL.Path), status, time.Since(began).Milliseconds()
-		if e.about.TeamID == "" {
-			// A stranger concerns the operators' team, which is not told the names that it gave: they may be another's.
+		// A stranger concerns the operators' team, which is not told the names that it gave: they
+		// may be another's. So may those of an operator whose credential was refused.
+		refusedElsewhere := status == http.StatusUnauthorized && req.Header.Get(api.HeaderTeam) != ""
+		if e.about.TeamID == "" || e.about.TeamID == store.DefaultTeam && refusedElsewhere {
 			e.about.TeamID, e.Path = store.DefaultTeam, r.pattern()
 		}
 		if e.RemoteAddress, _, _ = net.SplitHostPort(req.RemoteAddr); e.ErrorCode != "" && req.Context().Err() != nil {
