@@ -127,7 +127,7 @@ test-install: fixtures
 		INGLE_TEST_VERSION=$(VERSION) INGLE_TEST_VMM=qemu $(TEST) -timeout 30m -parallel 4 -v -run '$(RUN)' ./appliance/test/install
 
 test-deploy:
-	@$(SETUP) terraform-1.11 python
+	@$(SETUP) terraform-1.11 shellcheck python
 	@appliance/test/deploy/providers.sh
 	INGLE_TEST_TERRAFORM=$$(command -v terraform-1.11) $(TEST) -timeout 20m -run '$(RUN)' ./appliance/test/deploy
 
