@@ -2,7 +2,7 @@
 # Makes a Debian 12+ or Ubuntu 22.04+ host an Ingle appliance. Run it as root at
 # every boot; it changes only what differs. docs/clouds.md describes its inputs.
 set -Eeuo pipefail
-export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/snap/bin
+export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 export DEBIAN_FRONTEND=noninteractive
 umask 022
 
@@ -70,12 +70,13 @@ probe() { blkid -p -o value -s "$1" "$DATA_DEVICE"; }
 mount_volume() {
 	local uuid
 	retry "find the volume $DATA_DEVICE" test -b "$DATA_DEVICE"
-	if ! mountpoint -q $data; then
-		[[ ! -e $data/ingle.db ]] || die "$data has a database on the root disk; move it to the volume"
-		if is_blank; then
-			say "making XFS on $DATA_DEVICE"
-			mkfs.xfs -q -m reflink=1 "$DATA_DEVICE"
-		fi
+	if mountpoint -q $data; then
+		[[ $(mountpoint -d $data) == "$(mountpoint -x "$DATA_DEVICE")" ]] || die "$data is mounted, but not from $DATA_DEVICE"
+	elif [[ -e $data/ingle.db ]]; then
+		die "$data has a database on the root disk; move it to the volume"
+	elif is_blank; then
+		say "making XFS on $DATA_DEVICE"
+		mkfs.xfs -q -m reflink=1 "$DATA_DEVICE"
 	fi
 	[[ $(probe TYPE || true) == xfs ]] ||
 		die "$DATA_DEVICE is neither blank nor XFS, or cannot be read; it was left as it is"
@@ -92,31 +93,42 @@ mount_volume() {
 		udevadm trigger "$(realpath "$DATA_DEVICE")"
 		systemctl start var-lib-ingle.mount || die "could not mount $DATA_DEVICE; see dmesg"
 	fi
-	[[ $(mountpoint -d $data) == "$(mountpoint -x "$DATA_DEVICE")" ]] || die "$data is mounted, but not from $DATA_DEVICE"
 	chmod 700 $data
 	xfs_growfs $data >/dev/null || say "could not grow $data to the volume's size"
 }
 
-# The settings go in the unit's environment, so the package's ingle.yaml stays unchanged.
-unit_settings() {
-	local names
+# Settings go in the unit's environment, so the package's ingle.yaml stays unchanged.
+choose_settings() {
+	local config=$etc/extra.yaml names
+	[[ -e $config ]] || config=$etc/ingle.yaml
 	read -ra names <<<"${TLS_NAMES:-}"
-	cat <<-END
-		# Written by bootstrap.sh at every boot.
+	settings=("INGLE_CONFIG=$config" "INGLE_DATA_DIR=$data" INGLE_VMM=firecracker "INGLE_TLS_NAME=$(IFS=, && echo "${names[*]}")")
+	grep -qsE '^"?listen"?:' $config || settings+=(INGLE_LISTEN=0.0.0.0:7070)
+	[[ ${TLS_FROM_SECRET:-} != true ]] || settings+=(INGLE_TLS_{CERT,KEY}_FILE="$etc/tls.pem")
+}
+
+write_dropin() {
+	write $dropin 644 <<-END
+		; Written by bootstrap.sh.
 		[Unit]
 		RequiresMountsFor=$data
 		AssertPathIsMountPoint=$data
 		[Service]
 		LoadCredential=master-key:$etc/master.key
-		Environment=INGLE_DATA_DIR=$data INGLE_VMM=firecracker
+		Environment=${settings[*]}
 	END
-	grep -qsE '^"?listen"?:' $etc/{ingle,extra}.yaml || echo Environment=INGLE_LISTEN=0.0.0.0:7070
-	[[ ! -e $etc/extra.yaml ]] || echo Environment=INGLE_CONFIG=$etc/extra.yaml
+}
+
+# A mistake must not take down an appliance that runs.
+configure() {
+	local tls=
 	if [[ ${TLS_FROM_SECRET:-} == true ]]; then
-		echo Environment=INGLE_TLS_{CERT,KEY}_FILE=$etc/tls.pem
-	elif ((${#names[@]})); then
-		(IFS=, && echo "Environment=INGLE_TLS_NAME=${names[*]}")
+		retry "read the secret tls" get_value tls
+		tls=$tmp/tls
 	fi
+	env "${settings[@]}" INGLE_TLS_{CERT,KEY}_FILE="$tls" ingle config check >/dev/null || die "the settings were not applied"
+	[[ -z $tls ]] || write $etc/tls.pem 600 <"$tls"
+	write_dropin
 }
 
 install_package() {
@@ -156,15 +168,15 @@ fetch_master_key() {
 }
 
 start() {
-	local settings verb=start
-	settings=$(cat $dropin $etc/master.key $etc/*.yaml | sha256sum)
-	grep -qsxF "$settings" $state/settings || verb=restart
+	local sum verb=start
+	sum=$(cat $dropin $etc/master.key $etc/*.yaml | sha256sum)
+	grep -qsxF "$sum" $state/settings || verb=restart
 	systemctl -q enable ingle # which also reloads the units
 	if ! systemctl $verb ingle; then
 		journalctl -u ingle -n 20 --no-pager >&2
 		die "the appliance did not start; see its log above, and run: ingle doctor"
 	fi
-	write $state/settings 600 <<<"$settings"
+	write $state/settings 600 <<<"$sum"
 }
 
 # publish NAME FILE
@@ -184,24 +196,21 @@ for name in DATA_DEVICE PACKAGE_URL PACKAGE_SHA256; do
 	[[ -n ${!name:-} ]] || die "set $name in $etc/bootstrap.env"
 done
 [[ -x $etc/cloud ]] || die "$etc/cloud is missing or not executable"
-[[ -c /dev/kvm ]] || modprobe -q kvm_intel || modprobe -q kvm_amd ||
-	die "this host has no KVM; use a metal instance, or one with nested virtualization"
+[[ -c /dev/kvm ]] || modprobe -qa kvm_intel kvm_amd || true
+[[ -c /dev/kvm ]] || die "this host has no KVM; use a metal instance, or one with nested virtualization"
 exec 9>/run/ingle-bootstrap.lock
 flock 9
 tmp=$(mktemp -d /run/ingle-bootstrap.XXXXXX)
 trap 'rm -rf "$tmp"' EXIT
 
-have curl && have mkfs.xfs || retry "install curl and xfsprogs" apt_install ca-certificates curl xfsprogs
-unit_settings >"$tmp/unit"
-write $dropin 644 <"$tmp/unit"
+{ have curl && have mkfs.xfs; } || retry "install curl and xfsprogs" apt_install ca-certificates curl xfsprogs
+choose_settings
+[[ -e $dropin ]] || write_dropin
 mount_volume
-if [[ ${TLS_FROM_SECRET:-} == true ]]; then
-	retry "read a certificate and key from the secret tls" get_value tls
-	write $etc/tls.pem 600 <"$tmp/tls"
-fi
 install_package
 install_firecracker
 fetch_master_key
+configure
 start
 publish api-key $data/api-key
 publish ca $data/ca.pem
