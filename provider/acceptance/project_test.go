@@ -104,7 +104,7 @@ func (o *outcome) read(line []byte) {
 	}
 	o.text += strings.TrimSpace(message.Text+"\n"+message.Diagnostic.Detail) + "\n"
 	switch {
-	case message.Type == "planned_change":
+	case message.Type == "planned_change" && message.Change.Action != "open": // OpenTofu lists ephemeral resources too
 		o.actions[message.Change.Resource.Addr] = message.Change.Action
 	case message.Diagnostic.Severity == "error":
 		o.errors = append(o.errors, message.Diagnostic)

@@ -44,12 +44,25 @@ func (s surface) identity(t *testing.T) {
 		import {
 		  to       = ingle_default_egress_policy.it
 		  identity = { id = "default" }
+		}
+		resource "ingle_principal" "it" {
+		  team = "elsewhere"
+		  name = "ada"
+		}
+		import {
+		  to       = ingle_principal.it
+		  identity = { id = "ada", team_id = %[4]q }
 		}`
+	team := must(s.Client.CreateTeam(t.Context(), api.TeamSpec{Name: "elsewhere"}))(t)
+	must(s.Client.InTeam(team.ID).CreatePrincipal(t.Context(), api.PrincipalSpec{Name: "ada"}))(t)
 	p := newProject(t, s.Appliance)
-	p.declare(config, s.snapshot.ID, "another", s.sandbox.ID).refused("plan", "-json").said("belongs to installation another, .*remove installation_id")
-	p.declare(config, s.snapshot.ID, health.InstallationID, s.sandbox.ID).apply().
-		did(actions{"ingle_snapshot.it": "import", "ingle_secret.it": "import", "ingle_preview.it": "import", "ingle_default_egress_policy.it": "import"})
-	if state := p.contents("terraform.tfstate"); strings.Count(state, `"installation_id": "`+health.InstallationID) != 4 || strings.Contains(state, `"id": "surface"`) {
+	p.declare(config, s.snapshot.ID, "another", s.sandbox.ID, team.ID).refused("plan", "-json").said("belongs to installation another, .*remove installation_id")
+	p.declare(config, s.snapshot.ID, health.InstallationID, s.sandbox.ID, team.ID).apply().
+		did(actions{
+			"ingle_snapshot.it": "import", "ingle_secret.it": "import", "ingle_preview.it": "import",
+			"ingle_default_egress_policy.it": "import", "ingle_principal.it": "import",
+		})
+	if state := p.contents("terraform.tfstate"); strings.Count(state, `"installation_id": "`+health.InstallationID) != 5 || strings.Contains(state, `"id": "surface"`) {
 		t.Errorf("not every identity has the object's ID and the installation's:\n%s", state)
 	}
 	p.settled()

@@ -106,6 +106,10 @@ func TestTeamKeysStayOutOfState(t *testing.T) {
 		}
 	}
 
+	p.set("key", string(second))
+	p.set("key_version", "2")
+	p.usingKey(second).plan("-destroy").said("signs in with API key .given., and this plan revokes it")
+
 	// Only the apply can tell that this key is spent.
 	p.set("key", string(first))
 	p.set("key_version", "3")
