@@ -21,6 +21,10 @@ func (r *keyResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanReq
 		resp.Diagnostics.Append(req.State.Get(ctx, &state)...)
 	}
 	if req.Plan.Raw.IsNull() {
+		// A destroy refreshes in another process. What only a warning needs must not fail it.
+		quiet := resource.ModifyPlanResponse{Private: resp.Private, Identity: resp.Identity}
+		r.heldDigest(ctx, state, &quiet)
+		resp.Diagnostics.Append(quiet.Diagnostics.Warnings()...)
 		r.warnIfOwn(state, "revokes it", &resp.Diagnostics)
 		return
 	}
@@ -84,7 +88,7 @@ func (r *keyResource) planKey(ctx context.Context, state, config model, resp *re
 }
 
 // heldDigest returns the digest of an existing key, and leaves it among the
-// connection's. It asks the appliance only if the run has refreshed nothing.
+// connection's. It asks the appliance only if neither the state nor a refresh has told.
 func (r *keyResource) heldDigest(ctx context.Context, state model, resp *resource.ModifyPlanResponse) string {
 	digest := r.knownDigest(state)
 	if digest == "" {
