@@ -104,3 +104,11 @@ func TestKeyValidation(t *testing.T) {
 		}
 	}
 }
+
+func TestTrustValidation(t *testing.T) {
+	d := newDriver(t)
+	trust := attrs{"name": "t", "principal": "p", "role": "read_only", "issuer": "https://a.test", "audience": "a", "subject": "s"}
+	d.validate("ingle_oidc_trust", with(trust, attrs{"issuer": "http://a.test"})).says("is not an https URL")
+	d.validate("ingle_oidc_trust", with(trust, attrs{"subject": "*"})).says("would admit anybody")
+	d.validate("ingle_oidc_trust", with(trust, attrs{"session_seconds": 59})).says("between 60 and")
+}

@@ -172,7 +172,12 @@ func parseRoots(source, pem string) (*x509.CertPool, error) {
 	return roots, nil
 }
 
-// Health describes the appliance.
+// anonymous returns a client that sends no credential.
+func (c *Client) anonymous() *Client {
+	return &Client{base: c.base, userAgent: c.userAgent, retrying: c.retrying}
+}
+
+// Health describes the appliance. It sends no credential, so it can check an endpoint before that is given one.
 func (c *Client) Health(ctx context.Context) (*api.Health, error) {
-	return call[api.Health](ctx, c, request{method: http.MethodGet, path: "/health"})
+	return call[api.Health](ctx, c.anonymous(), request{method: http.MethodGet, path: "/health"})
 }

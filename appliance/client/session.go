@@ -81,8 +81,7 @@ func (c *Client) signIn(ctx context.Context) (*api.Session, time.Duration, error
 	if err != nil {
 		return nil, 0, err
 	}
-	anonymous := &Client{base: c.base, userAgent: c.userAgent, retrying: c.retrying}
-	resp, err := anonymous.send(ctx, request{method: http.MethodPost, path: "/v1/sessions/oidc", json: api.OIDCSignIn{Trust: c.oidc.trust, Token: token}})
+	resp, err := c.anonymous().send(ctx, request{method: http.MethodPost, path: "/v1/sessions/oidc", json: api.OIDCSignIn{Trust: c.oidc.trust, Token: token}})
 	if err != nil {
 		return nil, 0, fmt.Errorf("sign in by the OIDC trust %s: %w", c.oidc.trust, err)
 	}

@@ -304,3 +304,11 @@ func TestUnclearCredentialsAreRefused(t *testing.T) {
 	}
 	g.expectSignIns("")
 }
+
+func TestHealthSpendsNoToken(t *testing.T) {
+	g := newGate(t)
+	// The gate refuses all but a session, so this is the answer to a request that had none.
+	if _, err := g.Health(t.Context()); !api.HasCode(err, api.CodeUnauthorized) || len(g.tokens) > 0 {
+		t.Errorf("signed in with %q, and got %v", g.tokens, err)
+	}
+}

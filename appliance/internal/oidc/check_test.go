@@ -17,7 +17,7 @@ func TestCheck(t *testing.T) {
 	private := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	public := jwks(private.Public())
 	many := map[string]string{}
-	for i := range maxClaims + 1 {
+	for i := range api.MaxTrustClaims + 1 {
 		many[fmt.Sprint(i)] = "x"
 	}
 	// expect checks each value as one field of a sound trust. With no field, each must pass.
@@ -37,7 +37,7 @@ func TestCheck(t *testing.T) {
 	expect("", issuer, "https://a.example.com/", "https://a.example.com:8443/tenant/v2.0")
 	expect("issuer", issuer, "", "a.example.com", "http://a.example.com", "https://", "https://u:hunter2@a.example.com",
 		"https://a.example.com?", "https://a.example.com#x", "https://*.example.com", "https://a.example.com\n")
-	expect("audience", func(s *spec, v string) { s.Audience = v }, "", " a", "a\x00b", "\xff", strings.Repeat("a", maxTextBytes+1))
+	expect("audience", func(s *spec, v string) { s.Audience = v }, "", " a", "a\x00b", "\xff", strings.Repeat("a", api.MaxTrustTextBytes+1))
 	expect("", subject, "repo:acme/*", "*@acme.com", "1234")
 	expect("subject", subject, "", "*", "**", "*:*/*", "*@*.*", "* *")
 	expect("", keys, public, strings.Replace(public, "[", `[{"kty": "future"},`, 1))

@@ -13,7 +13,6 @@ import (
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
 
-	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/client"
 )
 
@@ -71,7 +70,7 @@ func probe(ctx context.Context, cfg client.Config) (*session, error) {
 	var status int
 	ctx, cancel := context.WithTimeout(context.WithValue(ctx, statusKey{}, &status), probeTimeout)
 	defer cancel()
-	health, err := askHealth(ctx, c, cfg)
+	health, err := c.Health(ctx)
 	switch {
 	case err == nil:
 		return &session{c, health}, nil
@@ -81,18 +80,6 @@ func probe(ctx context.Context, cfg client.Config) (*session, error) {
 		return nil, downError{err}
 	}
 	return nil, err
-}
-
-// askHealth does not sign in by OIDC. That is left to the one client that is kept,
-// once the installation is known to be the right one.
-func askHealth(ctx context.Context, c *client.Client, cfg client.Config) (health *api.Health, err error) {
-	if cfg.OIDCTrust != "" {
-		cfg.OIDCTrust, cfg.APIKey = "", "none"
-		if c, err = client.New(cfg); err != nil {
-			return nil, err
-		}
-	}
-	return c.Health(ctx)
 }
 
 // unanswered reports whether a request found nobody there, as opposed to

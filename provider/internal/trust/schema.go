@@ -16,8 +16,8 @@ import (
 )
 
 func kind() lifecycle.Kind {
-	required := func(description string) schema.Attribute {
-		return schema.StringAttribute{Required: true, MarkdownDescription: description, Validators: check.NotEmpty()}
+	required := func(description string, rule func(string) error) schema.Attribute {
+		return schema.StringAttribute{Required: true, MarkdownDescription: description, Validators: check.Text("must suit an OIDC trust", rule)}
 	}
 	return lifecycle.Kind{
 		Type:        "ingle_oidc_trust",
@@ -25,9 +25,9 @@ func kind() lifecycle.Kind {
 		Description: "Says which OIDC tokens can sign in as a principal, so that a pipeline needs no stored key.",
 		Attributes: principal.With("trust", map[string]schema.Attribute{
 			"role":     principal.Role(),
-			"issuer":   required("An https URL, which must equal a token's `iss`."),
-			"audience": required("It must be among a token's `aud`."),
-			"subject":  required("A pattern that a token's `sub` must match. `*` stands for any text."),
+			"issuer":   required("An https URL, which must equal a token's `iss`.", api.CheckIssuer),
+			"audience": required("It must be among a token's `aud`.", api.CheckAudience),
+			"subject":  required("A pattern that a token's `sub` must match. `*` stands for any text.", api.CheckSubject),
 			"claims": zero.Map(schema.MapAttribute{
 				ElementType:         types.StringType,
 				MarkdownDescription: "Maps the name of another claim to a pattern that it must match.",
@@ -40,8 +40,8 @@ func kind() lifecycle.Kind {
 			},
 			"session_seconds": schema.Int64Attribute{
 				Optional:            true,
-				MarkdownDescription: fmt.Sprintf("How long a sign-in lasts, at most %d. Defaults to %d.", api.MaxSessionSeconds, api.DefaultSessionSeconds),
-				Validators:          check.Between(1, api.MaxSessionSeconds),
+				MarkdownDescription: fmt.Sprintf("How long a sign-in lasts, from %d to %d. Defaults to %d.", api.MinTrustSessionSeconds, api.MaxSessionSeconds, api.DefaultSessionSeconds),
+				Validators:          check.Between(api.MinTrustSessionSeconds, api.MaxSessionSeconds),
 			},
 		}),
 	}
