@@ -67,7 +67,7 @@ func (d dataDir) capture(ctx context.Context, opts BackupOptions, m *backup.Mani
 	defer unlock()
 	path := d.path(".backup.db")
 	remove := func() error { return errors.Join(os.RemoveAll(path), os.RemoveAll(path+"-journal")) }
-	defer remove() //nolint:errcheck // the next backup tries again
+	defer func() { _ = remove() }() // the next backup tries again
 	m.CreatedAt = store.Now()
 	if err = remove(); err == nil {
 		err = store.Copy(ctx, d.database(), path)

@@ -64,7 +64,7 @@ func Restore(ctx context.Context, opts RestoreOptions, archive io.Reader) (*Rest
 	if err := errors.Join(os.RemoveAll(string(r.stage)), os.Mkdir(string(r.stage), 0o700)); err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(string(r.stage))
+	defer func() { _ = os.RemoveAll(string(r.stage)) }() // the next restore tries again
 	m, err := backup.Extract(ctx, archive, opts.Identities, string(r.stage))
 	if err != nil {
 		return nil, err

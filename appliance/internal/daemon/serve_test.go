@@ -33,14 +33,16 @@ func serving(t *testing.T, opts Options, hangups chan os.Signal) *servers {
 }
 
 // get returns once the answer's header has come.
-func get(t *testing.T, ctx context.Context, socket *socket, path string) *http.Response {
+func get(t *testing.T, socket *socket, path string) *http.Response {
 	t.Helper()
-	return harness.Must(http.DefaultClient.Do(harness.Must(http.NewRequestWithContext(ctx, http.MethodGet, socket.url()+path, nil))(t)))(t)
+	resp, err := http.DefaultClient.Do(harness.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, socket.url()+path, nil))(t))
+	harness.Check(t, err)
+	return resp
 }
 
 func answerTo(t *testing.T, socket *socket, path string) string {
 	t.Helper()
-	resp := get(t, t.Context(), socket, path)
+	resp := get(t, socket, path)
 	defer resp.Body.Close()
 	return resp.Status + " " + resp.Header.Get(api.HeaderInstallation) + " " + string(harness.Must(io.ReadAll(resp.Body))(t))
 }
@@ -80,7 +82,7 @@ func TestAStopWaitsOnlyForWhatEndsByItself(t *testing.T) {
 	} {
 		s := serving(t, Options{}, nil)
 		s.open("ours", http.HandlerFunc(hang), nil)
-		resp := get(t, t.Context(), s.sockets.all[0], path)
+		resp := get(t, s.sockets.all[0], path)
 		s.shut()
 		if waits {
 			brief, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
@@ -101,7 +103,7 @@ func TestASecondSignalEndsTheGrace(t *testing.T) {
 	defer signal.Stop(ours)
 	s := serving(t, Options{}, nil)
 	s.open("ours", http.HandlerFunc(hang), nil)
-	defer get(t, t.Context(), s.sockets.all[0], "/v1/slow").Body.Close()
+	defer get(t, s.sockets.all[0], "/v1/slow").Body.Close()
 	var ended atomic.Bool
 	go func() { s.finishRequests(time.Hour); ended.Store(true) }()
 	harness.Eventually(t, "the grace has ended", func() bool {

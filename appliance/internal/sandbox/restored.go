@@ -97,7 +97,7 @@ func (s *Service) rejoin(ctx context.Context, r *store.Sandbox, shelf aside.Shel
 
 // rewrite changes a restored record, and starts its clocks afresh.
 func (s *Service) rewrite(ctx context.Context, r *store.Sandbox, change func(*store.Sandbox)) error {
-	edit := func(r *store.Sandbox) error {
+	edit := func(r *store.Sandbox) {
 		before := *r
 		// It may have been done since, and the user may have built on it.
 		if tasks := left(r); slices.ContainsFunc(tasks, task.changesDisk) && r.Preparation.Failure == nil {
@@ -111,14 +111,14 @@ func (s *Service) rewrite(ctx context.Context, r *store.Sandbox, change func(*st
 		change(r)
 		followState(before.State, r)
 		s.Rates.stamp(&before, r, store.Now())
-		return nil
 	}
-	_, err := s.Store.Sandboxes.Update(ctx, r.TeamID, r.ID, edit)
+	_, err := s.Store.Sandboxes.Update(ctx, r.TeamID, r.ID, func(next *store.Sandbox) error { edit(next); return nil })
 	if api.HasCode(err, api.CodeQuotaExceeded) {
 		// Its disk has grown under a quota that was raised since. A boot shrinks no disk.
 		_, err = s.Store.Sandboxes.Update(ctx, r.TeamID, r.ID, func(next *store.Sandbox) error {
-			defer func() { next.Size.DiskMiB = r.Size.DiskMiB }()
-			return edit(next)
+			edit(next)
+			next.Size.DiskMiB = r.Size.DiskMiB
+			return nil
 		})
 	}
 	return err

@@ -37,7 +37,8 @@ func TestOperations(t *testing.T) {
 func (a operated) monitor(t *testing.T, path string) (status int, body string) {
 	t.Helper()
 	urls := regexp.MustCompile(`msg=metrics url=(\S+)/metrics`).FindAllStringSubmatch(a.Log(), -1)
-	resp := must(http.DefaultClient.Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, urls[len(urls)-1][1]+path, nil))(t)))(t)
+	resp, err := http.DefaultClient.Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, urls[len(urls)-1][1]+path, nil))(t))
+	check(t, err)
 	defer resp.Body.Close()
 	return resp.StatusCode, string(must(io.ReadAll(resp.Body))(t))
 }
