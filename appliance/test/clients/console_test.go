@@ -59,9 +59,10 @@ func consoleObjects(t *testing.T, a *harness.Appliance) {
 	finish := sync.OnceFunc(func() { close(finished) })
 	t.Cleanup(finish)
 	harness.Serve(t, harness.Packages, func(_ http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/finish" {
+		switch r.URL.Path {
+		case "/finish":
 			finish()
-		} else if r.URL.Path == "/wait" {
+		case "/wait":
 			<-finished
 		}
 	})
