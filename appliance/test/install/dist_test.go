@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -114,3 +115,17 @@ func TestDistRefusesBadInput(t *testing.T) {
 	}
 	s.run(t, `test ! -e dist`)
 }
+
+// The zips for other systems take minutes to compile. What breaks them is an import of the host's packages.
+func TestClientsImportNothingOfTheHost(t *testing.T) {
+	t.Parallel()
+	s := newBuilder(t)
+	for _, system := range []string{"darwin", "windows"} {
+		imports := s.run(t, `cd "$1" && CGO_ENABLED=0 GOOS=$2 go list -deps -f '{{range .Imports}}{{println $.ImportPath "imports" .}}{{end}}' ./appliance/cmd/ingle ./provider/cmd/...`, checkout(), system)
+		for _, line := range importOfTheHost.FindAllString(imports, -1) {
+			t.Errorf("on %s, %s", system, line)
+		}
+	}
+}
+
+var importOfTheHost = regexp.MustCompile(`(?m)^.* imports .*/appliance/internal/(auth|store|vmm|network|sparse)$`)
