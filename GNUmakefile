@@ -61,12 +61,14 @@ uninstall:
 	@.dev/install.sh --uninstall
 
 lint:
-	@$(SETUP) linter terraform python node
+	@$(SETUP) linter shellcheck terraform python node
 	golangci-lint run ./...
 	go vet -tags long ./...
 	"$$(command -v terraform || command -v tofu)" fmt -check -diff -recursive .
 	provider/gendocs.sh --check
 	$(call each_sdk,lint)
+	appliance/internal/console/check.sh
+	shellcheck --external-sources --severity=warning $$(git grep -lE '^#!.*(bash|/sh)$$' -- ':!*.go' ':!*.tftpl' ':!*.tf' ':!*.md')
 
 docs:
 	@$(SETUP) terraform

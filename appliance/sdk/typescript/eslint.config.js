@@ -1,11 +1,11 @@
-// Covers all of the project's JavaScript and TypeScript. Paths start at the project's root.
+// Covers the project's JavaScript and TypeScript, but for the console, which has its own. Paths start at the project's root.
 import js from "@eslint/js";
 import { defineConfig, globalIgnores } from "eslint/config";
 import globals from "globals";
 import typescript from "typescript-eslint";
 
 export default defineConfig(
-  globalIgnores(["bin/", "dist/", "**/.*/", "appliance/sdk/typescript/build/"]),
+  globalIgnores(["bin/", "dist/", "**/.*/", "appliance/sdk/typescript/build/", "appliance/internal/console/"]),
   js.configs.recommended,
   { languageOptions: { globals: globals.node }, rules: { eqeqeq: "error", "prefer-const": "error" } },
   // These also hold code that runs in a page.
