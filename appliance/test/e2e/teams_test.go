@@ -89,7 +89,8 @@ func TestADeletedTeamLeavesOnlyItsTrail(t *testing.T) {
 
 	vendors := must(http.NewRequestWithContext(ctx, http.MethodGet, a.Endpoint+"/secrets", nil))(t)
 	vendors.Header = http.Header{"X-Api-Key": {a.APIKey}, api.HeaderTeam: {team.Name}}
-	listed := must(http.DefaultClient.Do(vendors))(t)
+	listed, err := http.DefaultClient.Do(vendors)
+	check(t, err)
 	defer listed.Body.Close()
 	contains(t, "the team's secrets, by a route that is translated", string(must(io.ReadAll(listed.Body))(t)), secret.ID)
 
