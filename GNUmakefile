@@ -4,6 +4,8 @@ export VERSION ?= 0.1.0
 export INGLE_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ingle
 export PATH := $(INGLE_CACHE)/bin:$(PATH):/usr/sbin:/sbin
 export CGO_ENABLED := 0
+# Packages are built this way, and all else is too so as to share their compiled code.
+export GOFLAGS += -trimpath -buildvcs=false
 export CHECKPOINT_DISABLE := 1
 
 SETUP := .dev/setup.sh

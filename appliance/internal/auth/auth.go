@@ -6,7 +6,6 @@ package auth
 import (
 	"context"
 	"crypto/rand"
-	"net/http"
 	"strings"
 	"time"
 
@@ -26,15 +25,6 @@ func NewToken(prefix string, expiry time.Time) (api.SecretValue, store.Token) {
 // Holds reports whether text has a credential of the API in it, by the look of it.
 func Holds(text string) bool {
 	return strings.Contains(text, api.KeyPrefix) || strings.Contains(text, tokenPrefix) || strings.Contains(text, sessionPrefix)
-}
-
-// Bearer returns a request's key, session or token, if it has one.
-func Bearer(r *http.Request) string {
-	scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return ""
-	}
-	return strings.TrimSpace(key)
 }
 
 // Digest returns what is stored of a key, a session or a token.

@@ -15,7 +15,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/ingle-sh/ingle/appliance/api"
-	"github.com/ingle-sh/ingle/appliance/internal/auth"
+	"github.com/ingle-sh/ingle/appliance/internal/bearer"
 	"github.com/ingle-sh/ingle/appliance/internal/inprocess"
 	"github.com/ingle-sh/ingle/guest/earlyreply"
 )
@@ -68,7 +68,7 @@ func (e *endpoint) serve(w http.ResponseWriter, r *http.Request) error {
 	if e.origins.Check(r) != nil {
 		return api.Errorf(api.CodeForbidden, "a web page of another origin cannot use %s; connect from a program", route)
 	}
-	key := auth.Bearer(r)
+	key := bearer.Of(r)
 	if key == "" {
 		return api.Errorf(api.CodeUnauthorized, "send an API key or a sandbox's token in the header Authorization: Bearer KEY")
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/auth"
+	"github.com/ingle-sh/ingle/appliance/internal/bearer"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
@@ -59,7 +60,7 @@ func (a access) admits(caller store.Caller) error {
 
 // identify returns a request's caller, in the team that it asks for.
 func (s *server) identify(ctx context.Context, r route, req *http.Request) (store.Caller, error) {
-	caller, err := auth.Authenticate(ctx, s.Store, auth.Bearer(req))
+	caller, err := auth.Authenticate(ctx, s.Store, bearer.Of(req))
 	ref := req.Header.Get(api.HeaderTeam)
 	if err != nil || ref == "" {
 		return caller, err
@@ -134,7 +135,7 @@ func (s *server) whileAuthorized(r route, c call) error {
 	// Echo reuses its context for another request, so the check holds no part of that.
 	req, ref, team, role := c.Request(), c.ref, c.team, c.caller.Role
 	ctx, cancel := auth.While(c.ctx, func(ctx context.Context) error {
-		caller, err := auth.Authenticate(ctx, s.Store, auth.Bearer(req))
+		caller, err := auth.Authenticate(ctx, s.Store, bearer.Of(req))
 		if err != nil {
 			return err
 		}
