@@ -21,7 +21,9 @@ type note struct {
 	GuestID     string       `json:"guest_id,omitempty"`
 	MemorySaved bool         `json:"memory_saved,omitempty"`
 	AgentKeys   []string     `json:"agent_keys,omitempty"`
+	Unflushed   bool         `json:"unflushed,omitempty"`
 	// An old value of one of these could have the sandbox deleted.
+	Wakes                    bool `json:"wakes,omitempty"`
 	DeletionProtection       bool `json:"deletion_protection,omitempty"`
 	DeleteAfterPausedSeconds int  `json:"delete_after_paused_seconds,omitempty"`
 }
@@ -33,6 +35,7 @@ func noteOf(r *store.Sandbox) []byte {
 	}
 	n := note{
 		Format: noteFormat, Origin: r.Origin, Size: r.Size, Epoch: r.Epoch, GuestID: r.GuestID, MemorySaved: r.MemorySaved,
+		Unflushed: r.MemorySaved && r.Unflushed, Wakes: !r.WakeAt.IsZero(),
 		DeletionProtection: r.Controls.DeletionProtection, DeleteAfterPausedSeconds: r.Controls.DeleteAfterPausedSeconds,
 	}
 	if !r.MemorySaved {
@@ -45,6 +48,7 @@ func noteOf(r *store.Sandbox) []byte {
 func (n note) apply(r *store.Sandbox) {
 	r.Origin, r.Size, r.Epoch, r.GuestID, r.MemorySaved, r.AgentKeys = n.Origin, n.Size, max(r.Epoch, n.Epoch), n.GuestID, n.MemorySaved, n.AgentKeys
 	r.Controls.DeletionProtection, r.Controls.DeleteAfterPausedSeconds = n.DeletionProtection, n.DeleteAfterPausedSeconds
+	r.Unflushed, r.WakeAt = n.Unflushed, when(n.Wakes, store.Now())
 }
 
 // notePaused is for a save that no write of a record follows.
@@ -55,9 +59,11 @@ func (n note) notePaused(home snapshot.Home) error {
 }
 
 // keepNote follows a write of the record. Only a restore reads the note, so a
-// full disk that refuses it does not fail the change.
-func (o *owner) keepNote(before *store.Sandbox) {
-	if next := noteOf(o.record); next != nil && !bytes.Equal(next, noteOf(before)) {
+// full disk that refuses it does not fail the change. The next write makes up
+// for that, and for a crash between the two.
+func (o *owner) keepNote() {
+	var kept json.RawMessage
+	if next := noteOf(o.record); next != nil && (o.home.ReadNote(&kept) != nil || !bytes.Equal(next, kept)) {
 		if err := o.home.WriteNote(next); err != nil {
 			o.Log.Warn("a sandbox's files have no note for a restore", "sandbox", o.record.Name, "cause", err)
 		}

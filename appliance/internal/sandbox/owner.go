@@ -73,7 +73,7 @@ func (o *owner) save(ctx context.Context, change func(*store.Sandbox)) error {
 	}
 	before := o.record
 	o.record = saved
-	o.keepNote(before)
+	o.keepNote()
 	o.auditState(ctx, before)
 	o.capacity.follow(saved)
 	o.steerPreparer(before)

@@ -140,7 +140,8 @@ func (s *Service) pauseStranger(ctx context.Context, id string) error {
 	}
 	ctx = context.WithoutCancel(ctx)
 	if err = m.Continue(ctx); err == nil {
-		_ = m.Flush(ctx) // the saved memory has what it does not flush
+		// Its user did not pause it, so it runs on if a later restore takes it back.
+		n.Unflushed, n.Wakes = m.Flush(ctx) != nil, true
 		err = m.Stage(ctx)
 	}
 	if stopErr := m.Stop(); err != nil || stopErr != nil {
