@@ -154,7 +154,9 @@ func endless(r *http.Request) bool {
 	}
 	query := r.URL.Query()
 	follows, _ := strconv.ParseBool(query.Get("follow"))
-	return follows || r.Header.Get("Upgrade") != "" || strings.Contains(r.Header.Get("Accept"), "text/event-stream") ||
+	// Java's client and curl --http2 offer h2c with any request, and are answered without it.
+	upgrade := r.Header.Get("Upgrade")
+	return follows || upgrade != "" && upgrade != "h2c" || strings.Contains(r.Header.Get("Accept"), "text/event-stream") ||
 		query.Has("wait") && oneCommand.MatchString(r.URL.Path) || compatLog.MatchString(r.URL.Path)
 }
 

@@ -60,8 +60,11 @@ func TestCheckNamesTheSettingThatIsWrong(t *testing.T) {
 	good := Options{Listen: ":7070", OnStop: "auto", Log: LogOptions{Format: "text"}, Audit: audit.DefaultLimits}
 	good.VMM, good.DataDir = "auto", "/data"
 	harness.Check(t, Check(good))
-	missing := filepath.Join(t.TempDir(), "missing")
+	missing, other := filepath.Join(t.TempDir(), "missing"), certificateFor(t, "*.b.test")
 	for flag, spoil := range map[string]func(*Options){
+		"--preview-tls-cert-file": func(o *Options) {
+			o.Previews = PreviewOptions{URL: "https://*.a.test", TLSCertFile: other, TLSKeyFile: other}
+		},
 		"--listen":          func(o *Options) { o.Listen = "" },
 		"--metrics-listen":  func(o *Options) { o.MetricsListen = "9070" },
 		"--tls-name":        func(o *Options) { o.TLSNames = []string{"a.test b.test"} },

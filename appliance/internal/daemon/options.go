@@ -27,11 +27,16 @@ func Check(opts Options) error {
 	if err := opts.check(); err != nil {
 		return err
 	}
-	for flag, pair := range map[string][2]string{
-		"--tls-cert-file": {opts.TLSCertFile, opts.TLSKeyFile}, "--preview-tls-cert-file": {opts.Previews.TLSCertFile, opts.Previews.TLSKeyFile},
-	} {
-		if _, err := reread(nil, pair[0], pair[1], "", time.Now()); pair[0] != "" && err != nil {
-			return fmt.Errorf("%s: %w", flag, err)
+	if _, err := reread(nil, opts.TLSCertFile, opts.TLSKeyFile, "", time.Now()); opts.TLSCertFile != "" && err != nil {
+		return fmt.Errorf("--tls-cert-file: %w", err)
+	}
+	if p := opts.Previews; p.TLSCertFile != "" {
+		site, err := preview.ParseSite(cmp.Or(p.URL, "https://*.localhost"))
+		if err == nil {
+			_, err = reread(nil, p.TLSCertFile, p.TLSKeyFile, site.Wildcard(), time.Now())
+		}
+		if err != nil {
+			return fmt.Errorf("--preview-tls-cert-file: %w", err)
 		}
 	}
 	if _, err := keyring.Load(opts.MasterKeyFile); opts.MasterKeyFile != "" && err != nil {

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -94,6 +95,14 @@ func TestAStopWaitsOnlyForWhatEndsByItself(t *testing.T) {
 		harness.Equal(t, "drained of "+path, s.drain(patient), true)
 		cancel()
 		_ = resp.Body.Close()
+	}
+}
+
+func TestAnOfferOfHTTP2IsNoTunnel(t *testing.T) {
+	for protocol, want := range map[string]bool{"h2c": false, "websocket": true} {
+		r := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/v1/sandboxes/a/files?path=/a", nil)
+		r.Header.Set("Upgrade", protocol)
+		harness.Equal(t, "endless with "+protocol, endless(r), want)
 	}
 }
 
