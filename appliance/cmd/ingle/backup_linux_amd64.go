@@ -89,6 +89,7 @@ func restoreCommand() *cobra.Command {
 				return err
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "Restored the backup of %s. What it replaced is in %s\n"+
+				"Owners, egress rules and secrets are as they were then, even those changed or deleted since; apply your configuration again.\n"+
 				"Start the appliance. Its log then names what it sets aside, and what lacks its files.\n", done.CreatedAt.Format(time.RFC3339), done.Aside)
 			for _, warning := range done.Warnings {
 				fmt.Fprintln(cmd.ErrOrStderr(), warning)

@@ -17,6 +17,18 @@ const shelves = "set-aside"
 // Shelf is where one restore puts things. It mirrors the data directory.
 type Shelf struct{ DataDir, Name string }
 
+// All returns a data directory's shelves, newest first.
+func All(dataDir string) (all []Shelf, err error) {
+	entries, err := os.ReadDir(filepath.Join(dataDir, shelves))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, entry := range slices.Backward(entries) {
+		all = append(all, Shelf{dataDir, entry.Name()})
+	}
+	return all, err
+}
+
 // Dir returns the shelf's directory.
 func (s Shelf) Dir() string { return filepath.Join(s.DataDir, shelves, s.Name) }
 
@@ -52,12 +64,12 @@ func (s Shelf) Find(path string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	all, err := os.ReadDir(filepath.Dir(s.Dir()))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	all, err := All(s.DataDir)
+	if err != nil {
 		return false, err
 	}
-	for _, shelf := range slices.Backward(all) {
-		place := filepath.Join(Shelf{s.DataDir, shelf.Name()}.Dir(), name)
+	for _, shelf := range all {
+		place := filepath.Join(shelf.Dir(), name)
 		if _, err := os.Lstat(place); err == nil {
 			return true, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), atomicfile.Rename(place, path))
 		}

@@ -65,7 +65,7 @@ func (d dataDir) capture(ctx context.Context, opts BackupOptions, m *backup.Mani
 		return nil, err
 	}
 	defer unlock()
-	path := d.path(".backup.db")
+	path := d.backupCopy()
 	remove := func() error { return errors.Join(os.RemoveAll(path), os.RemoveAll(path+"-journal")) }
 	defer func() { _ = remove() }() // the next backup tries again
 	m.CreatedAt = store.Now()

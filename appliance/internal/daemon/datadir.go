@@ -37,6 +37,8 @@ func (d dataDir) caCert() string          { return d.path("ca.pem") }
 func (d dataDir) caKey() string           { return d.path("ca.key") }
 func (d dataDir) vmmChoice() string       { return d.path("vmm") }
 func (d dataDir) restored() string        { return d.path("restored") }
+func (d dataDir) restoreStage() string    { return d.path(".restore") }
+func (d dataDir) backupCopy() string      { return d.path(".backup.db") }
 func (d dataDir) upgradeBackup() string   { return d.path("before-upgrade.backup") }
 func (d dataDir) guests() string          { return d.path("guests") }
 func (d dataDir) templates() string       { return d.path("templates") }
@@ -62,6 +64,10 @@ func openDataDir(path string) (dir dataDir, unlock func(), err error) {
 	}
 	if err == nil {
 		err = dir.prepare()
+	}
+	if err == nil {
+		// A restore that was killed leaves its backup there, decrypted and with the master key.
+		err = os.RemoveAll(dir.restoreStage())
 	}
 	if err != nil {
 		unlock()

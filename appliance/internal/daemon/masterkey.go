@@ -129,7 +129,7 @@ func (m *MasterKeys) Drop(ctx context.Context, file *keyring.File) (*keyring.Fil
 
 // scrub leaves nothing of the appliance's own under an old key.
 func (m *MasterKeys) scrub(ctx context.Context) error {
-	return errors.Join(m.db.Scrub(ctx), os.RemoveAll(m.dir.upgradeBackup()))
+	return errors.Join(m.db.Scrub(ctx), os.RemoveAll(m.dir.upgradeBackup()), os.RemoveAll(m.dir.backupCopy()))
 }
 
 func (m *MasterKeys) onlyUnder(ctx context.Context, ids []string, advice string) error {

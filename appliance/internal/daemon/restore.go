@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -44,6 +43,7 @@ type restoration struct {
 	RestoreOptions
 	Restored
 	dir, stage dataDir
+	shelf      aside.Shelf
 	// newKey is to be written to keyPath.
 	newKey  *keyring.File
 	keyPath string
@@ -60,11 +60,11 @@ func Restore(ctx context.Context, opts RestoreOptions, archive io.Reader) (*Rest
 		return nil, err
 	}
 	defer unlock()
-	r := &restoration{RestoreOptions: opts, dir: dir, stage: dataDir(dir.path(".restore"))}
-	if err := errors.Join(os.RemoveAll(string(r.stage)), os.Mkdir(string(r.stage), 0o700)); err != nil {
+	r := &restoration{RestoreOptions: opts, dir: dir, stage: dataDir(dir.restoreStage())}
+	if err := os.Mkdir(string(r.stage), 0o700); err != nil {
 		return nil, err
 	}
-	defer func() { _ = os.RemoveAll(string(r.stage)) }() // the next restore tries again
+	defer func() { _ = os.RemoveAll(string(r.stage)) }() // openDataDir tries again
 	m, err := backup.Extract(ctx, archive, opts.Identities, string(r.stage))
 	if err != nil {
 		return nil, err
@@ -92,7 +92,11 @@ func (r *restoration) prepare(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("the backup has no usable database: %w", err)
 	}
-	replaced, unread := store.Inspect(ctx, r.dir.database())
+	last, err := r.chooseShelf()
+	if err != nil {
+		return err
+	}
+	replaced, unread := store.Inspect(ctx, last)
 	if unread == nil && replaced.InstallationID != staged.InstallationID {
 		return fmt.Errorf("%s belongs to installation %s, and the backup to %s; move that directory away, or choose an empty --data-dir",
 			r.dir, replaced.InstallationID, staged.InstallationID)
@@ -105,8 +109,15 @@ func (r *restoration) prepare(ctx context.Context) (err error) {
 	if err := errors.Join(db.Rejoin(ctx), r.settleMasterKey(ctx, db, staged.MasterKeyID)); err != nil {
 		return err
 	}
-	if unread != nil || db.KeepRevocations(ctx, r.dir.database()) != nil {
-		r.warn("There was no readable database to learn from, so keys, trusts, grants and principals that were ended after the backup may work again. End them again.")
+	earlier, err := r.dir.replacedDatabases(ctx, staged.InstallationID)
+	if err != nil {
+		return err
+	}
+	if unread != nil {
+		last = ""
+	}
+	if db.KeepRevocations(ctx, last, earlier) != nil || unread != nil {
+		r.warn("There was no readable database to learn from, so keys, trusts, grants, previews and principals that were ended after the backup may work again. End them again.")
 	}
 	key, _ := os.ReadFile(r.dir.apiKey()) // it may be kept elsewhere
 	if _, err := auth.Authenticate(ctx, db, strings.TrimSpace(string(key))); err != nil {
@@ -114,6 +125,39 @@ func (r *restoration) prepare(ctx context.Context) (err error) {
 	}
 	// This also leaves all of it in the one file.
 	return db.Scrub(ctx)
+}
+
+// chooseShelf returns the database that is to be replaced. After a restore that
+// was interrupted, that is on the shelf that it had begun, and this one goes on with it.
+func (r *restoration) chooseShelf() (database string, err error) {
+	r.shelf = aside.Shelf{DataDir: string(r.dir), Name: time.Now().UTC().Format("20060102T150405.000Z")}
+	begun, unmarked := r.dir.markedShelf()
+	if _, err := os.Lstat(r.dir.database()); unmarked != nil || !errors.Is(err, fs.ErrNotExist) {
+		return r.dir.database(), nil //nolint:nilerr // Inspect finds what is wrong with it
+	}
+	r.shelf = begun
+	return dataDir(begun.Dir()).database(), r.shelveDatabase()
+}
+
+func (r *restoration) shelveDatabase() error {
+	for _, suffix := range []string{"", "-wal", "-shm", "-journal"} {
+		if err := r.shelf.Put(r.dir.database() + suffix); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// replacedDatabases returns those of an installation that restores have set aside, newest first.
+func (d dataDir) replacedDatabases(ctx context.Context, installation string) (paths []string, err error) {
+	shelves, err := aside.All(string(d))
+	for _, shelf := range shelves {
+		path := dataDir(shelf.Dir()).database()
+		if summary, err := store.Inspect(ctx, path); err == nil && summary.InstallationID == installation {
+			paths = append(paths, path)
+		}
+	}
+	return paths, err
 }
 
 // settleMasterKey moves the values under the host's master key if it has one, so
@@ -167,10 +211,9 @@ func loadIfThere(path string) (*keyring.File, error) {
 // commit swaps the files. The database goes first and comes last, and no appliance
 // starts between the two, so a restore that is killed can be run again.
 func (r *restoration) commit() error {
-	shelf := aside.Shelf{DataDir: string(r.dir), Name: time.Now().UTC().Format("20060102T150405.000Z")}
-	r.Aside = shelf.Dir()
+	r.Aside = r.shelf.Dir()
 	// With this, `ingle backup` takes the shelf for a data directory.
-	format, err := shelf.Place(r.dir.format())
+	format, err := r.shelf.Place(r.dir.format())
 	if err == nil {
 		err = atomicfile.Write(format, []byte(dataFormat+"\n"), 0o644)
 	}
@@ -178,22 +221,20 @@ func (r *restoration) commit() error {
 		err = r.newKey.Create(r.keyPath)
 	}
 	if err == nil {
-		err = atomicfile.Write(r.dir.restored(), []byte(shelf.Name+"\n"), 0o600)
+		err = atomicfile.Write(r.dir.restored(), []byte(r.shelf.Name+"\n"), 0o600)
 	}
-	for _, suffix := range []string{"", "-wal", "-shm", "-journal"} {
-		if err == nil {
-			err = shelf.Put(r.dir.database() + suffix)
-		}
+	if err == nil {
+		err = r.shelveDatabase()
 	}
 	for _, name := range append(smallFiles(), databaseFile) {
 		if _, held := r.Files[name]; held && err == nil {
-			err = r.install(name, shelf)
+			err = r.install(name)
 		}
 	}
 	return err
 }
 
-func (r *restoration) install(name string, shelf aside.Shelf) error {
+func (r *restoration) install(name string) error {
 	from, to := r.stage.path(name), r.dir.path(name)
 	if _, err := os.Stat(to); err == nil && to == r.dir.vmmChoice() {
 		return nil // the host's own choice is that of its VMs
@@ -203,42 +244,11 @@ func (r *restoration) install(name string, shelf aside.Shelf) error {
 			return err
 		}
 	}
-	if err := shelf.Put(to); err != nil {
-		return err
+	// An interrupted restore may have put the original there already.
+	if _, err := os.Lstat(dataDir(r.Aside).path(name)); err != nil {
+		if err := r.shelf.Put(to); err != nil {
+			return err
+		}
 	}
 	return atomicfile.Rename(from, to)
-}
-
-// checkDatabase refuses to begin a new installation where one has lost its
-// database, since a start removes what its database does not know.
-func (d dataDir) checkDatabase() error {
-	if info, err := os.Stat(d.database()); err == nil && info.Size() > 0 {
-		return nil
-	}
-	if _, err := os.Stat(d.restored()); err == nil {
-		return fmt.Errorf("a restore into %s was interrupted; run `ingle restore` again", d)
-	}
-	for _, sub := range []string{d.sandboxes(), d.snapshots(), d.templates()} {
-		if entries, _ := os.ReadDir(sub); len(entries) > 0 { // prepare has made them
-			return fmt.Errorf("%s is missing or empty, yet the directory holds %s; run `ingle restore`, or choose an empty --data-dir", d.database(), filepath.Base(sub))
-		}
-	}
-	return nil
-}
-
-// finishRestore runs steps if the database has been restored since they last succeeded.
-func (d dataDir) finishRestore(ctx context.Context, steps ...func(context.Context, aside.Shelf) error) error {
-	name, err := os.ReadFile(d.restored())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	for _, step := range steps {
-		if err == nil {
-			err = step(ctx, aside.Shelf{DataDir: string(d), Name: strings.TrimSpace(string(name))})
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("finish the restore: %w", err)
-	}
-	return errors.Join(os.Remove(d.restored()), atomicfile.SyncDir(string(d)))
 }

@@ -72,32 +72,3 @@ func (s *Store) Rejoin(ctx context.Context) error {
 		return err
 	})
 }
-
-// KeepRevocations takes from the database that this one replaces what must not
-// go back in time: access that has ended, and numbers that were given out.
-func (s *Store) KeepRevocations(ctx context.Context, replaced string) (err error) {
-	conn, err := s.writer.Conn(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	if _, err := conn.ExecContext(ctx, `ATTACH $1 AS replaced`, sourceOf(replaced)); err != nil {
-		return err
-	}
-	const revoked = `FROM replaced.key_digests WHERE key_id NOT IN (SELECT id FROM replaced.keys)`
-	// Each statement is right without the others, so a damaged table spoils only its own.
-	for _, statement := range []string{
-		`DELETE FROM main.keys WHERE id IN (SELECT key_id ` + revoked + `)`,
-		`UPDATE main.principals SET disabled = TRUE WHERE id IN (SELECT id FROM replaced.principals WHERE disabled)`,
-		`DELETE FROM main.oidc_trusts WHERE id NOT IN (SELECT id FROM replaced.oidc_trusts)`,
-		`DELETE FROM main.grants WHERE id NOT IN (SELECT id FROM replaced.grants)`,
-		`INSERT INTO main.key_digests SELECT sha256, team_id, key_id ` + revoked + ` AND team_id IN (SELECT id FROM main.teams) ON CONFLICT DO NOTHING`,
-		`UPDATE main.teams SET last_audit_id = r.last_audit_id FROM replaced.teams r WHERE r.id = teams.id AND r.last_audit_id > teams.last_audit_id`,
-		`REPLACE INTO main.dns_names SELECT sandbox_id, address, name FROM replaced.dns_names WHERE sandbox_id IN (SELECT id FROM main.sandboxes)`,
-		`DETACH replaced`,
-	} {
-		_, failure := conn.ExecContext(ctx, statement)
-		err = errors.Join(err, failure)
-	}
-	return err
-}
