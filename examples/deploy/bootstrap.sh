@@ -52,6 +52,7 @@ download() {
 get() {
 	local status=0
 	$etc/cloud get "$1" >"$tmp/$1" || status=$?
+	chmod 600 "$tmp/$1"
 	if ((status == 3)); then : >"$tmp/$1"; else ((status == 0)) && [[ -s $tmp/$1 ]]; fi
 }
 get_value() { get "$1" && [[ -s $tmp/$1 ]]; }

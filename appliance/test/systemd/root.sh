@@ -18,6 +18,8 @@ rm -f apt/sources.list apt/sources.list.d/* resolv.conf
 echo lab >hostname
 od -An -N16 -tx1 /dev/urandom | tr -d " " >machine-id
 echo '/dev/disk/by-id/virtio-cloud /srv/cloud ext4 defaults' >fstab
+# On a busy machine, udev can take longer than the usual 90 s.
+printf '[Manager]\nDefaultDeviceTimeoutSec=5min\n' >>systemd/system.conf
 
 cd systemd/system
 for unit in {apt-daily,apt-daily-upgrade,dpkg-db-backup,e2scrub_all,fstrim}.timer getty.target serial-getty@.service \

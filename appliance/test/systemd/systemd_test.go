@@ -199,7 +199,7 @@ func (d *deployment) rebootHost(t *testing.T) {
 func (d *deployment) refuseMasterKeys(t *testing.T) {
 	const secret = "/srv/cloud/secrets/master-key"
 	d.refuses(t, "mv "+secret+" /root; "+bootstrap, "the volume has a database, but the secret master-key has no value")
-	d.refuses(t, "ingle master-key generate "+secret+"; "+bootstrap, "does not open the volume's database")
+	d.refuses(t, "ingle master-key generate "+secret+"; "+bootstrap, "this key file does not open the database")
 	d.sh(t, "mv /root/master-key "+secret)
 }
 
