@@ -22,7 +22,7 @@ const markup = `<script>alert(1)</script><img src=x onerror=alert(2)>`
 // set to a directory, it leaves a picture of each page there, and the README's.
 func TestConsole(t *testing.T) {
 	t.Parallel()
-	a := harness.Start(t)
+	a := harness.Start(t, "--cost-per-vcpu-hour", "0.5", "--cost-per-gib-hour", "2")
 	given := consoleKeys(t, a)
 	given["markup"] = markup
 	given["chromium"] = harness.Must(exec.LookPath("chromium"))(t)

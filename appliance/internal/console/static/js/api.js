@@ -56,7 +56,8 @@ export async function send(method, path, { query = {}, json, bytes, signal, key 
   for (const [name, value] of Object.entries(query)) if (value || value === 0) url.searchParams.set(name, String(value));
   const [bearer, team, headers] = [key ?? session.token(), session.team(), new Headers()];
   if (bearer) headers.set("Authorization", `Bearer ${bearer}`);
-  if (team) headers.set("Ingle-Team", team);
+  // A session is in no chosen team, and must end even if that team has been deleted.
+  if (team && !path.startsWith("sessions")) headers.set("Ingle-Team", team);
   if (json) headers.set("Content-Type", "application/json");
   const body = json ? JSON.stringify(json) : bytes;
 

@@ -70,7 +70,7 @@ function teamSwitch(signal, caller) {
   return h("div", { class: "team" }, h("label", { for: "team" }, "Team"), select);
 }
 
-async function signOut() {
+export async function signOut() {
   try {
     await send("DELETE", "sessions/current", { signal: AbortSignal.timeout(5000) });
     session.end("You have signed out.");

@@ -1,7 +1,7 @@
 // Starts the console, and draws it anew when the session or the place changes.
 import { get, statusOf } from "./api.js";
 import { fill, h } from "./dom.js";
-import { frame } from "./frame.js";
+import { frame, signOut } from "./frame.js";
 import { capacityPage } from "./pages/capacity.js";
 import { sandboxPage } from "./pages/sandbox.js";
 import { sandboxesPage } from "./pages/sandboxes.js";
@@ -39,7 +39,7 @@ function start(reason) {
   }, (error) => {
     // The chosen team is gone, or the caller is no longer an operator.
     if (session.team() && [403, 404].includes(statusOf(error))) session.switchTeam(null);
-    else fill(waiting, failure(error), button("Back to sign-in", () => session.end("")));
+    else fill(waiting, failure(error), button("Back to sign-in", signOut));
   });
 }
 

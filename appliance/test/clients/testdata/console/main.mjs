@@ -8,7 +8,7 @@ import * as sandbox from "./steps/sandbox.mjs";
 import * as terminal from "./steps/terminal.mjs";
 
 const steps = [
-  access.signIn, access.emptyTeam, access.signOut,
+  access.signIn, access.emptyTeam, access.signOut, access.backToSignIn,
   sandbox.pauseAndResumeByKeyboard, sandbox.timeline, sandbox.snapshotByKeyboard, sandbox.forkTree, sandbox.guestText, sandbox.networkLog,
   terminal.typing, terminal.pausedUnderIt, terminal.escapes, terminal.hangUp,
   pages.buildLog, pages.secrets, pages.capacity, pages.list, pages.outage, pages.addresses,

@@ -1,6 +1,6 @@
 // Runs a login shell as an attached command, which the appliance kills when its connection closes.
 // So no shell outlasts its page, however that ends.
-import { ApiError, jsonLines, route, send } from "../api.js";
+import { ApiError, get, jsonLines, route, send } from "../api.js";
 import { sleep } from "../tasks.js";
 
 const LOGIN_SHELL = "if command -v bash >/dev/null; then exec bash -l; fi; exec /bin/sh -l";
@@ -18,7 +18,7 @@ export class Shell {
   #unsent = new Uint8Array();
   #offset = 0;
   #writing = false;
-  #resizing = Promise.resolve();
+  #resizing = false;
   #size = { columns: 0, rows: 0 };
   #sentSize = this.#size;
   #awake = true;
@@ -70,7 +70,7 @@ export class Shell {
    */
   setAwake(awake) {
     this.#awake = awake;
-    this.resize(this.#size);
+    void this.#sendSize();
     void this.#write();
   }
 
@@ -104,13 +104,28 @@ export class Shell {
     this.#writing = false;
   }
 
-  /** @param {{ columns: number, rows: number }} json */
-  resize(json) {
-    this.#size = json;
-    if (!this.#command || !this.#awake || json === this.#sentSize) return;
-    this.#sentSize = json;
-    const request = () => send("POST", `${this.#command}/resize`, { json, signal: this.#signal });
-    // A size that does not arrive is no reason to end the shell.
-    this.#resizing = this.#resizing.then(request).then(() => {}, () => {});
+  /** @param {{ columns: number, rows: number }} size */
+  resize(size) {
+    this.#size = size;
+    void this.#sendSize();
+  }
+
+  /** Sends the latest size. It looks first, as the sandbox may have paused since the page last did. */
+  async #sendSize() {
+    if (this.#resizing || !this.#command) return;
+    this.#resizing = true;
+    try {
+      while (this.#awake && this.#size !== this.#sentSize) {
+        /** @type {Sandbox} */
+        const { state } = await get(route`sandboxes/${this.#sandbox}`, this.#signal);
+        if (state !== "running") break;
+        const json = this.#size;
+        await send("POST", `${this.#command}/resize`, { json, signal: this.#signal });
+        this.#sentSize = json;
+      }
+    } catch {
+      // That is no reason to end the shell, and the next setAwake tries again.
+    }
+    this.#resizing = false;
   }
 }

@@ -3,6 +3,14 @@ import assert from "node:assert/strict";
 
 const background = (web) => web.page.evaluate("getComputedStyle(document.body).backgroundColor");
 const stored = (web) => web.page.evaluate("JSON.stringify([{ ...sessionStorage }, { ...localStorage }, document.cookie])");
+const sessionOf = (web) => web.page.evaluate("sessionStorage.getItem('ingle.session')");
+
+async function expectEnded(web, token) {
+  await web.role("heading", "Sign in").waitFor();
+  assert.doesNotMatch(await stored(web), /ingle_session_/);
+  await assert.rejects(web.api("GET", "caller", undefined, token), /401/, "the session has outlived its sign-out");
+  await web.sees("You have signed out.");
+}
 
 export async function signIn(web) {
   const { page } = web;
@@ -54,12 +62,24 @@ export async function emptyTeam(web) {
 }
 
 export async function signOut(web) {
-  const token = await web.page.evaluate("sessionStorage.getItem('ingle.session')");
+  const token = await sessionOf(web);
+  web.excuse(/status of 404/);
+  await web.api("DELETE", "teams/research", undefined, web.keys.operator); // the chosen team
   await web.role("button", "Sign out").click();
-  await web.sees("You have signed out.");
-  assert.doesNotMatch(await stored(web), /ingle_session_/);
-  await assert.rejects(web.api("GET", "caller", undefined, token), /401/);
+  await expectEnded(web, token);
+}
+
+export async function backToSignIn(web) {
   await web.go("sandboxes");
+  web.excuse(/status of 503/);
+  await web.page.route("**/v1/caller", (route) => route.fulfill({ status: 503 }));
+  await web.page.getByLabel("API key").fill(web.keys.team_admin);
+  await web.page.keyboard.press("Enter");
+  await web.sees("answered with status 503");
+  const token = await sessionOf(web);
+  await web.role("button", "Back to sign-in").click();
+  await expectEnded(web, token);
+  await web.page.unrouteAll({ behavior: "wait" });
   await web.signIn("team_admin");
   assert.equal(await web.role("combobox", "Team").count(), 0);
 }

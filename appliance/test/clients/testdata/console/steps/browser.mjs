@@ -85,6 +85,14 @@ class Web {
     return this.page.evaluate("document.dispatchEvent(new Event('visibilitychange'))");
   }
 
+  /** Tells the page that its tab is hidden or shown, since headless Chromium never hides one. */
+  hide(hidden) {
+    return this.page.evaluate((value) => {
+      Object.defineProperty(document, "hidden", { value, configurable: true });
+      document.dispatchEvent(new Event("visibilitychange"));
+    }, hidden);
+  }
+
   role(role, name) {
     return this.page.getByRole(role, { name, exact: true });
   }

@@ -4,6 +4,12 @@ import { eventually } from "./browser.mjs";
 
 const row = (web, hasText) => web.page.getByRole("row").filter({ hasText });
 
+/** Reads a row's figures by their columns' titles. */
+const figures = (tr) => tr.evaluate(({ cells }) => Object.fromEntries([...cells].map((cell) => [cell.dataset.title, Number(cell.textContent)])));
+const near = (shown, wanted, within) => assert.ok(shown > 0 && Math.abs(shown - wanted) <= within, `the page has ${shown} for ${wanted}`);
+// At the prices that console_test.go sets.
+const costOf = (vcpuHours, gibHours) => 0.5 * vcpuHours + 2 * gibHours;
+
 export async function buildLog(web) {
   await web.role("link", "Templates").click();
   await web.sees("Building", row(web, "toolchain"));
@@ -36,6 +42,9 @@ export async function capacity(web) {
   await web.role("link", "Capacity").click();
   await web.sees(["3 sandboxes, 3 running", "3 of 20", "768 MiB of 4 GiB"]);
   await web.sees(["ada@example.com", "Total"], web.role("table", "Usage by owner"));
+  const total = await figures(row(web, "Total"));
+  near(total["GiB-hours"], total["vCPU-hours"] / 4, 0.001);
+  near(total.Cost, costOf(total["vCPU-hours"], total["GiB-hours"]), 0.002);
   await web.inspect("capacity");
 }
 
@@ -46,6 +55,8 @@ export async function list(web) {
   await web.sees(["grace@example.com", "busybox", "1 vCPU · 256 MiB"], row(web, "try-decimal"));
   await web.role("button", "Pause try-decimal").click();
   await web.sees("Paused", row(web, "try-decimal"));
+  const hours = (await web.api("GET", "sandboxes/try-decimal")).usage.run_seconds / 3600;
+  near((await figures(row(web, "try-decimal"))).Cost, costOf(hours, hours / 4), 0.0001);
   await web.inspect("sandboxes");
 
   await web.role("combobox", "State").selectOption("paused");

@@ -60,17 +60,12 @@ export async function timeline(web) {
   await web.role("checkbox", "Commands").check();
   await web.role("checkbox", "API calls").uncheck();
 
-  // Headless Chromium never hides a tab.
-  const hide = (hidden) => web.page.evaluate((value) => {
-    Object.defineProperty(document, "hidden", { value, configurable: true });
-    document.dispatchEvent(new Event("visibilitychange"));
-  }, hidden);
   await call.waitFor();
   await eventually("the trail is followed", () => web.requests(`${STREAM}?`) > 0);
-  await hide(true);
+  await web.hide(true);
   await eventually("a hidden tab has no request open", () => web.requests("/v1/") === 0);
   await web.sh("echo while hidden");
-  await hide(false);
+  await web.hide(false);
   await entry(web, "echo while hidden").waitFor();
 }
 

@@ -32,7 +32,14 @@ export async function pausedUnderIt(web) {
   const { page } = web;
   const rows = () => screen(page).locator("> div").count();
   const before = await rows();
-  await web.role("button", "Pause refactor-agent").click();
+  // The window is resized before the page has learnt of the pause, as when its tab comes back.
+  await web.hide(true);
+  await web.api("POST", "sandboxes/refactor-agent/pause");
+  const answered = page.waitForResponse(/\/v1\/sandboxes\/[^/]+(\/commands\/[^/]+\/resize)?$/);
+  await page.setViewportSize({ width: 1000, height: 900 });
+  await answered;
+  assert.equal((await web.api("GET", "sandboxes/refactor-agent")).state, "paused", "a new size woke it");
+  await web.hide(false);
   await web.sees("What you type waits");
   await page.setViewportSize({ width: 1280, height: 1000 });
   await eventually("the terminal has grown", async () => (await rows()) > before);
@@ -54,7 +61,7 @@ export async function escapes(web) {
   await page.keyboard.press("Control+Shift+V");
   await page.keyboard.press("Enter");
   await web.sees(`link-text ${web.markup}`, screen(page));
-  const { x, y, height } = await screen(page).getByText("link-text").boundingBox();
+  const { x, y, height } = await screen(page).locator("> div", { hasText: "link-text" }).boundingBox(); // a redraw replaces all within a row
   await page.mouse.move(x + 10, y + height / 2);
   await page.mouse.click(x + 12, y + height / 2); // a link would ask in a dialog
   assert.equal(await page.title(), "refactor-agent · Ingle");
