@@ -171,3 +171,33 @@ func TestAnArgumentHidesTheVariablesOfItsAlternatives(t *testing.T) {
 	configured(attrs{"oidc_trust": "a/b"}).says()
 	configured(attrs{"oidc_token_file": "token"}).says()
 }
+
+// A data source that depends on every team, or on every principal, is unknown whenever one is added.
+func TestAnUnknownReferenceEndsAPrincipalOrAKeyOnlyWithItsObject(t *testing.T) {
+	endpoint := fakeAppliance(t, routes{
+		"POST /v1/teams": api.Team{ID: teamID}, "POST /v1/principals": api.Principal{ID: principalID}, "/": heldKey,
+	})
+	const kept, teamKind, principalKind = "not known until apply", "ingle_team", "ingle_principal"
+	payments, ada := attrs{"name": "payments"}, attrs{"name": "ada"}
+	adaInUnknown, keyOfUnknown := with(ada, attrs{"team": unknown}), with(hiddenKey, attrs{"principal": unknown, "key_wo": string(newKey)})
+	d := connect(t, endpoint)
+	team, principal, key := d.create(teamKind, payments).says(), d.create(principalKind, ada).says(), d.create(keyKind, hiddenKey).says()
+
+	d = connect(t, endpoint)
+	d.plan(team, payments).says()
+	d.plan(d.absent(teamKind), attrs{"name": "search"}).says()
+	d.plan(d.absent(principalKind), attrs{"name": "bob"}).says()
+	d.plan(principal, adaInUnknown).replaces(false).says(kept)
+	d.plan(key, keyOfUnknown).replaces(false).says(kept)
+	d.plan(key, with(keyOfUnknown, attrs{"key_wo_version": 2})).replaces(true)
+
+	// As under -replace.
+	d.plan(d.absent(teamKind), payments).says()
+	d.plan(principal, adaInUnknown).replaces(true).says("A principal is replaced")
+
+	d = connect(t, endpoint)
+	renamed := attrs{"name": "ada@example.com"}
+	d.plan(principal, renamed).says("A principal is replaced")
+	d.plan(d.absent(principalKind), renamed).says()
+	d.plan(key, keyOfUnknown).replaces(true).says("replaced at the same version")
+}

@@ -24,6 +24,7 @@ func kind() lifecycle.Kind {
 		Type:        "ingle_api_key",
 		Noun:        "API key",
 		Scope:       lifecycle.Owned,
+		Precious:    true,
 		Description: "Gives a principal's key a role. The appliance is sent only the key's digest, and the state never has the key.",
 		Attributes: principal.With("key", map[string]schema.Attribute{
 			"role": principal.Role(),

@@ -6,7 +6,8 @@ import "sync"
 // plans an object before the resources that refer to it, so they can tell a
 // rename from a different object while the appliance knows the name as neither.
 type PlannedNames struct {
-	ids sync.Map
+	ids        sync.Map
+	successors sync.Map
 }
 
 // Give records that a name goes to the object with the ID, or to a new object
@@ -28,4 +29,15 @@ func (p *PlannedNames) AnyNew() bool {
 		}
 	}
 	return false
+}
+
+// Expect records the name that an existing object's successor would be given.
+// Terraform plans the second half of a replacement as a plain create.
+func (p *PlannedNames) Expect(id, name string) { p.successors.Store(id, name) }
+
+// Replaced reports whether the successor that Expect was told of has been planned.
+func (p *PlannedNames) Replaced(id string) bool {
+	name, expected := p.successors.Load(id)
+	successor, given := p.ids.Load(name)
+	return expected && given && successor == ""
 }

@@ -34,6 +34,9 @@ type Kind struct {
 	// It has no name, and its model embeds Unnamed and is Placed.
 	PlaceID string
 	Scope   Scope
+	// Precious objects take with them what a successor does not get back. A Reference
+	// that is unknown replaces one only if the object that it meant is replaced too.
+	Precious bool
 	// Attributes are those besides Common's, Unnamed's and InTeam's. One may take the place of name.
 	Attributes map[string]schema.Attribute
 	// Aliases map an API field to the attribute that sets it, where they differ.

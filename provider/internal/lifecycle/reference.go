@@ -56,11 +56,11 @@ func (r *Resource[M]) PlanReference(ctx context.Context, state M, ref Reference,
 
 	id := bound.ValueString()
 	switch planned, given := ref.planned(now.ValueString()); {
-	case now.IsUnknown() && ref.Planned.AnyNew():
+	case now.IsUnknown() && (ref.Planned.Replaced(id) || ref.Planned.AnyNew() && !r.Kind.Precious):
 		id = ""
 	case now.IsUnknown():
 		resp.Diagnostics.AddAttributeWarning(at, "A reference is not known until apply", fmt.Sprintf(
-			"The %s is kept, as its %s is taken to be the same. If it turns out to be another, "+
+			"The %[2]s is taken to be the same, so it does not replace the %[1]s. If it turns out to be another and the %[1]s was to be kept, "+
 				"the apply stops with an inconsistent plan, and the next plan shows the replacement.", r.Kind.Noun, ref.Argument))
 		return
 	case given:

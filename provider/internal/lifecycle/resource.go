@@ -163,6 +163,7 @@ func PlanName(ctx context.Context, names *connection.PlannedNames, req resource.
 	if !req.State.Raw.IsNull() {
 		diags.Append(req.State.GetAttribute(ctx, path.Root("id"), &id)...)
 		diags.Append(req.State.GetAttribute(ctx, path.Root("name"), &was)...)
+		names.Expect(id.ValueString(), name.ValueString())
 	}
 	if !name.IsUnknown() && !name.Equal(was) {
 		names.Give(name.ValueString(), id.ValueString())

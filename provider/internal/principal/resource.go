@@ -8,7 +8,6 @@ import (
 	"fmt"
 
 	"github.com/hashicorp/terraform-plugin-framework-validators/stringvalidator"
-	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/resource"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema"
 	"github.com/hashicorp/terraform-plugin-framework/resource/schema/planmodifier"
@@ -45,6 +44,7 @@ func kind() lifecycle.Kind {
 	return lifecycle.Kind{
 		Type:        "ingle_principal",
 		Noun:        "principal",
+		Precious:    true,
 		Description: "A person or a service in a team. It holds keys, owns objects and is named in the audit trail.",
 		Attributes: map[string]schema.Attribute{
 			"name": schema.StringAttribute{
@@ -68,20 +68,29 @@ func kind() lifecycle.Kind {
 
 // ModifyPlan records a new principal's name, which the second half of a replacement is too.
 func (r *principalResource) ModifyPlan(ctx context.Context, req resource.ModifyPlanRequest, resp *resource.ModifyPlanResponse) {
-	switch {
-	case req.Plan.Raw.IsNull():
-	case req.State.Raw.IsNull():
-		var team, name types.String
-		resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("team"), &team)...)
-		resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("name"), &name)...)
-		if !team.IsUnknown() {
-			r.Connection.Principals.Give(prefix(team)+name.ValueString(), "")
+	if req.Plan.Raw.IsNull() {
+		return
+	}
+	var state, config model
+	if resp.Diagnostics.Append(req.Config.Get(ctx, &config)...); resp.Diagnostics.HasError() {
+		return
+	}
+	name := prefix(config.Team) + config.Name.ValueString()
+	if req.State.Raw.IsNull() {
+		if !config.Team.IsUnknown() {
+			r.Connection.Principals.Give(name, "")
 		}
-	default:
-		var state model
-		if resp.Diagnostics.Append(req.State.Get(ctx, &state)...); !resp.Diagnostics.HasError() {
-			r.PlanTeam(ctx, state, req, resp)
-		}
+		return
+	}
+
+	if resp.Diagnostics.Append(req.State.Get(ctx, &state)...); resp.Diagnostics.HasError() {
+		return
+	}
+	r.Connection.Principals.Expect(state.ID.ValueString(), name)
+	if r.PlanTeam(ctx, state, req, resp); len(resp.RequiresReplace) > 0 || !config.Name.Equal(state.Name) {
+		resp.Diagnostics.AddWarning("A principal is replaced", fmt.Sprintf(
+			"Replacing principal %s revokes its keys for good, and ends its trusts and grants, those made outside Terraform too. "+
+				"Its successor gets none of its sandboxes, snapshots and secrets until their owner is set to the new id.", state.Name))
 	}
 }
 
