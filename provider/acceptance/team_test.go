@@ -208,3 +208,32 @@ func TestTeamStateUnderOtherCredentials(t *testing.T) {
 	harness.Equal(t, "the state after refreshes with the wrong keys", p.contents("terraform.tfstate"), state)
 	p.using(client.EnvTeam + "=" + team).destroy()
 }
+
+func TestTeamMembersOutlastADeferredLookup(t *testing.T) {
+	w := newWorkspace(t)
+	const config = `
+		resource "ingle_team" "all" {
+		  count = %d
+		  name  = "deferred-${count.index}"
+		}
+		data "ingle_team" "it" {
+		  name       = "deferred-0"
+		  depends_on = [ingle_team.all]
+		}
+		resource "ingle_principal" "it" {
+		  team = data.ingle_team.it.id
+		  name = "ada"
+		}
+		resource "ingle_api_key" "it" {
+		  team      = data.ingle_team.it.id
+		  principal = ingle_principal.it.id
+		  name      = "laptop"
+		  role      = "read_only"
+		  sha256    = %q
+		}`
+	key, p := api.NewKey(), newProject(t, w.Appliance)
+	p.declare(config, 1, api.KeyDigest(key)).apply()
+	p.declare(config, 2, api.KeyDigest(key)).apply().said("taken to be the same")
+	w.ok(signedIn(t, w.Appliance, key).Caller(t.Context()))
+	p.refused("plan", "-json", "-replace=ingle_principal.it").said("cannot be used twice")
+}
