@@ -22,16 +22,13 @@ func (randomKey) Schema(_ context.Context, _ ephemeral.SchemaRequest, resp *ephe
 	resp.Schema = schema.Schema{
 		MarkdownDescription: "A random API key, made without the appliance. It opens nothing until an `ingle_api_key` registers it, and reaches no state or plan file.",
 		Attributes: map[string]schema.Attribute{
-			"key":    schema.StringAttribute{Computed: true, Sensitive: true, MarkdownDescription: "The key, for `key_wo` and other write-only arguments."},
-			"sha256": schema.StringAttribute{Computed: true, MarkdownDescription: "Its digest. It is ephemeral too, so `ingle_api_key` cannot take it as `sha256`."},
+			"key": schema.StringAttribute{Computed: true, Sensitive: true, MarkdownDescription: "The key, for `key_wo` and other write-only arguments."},
 		},
 	}
 }
 
 func (randomKey) Open(ctx context.Context, _ ephemeral.OpenRequest, resp *ephemeral.OpenResponse) {
-	key := api.NewKey()
 	resp.Diagnostics.Append(resp.Result.Set(ctx, struct {
-		Key    string `tfsdk:"key"`
-		SHA256 string `tfsdk:"sha256"`
-	}{string(key), api.KeyDigest(key)})...)
+		Key string `tfsdk:"key"`
+	}{string(api.NewKey())})...)
 }
