@@ -14,6 +14,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/bearer"
 	"github.com/ingle-sh/ingle/appliance/internal/inprocess"
 )
 
@@ -34,7 +35,7 @@ func fakeAPI(handlers routes) http.Handler {
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set(api.HeaderInstallation, "test")
-		switch key := bearer(r); {
+		switch key := bearer.Of(r); {
 		case key != theKey && !strings.HasPrefix(key, theToken):
 			refusal(api.CodeUnauthorized, "unknown key")(w, r)
 		case r.URL.Path != "/v1/caller":
@@ -45,10 +46,6 @@ func fakeAPI(handlers routes) http.Handler {
 			answer(api.Caller{Name: "someone", SandboxID: boxID})(w, r)
 		}
 	})
-}
-
-func bearer(r *http.Request) string {
-	return strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 }
 
 // answer sends each value as a line of JSON.

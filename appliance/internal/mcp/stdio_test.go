@@ -16,6 +16,7 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/client"
+	"github.com/ingle-sh/ingle/appliance/internal/bearer"
 )
 
 // issuer is an API that numbers its tokens, and records what is done with them.
@@ -34,7 +35,7 @@ func newIssuer(t *testing.T, handlers routes) *issuer {
 			i.mu.Lock()
 			defer i.mu.Unlock()
 			what, result := do(r)
-			i.did = append(i.did, bearer(r)+" "+what)
+			i.did = append(i.did, bearer.Of(r)+" "+what)
 			answer(result)(w, r)
 		}
 	}
