@@ -33,6 +33,9 @@ do_lint() {
 	tool ruff check -q --config pyproject.toml "${sources[@]}"
 	tool ruff format -q --check --config pyproject.toml "${sources[@]}"
 	tool mypy --cache-dir "$tools/mypy" src generate.py
+	for cloud in "$root"/examples/deploy/*/cloud.py; do
+		tool mypy --cache-dir "$tools/mypy" "$cloud" "$root/examples/deploy/boot/cloudlib.py"
+	done
 }
 
 do_test() { tool pytest -q -p no:cacheprovider "$@"; }

@@ -5,42 +5,45 @@ import json
 import time
 import uuid
 from hashlib import sha256
+from typing import Any
 from urllib.parse import quote, urlsplit
 
-from cloudlib import Failure, config, main, send
+from cloudlib import Failure, Response, config, main, send
 
 
-def credentials():
+def credentials() -> Any:
     base = config["metadata_url"] + "/latest/"
-    token = send("PUT", base + "api/token", {"X-aws-ec2-metadata-token-ttl-seconds": "60"}).read()
+    token = send("PUT", base + "api/token", {"X-aws-ec2-metadata-token-ttl-seconds": "60"}).read().decode()
     headers = {"X-aws-ec2-metadata-token": token}
     base += "meta-data/iam/security-credentials/"
     return json.load(send("GET", base + send("GET", base, headers).read().decode().strip(), headers))
 
 
 # Sends a request with Signature Version 4. The headers' names are in lower case.
-def signed(service, method, url, headers, body=b""):
+def signed(service: str, method: str, url: str, headers: dict[str, str], body: bytes = b"") -> Response:
     role, parts, digest = credentials(), urlsplit(url), sha256(body).hexdigest()
     now = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
-    headers |= {"host": parts.netloc, "x-amz-content-sha256": digest, "x-amz-date": now, "x-amz-security-token": role["Token"]}
+    headers |= {"host": parts.netloc, "x-amz-content-sha256": digest, "x-amz-date": now}
+    headers["x-amz-security-token"] = role["Token"]
     names = sorted(headers)
     request = "\n".join([method, parts.path, "", *(f"{n}:{headers[n]}" for n in names), "", ";".join(names), digest])
     scope = f"{now[:8]}/{config['region']}/{service}/aws4_request"
     key = ("AWS4" + role["SecretAccessKey"]).encode()
     for step in *scope.split("/"), f"AWS4-HMAC-SHA256\n{now}\n{scope}\n{sha256(request.encode()).hexdigest()}":
         key = hmac.digest(key, step.encode(), "sha256")
-    headers["authorization"] = f"AWS4-HMAC-SHA256 Credential={role['AccessKeyId']}/{scope}, SignedHeaders={';'.join(names)}, Signature={key.hex()}"
+    proof = f"Credential={role['AccessKeyId']}/{scope}, SignedHeaders={';'.join(names)}, Signature={key.hex()}"
+    headers["authorization"] = "AWS4-HMAC-SHA256 " + proof
     return send(method, url, headers, body or None)
 
 
-def call(action, **body):
+def call(action: str, **body: str) -> Any:
     headers = {"content-type": "application/x-amz-json-1.1", "x-amz-target": "secretsmanager." + action}
     return json.load(signed("secretsmanager", "POST", config["secrets_url"] + "/", headers, json.dumps(body).encode()))
 
 
-def get(secret):
+def get(secret: str) -> bytes | None:
     try:
-        return call("GetSecretValue", SecretId=secret)["SecretString"].encode()
+        return str.encode(call("GetSecretValue", SecretId=secret)["SecretString"])
     except Failure as failure:
         # A secret that is gone, or whose current version is, gives the same code as an empty one.
         if failure.code == (400, "ResourceNotFoundException"):
@@ -50,12 +53,12 @@ def get(secret):
         raise
 
 
-def put(secret, value):
+def put(secret: str, value: bytes) -> None:
     call("PutSecretValue", SecretId=secret, SecretString=value.decode(), ClientRequestToken=str(uuid.uuid4()))
 
 
 # The bucket goes in the path, since S3's certificate does not cover a name with dots.
-def fetch(bucket, name):
+def fetch(bucket: str, name: str) -> Response:
     return signed("s3", "GET", f"{config['storage_url']}/{bucket}/{quote(name)}", {})
 
 

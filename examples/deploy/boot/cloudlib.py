@@ -6,18 +6,24 @@ import re
 import shutil
 import sys
 import urllib.request as web
-from http.client import HTTPException
+from collections.abc import Callable
+from http.client import HTTPException, HTTPResponse
 from pathlib import Path
+
+Response = HTTPResponse
+Get = Callable[[str], bytes | None]
+Put = Callable[[str, bytes], None]
+Fetch = Callable[[str, str], Response]
 
 config = json.loads(Path(__file__).with_name("cloud.json").read_bytes())
 
 
 class Failure(Exception):
     # Says what failed. It never holds a value or a credential.
-    code = None
+    code: tuple[int, str] | None = None
 
 
-def send(method, url, headers, body=None):
+def send(method: str, url: str, headers: dict[str, str], body: bytes | None = None) -> Response:
     # This opener follows no redirect, which would take the credentials elsewhere.
     opener = web.OpenerDirector()
     opener.add_handler(web.HTTPHandler())
@@ -25,20 +31,20 @@ def send(method, url, headers, body=None):
     if not url.startswith(config["metadata_url"]):
         opener.add_handler(web.ProxyHandler())
     try:
-        response = opener.open(web.Request(url, body, headers, method=method), timeout=30)
+        response: Response = opener.open(web.Request(url, body, headers, method=method), timeout=30)
     except OSError as error:
         raise Failure(f"{method} {url}: {error}") from None
     if response.status == 200:
         return response
     # An error's text can quote the request, so only its code is shown.
-    code = re.search(rb'(?:"(?:__type|status|code)":\s*"|<Code>)(\w{1,64})["<]', response.read(8192))
-    code = code[1].decode() if code else ""
+    found = re.search(rb'(?:"(?:__type|status|code)":\s*"|<Code>)(\w{1,64})["<]', response.read(8192))
+    code = found[1].decode() if found else ""
     failure = Failure(f"{method} {url}: {response.status} {code}")
     failure.code = (response.status, code)
     raise failure
 
 
-def download(response, path):
+def download(response: Response, path: str) -> None:
     with open(path, "wb") as file:
         shutil.copyfileobj(response, file)
     if response.length:
@@ -46,7 +52,7 @@ def download(response, path):
         raise Failure("the download was cut short")
 
 
-def run(scheme, get, put, fetch, verb="", *args):
+def run(scheme: str, get: Get, put: Put, fetch: Fetch, verb: str = "", *args: str) -> None:
     if verb == "fetch" and len(args) == 2:
         url = re.fullmatch(scheme + "://([^/]+)/(.+)", args[0])
         if not url:
@@ -67,9 +73,9 @@ def run(scheme, get, put, fetch, verb="", *args):
 
 # get(secret) returns None only once the store has confirmed that the secret has never had
 # a value: bootstrap.sh answers exit status 3 with a new master key.
-def main(*cloud):
+def main(scheme: str, get: Get, put: Put, fetch: Fetch) -> None:
     try:
-        run(*cloud, *sys.argv[1:])
+        run(scheme, get, put, fetch, *sys.argv[1:])
     except (Failure, OSError) as error:
         sys.exit(f"cloud: {error}")
     except (HTTPException, LookupError, TypeError, ValueError) as error:
