@@ -127,15 +127,15 @@ func TestFlagsBecomeRequests(t *testing.T) {
 }
 
 func TestConnectionFlagsWin(t *testing.T) {
-	endpoint := serve(t, map[string]http.HandlerFunc{"GET /health": func(w http.ResponseWriter, r *http.Request) {
-		answer(api.Health{Warnings: []string{r.Header.Get("Authorization")}})(w, r)
+	endpoint := serve(t, map[string]http.HandlerFunc{"GET /v1/caller": func(w http.ResponseWriter, r *http.Request) {
+		answer(api.Caller{Name: r.Header.Get("Authorization")})(w, r)
 	}})
 	t.Setenv(client.EnvEndpoint, "not a URL")
 	keyFile := filepath.Join(t.TempDir(), "key")
 	if err := os.WriteFile(keyFile, []byte("from-file\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if got := ingle(t.Context(), nil, "status", "--endpoint", endpoint, "--api-key-file", keyFile); !strings.Contains(got.stdout, "Bearer from-file\n") {
+	if got := ingle(t.Context(), nil, "whoami", "--endpoint", endpoint, "--api-key-file", keyFile); !strings.Contains(got.stdout, "Bearer from-file\n") {
 		t.Errorf("got %+v", got)
 	}
 }
