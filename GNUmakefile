@@ -13,12 +13,15 @@ BUILD := go build -ldflags '-s -w -X main.version=$(VERSION)'
 # VMs need root. Only the finished programs run under sudo, not the compiler.
 AS_ROOT := .dev/as-root
 TEST := go test -count=1 -exec "'$(CURDIR)/$(AS_ROOT)'"
-DRIVER_TESTS := ./appliance/test/contract ./appliance/test/e2e
+E2E_TESTS := ./appliance/test/e2e
+DRIVER_TESTS := ./appliance/test/contract $(E2E_TESTS)
 UNIT_TESTS = $(shell go list ./... | grep -vE '/(appliance/test|provider/acceptance)')
 each_sdk = appliance/sdk/python/check.sh $1 && appliance/sdk/typescript/check.sh $1
 
 # RUN picks tests by name, as in: make test-vm RUN=TestFiles
 RUN ?= .
+# SUITES picks the packages of `make test-vm`.
+SUITES ?= $(DRIVER_TESTS) ./provider/acceptance ./appliance/test/chaos
 # LAB_SKIP names tests that `make test-firecracker` leaves out if it needs the KVM lab.
 LAB_SKIP ?=
 # CLIS picks the CLIs of `make test-terraform`.
@@ -79,14 +82,19 @@ docs:
 fixtures: build
 	@$(SETUP) host terraform fixtures
 
-test: test-unit test-vm
+# The end-to-end tests run one at a time and leave a core idle, so the rest run beside them.
+test: fixtures
+	@$(SETUP) unit
+	@$(MAKE) --no-print-directory -o fixtures test-vm SUITES=$(E2E_TESTS) & e2e=$$!; \
+	$(MAKE) --no-print-directory -o fixtures -k test-vm test-unit SUITES='$(filter-out $(E2E_TESTS),$(SUITES))'; \
+	rest=$$?; wait $$e2e && exit $$rest
 
 test-unit:
 	@$(SETUP) unit
 	CGO_ENABLED=1 $(TEST) -race -run '$(RUN)' $(UNIT_TESTS)
 
 test-vm: fixtures
-	INGLE_TEST_VMM=qemu $(TEST) -timeout 20m -run '$(RUN)' -skip '^Test(Chaos|Scale)$$' $(DRIVER_TESTS) ./provider/acceptance ./appliance/test/chaos
+	INGLE_TEST_VMM=qemu $(TEST) -timeout 20m -run '$(RUN)' -skip '^Test(Chaos|Scale)$$' $(SUITES)
 
 test-terraform: fixtures
 	@$(SETUP) $(CLIS)

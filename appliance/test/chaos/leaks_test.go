@@ -19,7 +19,7 @@ import (
 // tidyingTime allows for the recovery that goes on behind a settled state.
 const tidyingTime = 20 * time.Second
 
-var homeFiles = []string{"root.img", "guest", "disk.img", "saved"}
+var homeFiles = []string{"root.img", "guest", "disk.img", "saved", "note.json", "note.draft"}
 
 // awaitNoLeaks checks that the host has what the API lists, no more and no less.
 // The keys of ids are the sandboxes that the appliance has ever had.
