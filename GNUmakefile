@@ -22,8 +22,8 @@ each_sdk = appliance/sdk/python/check.sh $1 && appliance/sdk/typescript/check.sh
 RUN ?= .
 # SUITES picks the packages of `make test-vm`.
 SUITES ?= $(DRIVER_TESTS) ./provider/acceptance ./appliance/test/chaos
-# LAB_SKIP names tests that `make test-firecracker` leaves out if it needs the KVM lab.
-LAB_SKIP ?=
+# LAB_ONLY narrows `make test-firecracker` to some tests if it needs the KVM lab.
+LAB_ONLY ?=
 # CLIS picks the CLIs of `make test-terraform`.
 CLIS ?= terraform-1.11 terraform-1.15 opentofu-1.11
 # SEED=0 has `make chaos` draw a seed, which it prints.
@@ -130,7 +130,7 @@ test-firecracker: fixtures
 		INGLE_TEST_VMM=firecracker $(TEST) -timeout 20m -run '$(RUN)' $(DRIVER_TESTS); \
 	else \
 		echo "Firecracker cannot run on this host, so the tests run in the KVM lab."; \
-		$(AS_ROOT) bin/lab -run '$(RUN)' -skip '$(LAB_SKIP)' bin/e2e.test bin/contract.test; \
+		$(AS_ROOT) bin/lab -run '$(RUN)' -only '$(LAB_ONLY)' bin/e2e.test bin/contract.test; \
 	fi
 
 test-install: fixtures

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -31,6 +32,9 @@ type Proxy struct {
 }
 
 type dialKey struct{}
+
+// errNotReached marks a failure that came before the guest's server was asked anything.
+var errNotReached = errors.New("reach the sandbox")
 
 // NewProxy returns a Proxy for a service's previews.
 func NewProxy(service *Service, dial Dial, log *slog.Logger) *Proxy {
@@ -116,7 +120,13 @@ func (x *Proxy) pass(w http.ResponseWriter, r *http.Request, p *store.Preview) {
 		FlushInterval: -1,
 	}
 	// A Transport's dial outlives its request, so those of visitors who have left would pile up behind a slow wake.
-	dial := func() (net.Conn, error) { return x.dial(ctx, p.TeamID, p.SandboxID, p.Port) }
+	dial := func() (net.Conn, error) {
+		conn, err := x.dial(ctx, p.TeamID, p.SandboxID, p.Port)
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", errNotReached, err)
+		}
+		return conn, nil
+	}
 	proxy.ServeHTTP(finalOnly{w}, r.WithContext(context.WithValue(ctx, dialKey{}, dial)))
 }
 
@@ -174,11 +184,11 @@ func (x *Proxy) failed(w http.ResponseWriter, r *http.Request, port int, cause e
 	}
 	known, ok := errors.AsType[*api.Error](cause)
 	switch {
-	case ok && (known.Code == api.CodePortClosed || known.Code == api.CodeUnauthorized || known.Code == api.CodeNotFound):
+	case ok && slices.Contains([]api.Code{api.CodePortClosed, api.CodeUnauthorized, api.CodeForbidden, api.CodeNotFound}, known.Code):
 		x.refuse(w, r, port, known)
 	case errors.Is(cause, agent.ErrInterrupted):
 		x.refuse(w, r, port, api.Errorf(api.CodeUnavailable, "the sandbox was paused or restarted before it answered; reload"))
-	case ok && known.Code != api.CodeGuestFailed:
+	case errors.Is(cause, errNotReached):
 		x.log.InfoContext(r.Context(), "a preview's sandbox cannot take a request", "host", r.Host, "cause", cause)
 		x.refuse(w, r, port, api.Errorf(api.CodeUnavailable, "the sandbox cannot be woken or is too busy; `ingle sandbox resume` says why"))
 	default:

@@ -191,9 +191,9 @@ func TestAVisitorIsToldLittle(t *testing.T) {
 	for failure, want := range map[error]string{
 		api.Errorf(api.CodePortClosed, "<b>"):              "502 Ingle: nothing in the sandbox is listening on port 3000",
 		api.Errorf(api.CodeConflict, "over its budget"):    "503 Ingle: the sandbox cannot be woken",
-		api.Errorf(api.CodeGuestFailed, "the console: .."): "502 Ingle: the server on port 3000",
+		api.Errorf(api.CodeGuestFailed, "the console: .."): "503 Ingle: the sandbox cannot be woken",
 		agent.ErrInterrupted:                               "503 Ingle: the sandbox was paused",
-		errors.New("/var/lib/ingle"):                       "502 Ingle: the server on port 3000",
+		errors.New("/var/lib/ingle"):                       "503 Ingle: the sandbox cannot be woken",
 	} {
 		r.dialFailure = failure
 		got := r.send("GET /", "Ingle-Preview-Token: "+r.token)

@@ -8,7 +8,7 @@
 //
 // Usage:
 //
-//	lab [-labs N] [-run PATTERN] [-skip PATTERN] PROGRAM...
+//	lab [-labs N] [-run PATTERN] [-only PATTERN] PROGRAM...
 //	lab -power-loss PROGRAM
 package main
 
@@ -55,9 +55,9 @@ func main() {
 	labs := flag.Int("labs", min(runtime.NumCPU(), 2), "how many labs run at once")
 	var pick selection
 	flag.StringVar(&pick.run, "run", ".", "run only the tests that match")
-	flag.Func("skip", "leave out, and name, the tests that match", func(pattern string) (err error) {
+	flag.Func("only", "leave out, and name, the tests that do not match", func(pattern string) (err error) {
 		if pattern != "" {
-			pick.skip, err = regexp.Compile(pattern)
+			pick.only, err = regexp.Compile(pattern)
 		}
 		return err
 	})
@@ -81,7 +81,7 @@ func main() {
 // selection says which tests run.
 type selection struct {
 	run  string
-	skip *regexp.Regexp
+	only *regexp.Regexp
 }
 
 func run(ctx context.Context, labs int, pick selection, programs []string) error {
@@ -130,7 +130,7 @@ func share(ctx context.Context, labs int, pick selection, programs []string) ([]
 		}
 		hands := make([][]string, labs)
 		for test := range strings.FieldsSeq(string(listed)) {
-			if pick.skip != nil && pick.skip.MatchString(test) {
+			if pick.only != nil && !pick.only.MatchString(test) {
 				fmt.Println("#### SKIPPED on Firecracker:", test)
 				continue
 			}
