@@ -51,6 +51,8 @@ const (
 	ActionStop     = "stop" // an update dropped its saved memory
 	ActionCrash    = "crash"
 	ActionDelete   = "delete"
+	ActionRelocate = "relocate" // it went to the host Target, and lost nothing
+	ActionRecover  = "recover"  // it went back to an earlier upload; see Recovery
 
 	// Of any kind: entries are missing here.
 	ActionDrop = "drop"

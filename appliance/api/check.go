@@ -129,6 +129,9 @@ func (c Controls) Check() error {
 			return Invalid(part.field, "%d is out of range; use %d to %d, or 0 to leave it unset", part.value, part.lo, part.hi)
 		}
 	}
+	if c.Failover && c.CheckpointEverySeconds == 0 {
+		return Invalid("failover", "restores the last checkpoint, so set checkpoint_every_seconds too")
+	}
 	if c.MaxCost < 0 {
 		return Invalid("max_cost", "is negative; use an amount above 0, or 0 for no cap")
 	}

@@ -77,6 +77,8 @@ type SandboxSpec struct {
 	// LogFiles are absolute paths in the sandbox. What is added to those files
 	// goes into the audit trail. A fork does not inherit them.
 	LogFiles []string `json:"log_files,omitempty"`
+	// HostLabels must all be among the labels of its host. A fork does not inherit them.
+	HostLabels map[string]string `json:"host_labels,omitempty"`
 	// Size defaults to the template's.
 	Size
 	Controls
@@ -101,6 +103,10 @@ type Controls struct {
 	// CheckpointKeep says how many of those stay; DefaultCheckpointKeep at zero.
 	CheckpointEverySeconds int `json:"checkpoint_every_seconds,omitempty"`
 	CheckpointKeep         int `json:"checkpoint_keep,omitempty"`
+	// Failover has another host restore its last uploaded checkpoint when its
+	// own is lost. It takes CheckpointEverySeconds, and a fleet. Such a sandbox is
+	// frozen while its host cannot reach the database.
+	Failover bool `json:"failover,omitempty"`
 	// DiskMiBPerSecond limits its own disk, reads and writes together.
 	DiskMiBPerSecond int `json:"disk_mib_per_second,omitempty"`
 	// NetworkMiBPerSecond limits its egress connections, in each direction.
@@ -147,6 +153,15 @@ type Sandbox struct {
 	// ParentID is the sandbox that a fork came from, directly or through a snapshot.
 	ParentID string `json:"parent_id,omitempty"`
 	Usage    Usage  `json:"usage"`
+	// HostID and HostName say where it is now. A drain or a failover changes them.
+	HostID   string `json:"host_id"`
+	HostName string `json:"host_name"`
+	// HostLost is true while that host's lease has lapsed. State is then the last that was known.
+	HostLost bool    `json:"host_lost,omitempty"`
+	Storage  Storage `json:"storage"`
+	// RecoveryPointAt is the instant of its newest state in the bucket, from a pause or a checkpoint.
+	RecoveryPointAt *time.Time `json:"recovery_point_at,omitempty"`
+	LastRecovery    *Recovery  `json:"last_recovery,omitempty"`
 	// DeleteAt is when DeleteAfterPausedSeconds will delete it.
 	DeleteAt *time.Time `json:"delete_at,omitempty"`
 	// StaleGuest is true if a restart would give it a newer kernel or agent.
@@ -194,9 +209,11 @@ type SandboxUpdate struct {
 	Env            *map[string]string `json:"env,omitempty"`
 	Metadata       *map[string]string `json:"metadata,omitempty"`
 	LogFiles       *[]string          `json:"log_files,omitempty"`
-	VCPU           *int               `json:"vcpu,omitempty"`
-	MemoryMiB      *int               `json:"memory_mib,omitempty"`
-	DiskMiB        *int               `json:"disk_mib,omitempty"`
+	// HostLabels that its host lacks have it moved, in the background and with its processes.
+	HostLabels *map[string]string `json:"host_labels,omitempty"`
+	VCPU       *int               `json:"vcpu,omitempty"`
+	MemoryMiB  *int               `json:"memory_mib,omitempty"`
+	DiskMiB    *int               `json:"disk_mib,omitempty"`
 
 	// These are those of Workspace. A change that leaves something to do in the
 	// guest wakes the sandbox, and with no DesiredState pauses it again afterwards.
@@ -218,6 +235,7 @@ type SandboxUpdate struct {
 	MaxCost                  *float64 `json:"max_cost,omitempty"`
 	CheckpointEverySeconds   *int     `json:"checkpoint_every_seconds,omitempty"`
 	CheckpointKeep           *int     `json:"checkpoint_keep,omitempty"`
+	Failover                 *bool    `json:"failover,omitempty"`
 	DiskMiBPerSecond         *int     `json:"disk_mib_per_second,omitempty"`
 	NetworkMiBPerSecond      *int     `json:"network_mib_per_second,omitempty"`
 	MaxConnections           *int     `json:"max_connections,omitempty"`
@@ -230,5 +248,7 @@ type SandboxFilter struct {
 	State      SandboxState
 	Template   string
 	NamePrefix string
-	Metadata   map[string]string
+	// Host is a host's name or ID.
+	Host     string
+	Metadata map[string]string
 }

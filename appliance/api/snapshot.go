@@ -28,6 +28,7 @@ type Snapshot struct {
 	Size
 	// StoredBytes is what it takes on the host, shared data included.
 	StoredBytes int64     `json:"stored_bytes"`
+	Storage     Storage   `json:"storage"`
 	CreatedAt   time.Time `json:"created_at"`
 	UpdatedAt   time.Time `json:"updated_at"`
 }

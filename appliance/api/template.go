@@ -114,6 +114,7 @@ type Template struct {
 	// Description is a built-in template's.
 	Description string           `json:"description,omitempty"`
 	Defaults    TemplateDefaults `json:"defaults"`
+	Storage     Storage          `json:"storage"`
 	// RegistryAuthRevision rises each time the stored password changes.
 	RegistryAuthRevision int       `json:"registry_auth_revision,omitempty"`
 	LatestBuild          *Build    `json:"latest_build,omitempty"`

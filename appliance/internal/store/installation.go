@@ -37,7 +37,7 @@ func (s *Store) CreateInstallation(ctx context.Context, i Installation) error {
 		if _, err := tx.ExecContext(ctx, `INSERT INTO installation (id, ca_cert, ca_key, created_at) VALUES ($1, $2, $3, $4)`, i.ID, i.CACert, key, now); err != nil {
 			return err
 		}
-		_, err := tx.ExecContext(ctx, `INSERT INTO hosts VALUES ($1, $2)`, uuid.NewString(), now)
+		_, err := tx.ExecContext(ctx, `INSERT INTO hosts (id, name, created_at) VALUES ($1, $1, $2)`, uuid.NewString(), now)
 		return err
 	})
 }

@@ -102,6 +102,18 @@ type Sandbox struct {
 	// DueAt is when its timers next need looking at, in microseconds; 0 for never.
 	DueAt   int64  `json:"-"`
 	Message string `json:"message,omitempty"`
+	// Tenure is its fencing token. It rises each time its files leave a host, and
+	// a write by an owner that began under an earlier one fails.
+	Tenure     int64             `json:"tenure,omitempty"`
+	HostLabels map[string]string `json:"host_labels,omitempty"`
+	Whereabouts
+	// RecoveryPointAt is the newest SavedAt among its own and its checkpoints' uploads.
+	RecoveryPointAt time.Time     `json:"recovery_point_at,omitzero"`
+	LastRecovery    *api.Recovery `json:"last_recovery,omitempty"`
+	// Revision rises before its files stop being what they were while it was last down.
+	Revision int64 `json:"revision,omitempty"`
+	// CheckpointDue says that it fails over, and has no checkpoint of its present form.
+	CheckpointDue bool `json:"checkpoint_due,omitempty"`
 
 	FromSnapshot string                   `json:"from_snapshot,omitempty"`
 	FromSandbox  string                   `json:"from_sandbox,omitempty"`
@@ -165,11 +177,14 @@ type Snapshot struct {
 	// Replacing says that a new checkpoint is to take an old one's place, and so needs no quota.
 	Replacing bool `json:"-"`
 	Source
+	Whereabouts
 }
 
 // Source is what a copy of a sandbox passes on to a fork.
 type Source struct {
-	HasMemory  bool                     `json:"has_memory"`
+	HasMemory bool `json:"has_memory"`
+	// VMM is what its memory was saved by. It is zero in the records of schemas before 8.
+	VMM        VMM                      `json:"vmm,omitzero"`
 	TemplateID string                   `json:"template_id"`
 	Origin     Origin                   `json:"origin"`
 	Size       api.Size                 `json:"size"`

@@ -11,8 +11,8 @@ import (
 )
 
 func (s *Sandbox) columns() []column {
-	return slices.Concat(s.Object.columns(), s.ownerColumns(), []column{
-		{"host_id", &s.HostID}, {"epoch", &s.Epoch}, {"state", (*string)(&s.State)}, {"template_id", &s.TemplateID}, {"due_at", &s.DueAt},
+	return slices.Concat(s.Object.columns(), s.ownerColumns(), s.storageColumns(), []column{
+		{"failover", copied{s.Controls.Failover}}, {"host_id", &s.HostID}, {"epoch", &s.Epoch}, {"state", (*string)(&s.State)}, {"template_id", &s.TemplateID}, {"due_at", &s.DueAt},
 		{"vcpu", copied{int64(s.Size.VCPU)}}, {"memory_mib", copied{int64(s.Size.MemoryMiB)}}, {"disk_mib", copied{int64(s.Size.DiskMiB)}},
 	})
 }
@@ -66,7 +66,7 @@ func indexMetadata(ctx context.Context, tx *sql.Tx, s *Sandbox) error {
 	return nil
 }
 
-// FilterSandboxes is Sandboxes.List with a filter, whose Template is an ID.
+// FilterSandboxes is Sandboxes.List with a filter, whose Template and Host are IDs.
 func (s *Store) FilterSandboxes(ctx context.Context, team string, filter api.SandboxFilter, page Page) ([]*Sandbox, string, error) {
 	where := s.Sandboxes.reachedBy(team, UserOf(ctx))
 	if filter.State != "" {
@@ -74,6 +74,9 @@ func (s *Store) FilterSandboxes(ctx context.Context, team string, filter api.San
 	}
 	if filter.Template != "" {
 		where.and("template_id = ?", filter.Template)
+	}
+	if filter.Host != "" {
+		where.and("host_id = ?", filter.Host)
 	}
 	if filter.NamePrefix != "" {
 		where.and("SUBSTR(name, 1, ?) = ?", len(filter.NamePrefix), filter.NamePrefix)

@@ -6,7 +6,7 @@ import (
 )
 
 func (s *Snapshot) columns() []column {
-	return slices.Concat(s.Object.columns(), s.ownerColumns(), []column{{"host_id", &s.HostID}, {"sandbox_id", &s.SandboxID}})
+	return slices.Concat(s.Object.columns(), s.ownerColumns(), s.storageColumns(), []column{{"host_id", &s.HostID}, {"sandbox_id", &s.SandboxID}})
 }
 
 // FilterSnapshots is Snapshots.List for one sandbox, or for all if that is empty.

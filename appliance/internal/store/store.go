@@ -36,6 +36,9 @@ type Store struct {
 
 	// Writers queue for the one connection of writer, and so never see a busy database.
 	writer, reader *sql.DB
+	// leases is writer, or connections of their own, so that no other work delays a renewal.
+	leases *sql.DB
+	shared bool
 }
 
 // Open opens or creates a SQLite database, and brings its schema up to date.
@@ -60,6 +63,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	if s.reader, err = sql.Open("sqlite", source); err != nil {
 		return nil, errors.Join(err, s.writer.Close())
 	}
+	s.leases = s.writer
 	s.writer.SetMaxOpenConns(1)
 	s.reader.SetMaxOpenConns(4)
 	s.reader.SetMaxIdleConns(4)
@@ -88,6 +92,27 @@ func reserveJournal(path string) {
 		_ = unix.Fallocate(int(journal.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, 32<<20)
 		_ = journal.Close()
 	}
+}
+
+// Shared reports whether the database is PostgreSQL, which other hosts may be using.
+func (s *Store) Shared() bool { return s.shared }
+
+// clock returns SQL for the database's time in microseconds. Leases go by it,
+// so that no two hosts' clocks are compared.
+func (s *Store) clock() string {
+	if s.shared {
+		return "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000 AS BIGINT)"
+	}
+	return "CAST(unixepoch('subsec') * 1000000 AS BIGINT)"
+}
+
+// locking returns the end of a SELECT that holds its rows until the commit.
+// SQLite has one writer, and needs none.
+func (s *Store) locking() string {
+	if s.shared {
+		return " FOR NO KEY UPDATE"
+	}
+	return ""
 }
 
 // Close closes the database.
