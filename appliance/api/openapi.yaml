@@ -37,6 +37,7 @@ tags:
   - {name: secrets, description: Credentials that a sandbox can use but not read.}
   - {name: egress, description: What a sandbox may reach.}
   - {name: teams, description: "Teams, their people and services, keys, grants and usage."}
+  - {name: hosts, description: "The machines of an installation, and its bucket."}
   - {name: audit, description: "What was done, to what, and by whom."}
 
 paths:
@@ -97,6 +98,10 @@ paths:
         - name: template
           in: query
           description: Only sandboxes of the template with this name or ID.
+          schema: {type: string}
+        - name: host
+          in: query
+          description: Only sandboxes on the host with this name or ID.
           schema: {type: string}
         - name: name_prefix
           in: query
@@ -990,7 +995,7 @@ paths:
       - {$ref: "#/components/parameters/Team"}
     get:
       operationId: listHosts
-      tags: [sandboxes]
+      tags: [hosts]
       x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
       x-ingle-token: false
       summary: List the hosts and how much of each is taken
@@ -1001,6 +1006,98 @@ paths:
         "200":
           description: A page of hosts, by name.
           content: {application/json: {schema: {$ref: "#/components/schemas/HostPage"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/hosts/{ref}:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
+      - {$ref: "#/components/parameters/Ref"}
+    get:
+      operationId: getHost
+      tags: [hosts]
+      x-ingle-roles: [operator, team_admin, sandbox_user, read_only]
+      x-ingle-token: false
+      summary: Get a host
+      responses:
+        "200": {$ref: "#/components/responses/Host"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: removeHost
+      tags: [hosts]
+      x-ingle-roles: [operator]
+      x-ingle-token: false
+      summary: Remove a host that will not return
+      description: >-
+        A host that still runs answers 409 `conflict`. Each sandbox that was left on it goes back to
+        its newest upload on another host, or becomes `failed` if it has none.
+      responses:
+        "204": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/hosts/{ref}/drain:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
+      - {$ref: "#/components/parameters/Ref"}
+    post:
+      operationId: drainHost
+      tags: [hosts]
+      x-ingle-roles: [operator]
+      x-ingle-token: false
+      summary: Move a host's sandboxes to other hosts
+      description: >-
+        Answers at once; get the host until it is `drained`. Processes run on, and attached commands
+        and connections are cut. A sandbox with nowhere to go stays, and `status_message` says why.
+        Outside a fleet, or on a lost host, it answers 409 `conflict`.
+      responses:
+        "200": {$ref: "#/components/responses/Host"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/hosts/{ref}/undrain:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
+      - {$ref: "#/components/parameters/Ref"}
+    post:
+      operationId: undrainHost
+      tags: [hosts]
+      x-ingle-roles: [operator]
+      x-ingle-token: false
+      summary: Let a host take sandboxes again
+      description: >-
+        Sandboxes that have left it stay where they are.
+      responses:
+        "200": {$ref: "#/components/responses/Host"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/bucket:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
+    get:
+      operationId: getBucket
+      tags: [hosts]
+      x-ingle-roles: [operator]
+      x-ingle-token: false
+      summary: Describe the bucket
+      responses:
+        "200":
+          description: The bucket. It has no `url` if there is none.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Bucket"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/bucket/collect:
+    parameters:
+      - {$ref: "#/components/parameters/Team"}
+    post:
+      operationId: collectBucket
+      tags: [hosts]
+      x-ingle-roles: [operator]
+      x-ingle-token: false
+      summary: Remove from the bucket what nothing refers to
+      description: >-
+        Answers when it is done. Without a bucket it answers 409 `conflict`.
+      responses:
+        "200":
+          description: What was removed.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Collection"}}}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/snapshots:
@@ -2043,6 +2140,9 @@ components:
     Snapshot:
       description: The snapshot.
       content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}
+    Host:
+      description: The host.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Host"}}}
     CommandInfo:
       description: The command, as the guest reports it.
       content: {application/json: {schema: {$ref: "#/components/schemas/CommandInfo"}}}
@@ -2491,16 +2591,131 @@ components:
       description: "`vcpu` and `memory_mib` count what running sandboxes have been given. `disk_mib` is the file system of the data directory."
       type: object
       additionalProperties: false
-      required: [id, name, vmm, vcpu, memory_mib, disk_mib, sandboxes, running_sandboxes]
+      required: [id, name, state, version, vmm, cpu, last_seen_at, vcpu, memory_mib, disk_mib, sandboxes, running_sandboxes]
       properties:
         id: {$ref: "#/components/schemas/ID"}
         name: {type: string}
+        state:
+          description: >-
+            A `draining` host takes no sandbox and is moving its own away. A `drained` one has none,
+            and nothing that is not uploaded. The lease of a `lost` one has lapsed.
+          type: string
+          enum: [ready, draining, drained, lost]
+        status_message:
+          description: What holds up a drain.
+          type: string
+        labels:
+          description: What a sandbox's `host_labels` are matched with.
+          type: object
+          additionalProperties: {type: string}
+        version:
+          description: That of its appliance.
+          type: string
+        cpu:
+          description: Its processor. Saved memory runs only on the same CPU and VMM.
+          type: string
+        last_seen_at:
+          description: When it last renewed its lease. Its figures are from then.
+          type: string
+          format: date-time
         vmm: {$ref: "#/components/schemas/VMM"}
         vcpu: {$ref: "#/components/schemas/Capacity"}
         memory_mib: {$ref: "#/components/schemas/Capacity"}
         disk_mib: {$ref: "#/components/schemas/Capacity"}
         sandboxes: {type: integer}
         running_sandboxes: {type: integer}
+
+    HostLabels:
+      description: >-
+        Labels that the sandbox's host must all have. A name has the form of a value. A change to
+        labels that its host lacks moves the sandbox, in the background and with its processes. A
+        fork does not inherit them.
+      type: object
+      maxProperties: 32
+      additionalProperties: {type: string, pattern: "^[A-Za-z0-9]([A-Za-z0-9._/-]{0,61}[A-Za-z0-9])?$"}
+
+    Failover:
+      description: >-
+        When the sandbox's host is lost, another restores its last uploaded checkpoint. It takes
+        `checkpoint_every_seconds` and a fleet. Such a sandbox is frozen while its host cannot reach
+        the database.
+      type: boolean
+
+    Storage:
+      description: Where the files of a sandbox, a snapshot or a template's newest version are.
+      type: object
+      additionalProperties: false
+      required: [saved_here, uploaded]
+      properties:
+        saved_here:
+          description: True while a host of the installation has them on its disk.
+          type: boolean
+        uploaded:
+          description: >-
+            True once the bucket has all of them. That never holds for a running sandbox, whose
+            checkpoints are uploaded instead.
+          type: boolean
+        uploaded_at: {type: string, format: date-time}
+        uploaded_bytes:
+          description: What that upload sent, which leaves out what the bucket already had.
+          type: integer
+          format: int64
+
+    Recovery:
+      description: The last time that a sandbox went back to an earlier state without being asked.
+      type: object
+      additionalProperties: false
+      required: [cause, at, saved_at, lost_seconds]
+      properties:
+        cause:
+          description: >-
+            `host_lost` if its host's lease lapsed or the host was removed, and `damaged` if its
+            newest upload had a corrupt or missing chunk. Allow for others.
+          type: string
+        at: {type: string, format: date-time}
+        from_host:
+          description: The name of the host that was lost.
+          type: string
+        saved_at:
+          description: The instant that it went back to.
+          type: string
+          format: date-time
+        checkpoint_id:
+          description: The checkpoint that held that instant, unless a pause did.
+          type: string
+        lost_seconds:
+          description: The time from `saved_at` to when it was last known to run.
+          type: number
+          format: double
+        kept_snapshot_id:
+          description: A snapshot of the newer state, once there is one.
+          type: string
+
+    Bucket:
+      description: The installation's object storage, as the host that answers sees it.
+      type: object
+      additionalProperties: false
+      required: [chunks, stored_bytes]
+      properties:
+        url:
+          description: Absent if there is none.
+          type: string
+        chunks: {type: integer, format: int64}
+        stored_bytes:
+          description: What the chunks take, compressed and of all teams.
+          type: integer
+          format: int64
+        status_message:
+          description: Why the last request to it failed, if that did.
+          type: string
+
+    Collection:
+      type: object
+      additionalProperties: false
+      required: [removed_objects, removed_bytes]
+      properties:
+        removed_objects: {type: integer, format: int64}
+        removed_bytes: {type: integer, format: int64}
 
     HostPage:
       type: object
@@ -2657,12 +2872,14 @@ components:
         max_cost: {$ref: "#/components/schemas/MaxCost"}
         checkpoint_every_seconds: {$ref: "#/components/schemas/CheckpointEverySeconds"}
         checkpoint_keep: {$ref: "#/components/schemas/CheckpointKeep"}
+        failover: {$ref: "#/components/schemas/Failover"}
         disk_mib_per_second: {$ref: "#/components/schemas/DiskMiBPerSecond"}
         network_mib_per_second: {$ref: "#/components/schemas/NetworkMiBPerSecond"}
         max_connections: {$ref: "#/components/schemas/MaxConnections"}
         max_requests_per_second: {$ref: "#/components/schemas/MaxRequestsPerSecond"}
         deletion_protection: {$ref: "#/components/schemas/DeletionProtection"}
         log_files: {$ref: "#/components/schemas/LogFiles"}
+        host_labels: {$ref: "#/components/schemas/HostLabels"}
         template_version:
           description: One of the template's `versions`, by default the newest.
           type: integer
@@ -2702,12 +2919,14 @@ components:
         max_cost: {$ref: "#/components/schemas/MaxCost"}
         checkpoint_every_seconds: {$ref: "#/components/schemas/CheckpointEverySeconds"}
         checkpoint_keep: {$ref: "#/components/schemas/CheckpointKeep"}
+        failover: {$ref: "#/components/schemas/Failover"}
         disk_mib_per_second: {$ref: "#/components/schemas/DiskMiBPerSecond"}
         network_mib_per_second: {$ref: "#/components/schemas/NetworkMiBPerSecond"}
         max_connections: {$ref: "#/components/schemas/MaxConnections"}
         max_requests_per_second: {$ref: "#/components/schemas/MaxRequestsPerSecond"}
         deletion_protection: {$ref: "#/components/schemas/DeletionProtection"}
         log_files: {$ref: "#/components/schemas/LogFiles"}
+        host_labels: {$ref: "#/components/schemas/HostLabels"}
         template_version:
           description: Moves it to another version. That ends its processes and discards every file outside its persistent paths.
           type: integer
@@ -2724,7 +2943,7 @@ components:
       description: A sandbox's spec, with defaults filled in, and its status.
       type: object
       additionalProperties: false
-      required: [id, name, owner_id, owner_name, vcpu, memory_mib, disk_mib, state, template_id, usage, created_at, updated_at]
+      required: [id, name, owner_id, owner_name, vcpu, memory_mib, disk_mib, state, template_id, usage, host_id, host_name, storage, created_at, updated_at]
       properties:
         id: {$ref: "#/components/schemas/ID"}
         name: {$ref: "#/components/schemas/Name"}
@@ -2754,12 +2973,14 @@ components:
         max_cost: {$ref: "#/components/schemas/MaxCost"}
         checkpoint_every_seconds: {$ref: "#/components/schemas/CheckpointEverySeconds"}
         checkpoint_keep: {$ref: "#/components/schemas/CheckpointKeep"}
+        failover: {$ref: "#/components/schemas/Failover"}
         disk_mib_per_second: {$ref: "#/components/schemas/DiskMiBPerSecond"}
         network_mib_per_second: {$ref: "#/components/schemas/NetworkMiBPerSecond"}
         max_connections: {$ref: "#/components/schemas/MaxConnections"}
         max_requests_per_second: {$ref: "#/components/schemas/MaxRequestsPerSecond"}
         deletion_protection: {$ref: "#/components/schemas/DeletionProtection"}
         log_files: {$ref: "#/components/schemas/LogFiles"}
+        host_labels: {$ref: "#/components/schemas/HostLabels"}
         state: {$ref: "#/components/schemas/SandboxState"}
         status_message:
           description: >-
@@ -2777,6 +2998,19 @@ components:
           description: The sandbox that a fork came from, directly or through a snapshot.
           type: string
         usage: {$ref: "#/components/schemas/Usage"}
+        host_id:
+          description: Where it is now. A drain or a failover changes that.
+          type: string
+        host_name: {type: string}
+        host_lost:
+          description: True while that host's lease has lapsed. `state` is then the last that was known.
+          type: boolean
+        storage: {$ref: "#/components/schemas/Storage"}
+        recovery_point_at:
+          description: The instant of its newest state in the bucket, from a pause or a checkpoint.
+          type: string
+          format: date-time
+        last_recovery: {$ref: "#/components/schemas/Recovery"}
         delete_at:
           description: When `delete_after_paused_seconds` will delete it.
           type: string
@@ -2873,7 +3107,7 @@ components:
         and it outlives its sandbox.
       type: object
       additionalProperties: false
-      required: [id, name, owner_id, owner_name, sandbox, sandbox_id, has_memory, template_id, template_version, vcpu, memory_mib, disk_mib, stored_bytes, created_at, updated_at]
+      required: [id, name, owner_id, owner_name, sandbox, sandbox_id, has_memory, template_id, template_version, vcpu, memory_mib, disk_mib, stored_bytes, storage, created_at, updated_at]
       properties:
         id: {$ref: "#/components/schemas/ID"}
         name: {$ref: "#/components/schemas/Name"}
@@ -2899,6 +3133,7 @@ components:
           description: What it takes on the host, shared data included.
           type: integer
           format: int64
+        storage: {$ref: "#/components/schemas/Storage"}
         created_at: {type: string, format: date-time}
         updated_at: {type: string, format: date-time}
 
@@ -3041,7 +3276,10 @@ components:
           format: date-time
         kind: {type: string, enum: [call, command, output, file, network, lifecycle, console, log]}
         action:
-          description: What happened, such as `start`, `end`, `write` or `pause`. `drop` says that entries are missing.
+          description: >-
+            What happened, such as `start`, `end`, `write` or `pause`. `relocate` is a move to another
+            host that lost nothing, and `recover` a return to an earlier upload. `drop` says that
+            entries are missing.
           type: string
         source:
           description: Whether the host observed it or the guest reported it. A guest can lie.
@@ -3071,7 +3309,8 @@ components:
         target:
           description: >-
             What else it was about: the path in the sandbox that a call named, the ID of what it
-            created, where a symlink points, where a directory was, or a snapshot's ID.
+            created, where a symlink points, where a directory was, a snapshot's ID, or the host that
+            a sandbox went to.
           type: string
         state: {$ref: "#/components/schemas/SandboxState"}
         command_id: {type: string}
@@ -3432,7 +3671,7 @@ components:
         is that of `version`: an update takes effect, the name aside, only when its build succeeds.
       type: object
       additionalProperties: false
-      required: [defaults, id, name, state, version, created_at, updated_at]
+      required: [defaults, storage, id, name, state, version, created_at, updated_at]
       properties:
         id: {$ref: "#/components/schemas/ID"}
         name: {$ref: "#/components/schemas/Name"}
@@ -3476,6 +3715,7 @@ components:
           description: A built-in template's.
           type: string
         defaults: {$ref: "#/components/schemas/TemplateDefaults"}
+        storage: {$ref: "#/components/schemas/Storage"}
         registry_auth_revision:
           description: Rises each time the stored password changes.
           type: integer

@@ -68,7 +68,7 @@ func (c *Client) GetSandbox(ctx context.Context, ref string) (*api.Sandbox, erro
 
 // ListSandboxes returns the sandboxes that match, by name.
 func (c *Client) ListSandboxes(ctx context.Context, filter api.SandboxFilter) ([]api.Sandbox, error) {
-	query := params("state", string(filter.State), "template", filter.Template, "name_prefix", filter.NamePrefix)
+	query := params("state", string(filter.State), "template", filter.Template, "name_prefix", filter.NamePrefix, "host", filter.Host)
 	for key, value := range filter.Metadata {
 		query.Set("metadata."+key, value)
 	}
