@@ -1,0 +1,63 @@
+package peer
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+)
+
+const (
+	pingPath = "/peer/v1/ping"
+	// headerClient marks a request as a client's that a host forwards, and has the client's address.
+	headerClient    = "Ingle-Peer-Client"
+	headerRequestID = "Ingle-Peer-Request-Id"
+)
+
+// Handle adds a route under /peer/v1/, with a pattern of http.ServeMux. Only
+// other hosts reach it: no request that they forward does, whatever its path.
+func (n *Network) Handle(pattern string, h http.Handler) { n.routes.Handle(pattern, h) }
+
+// Listener returns a listener whose connections carry only the requests of the fleet's hosts.
+func (n *Network) Listener(plain net.Listener) net.Listener { return tls.NewListener(plain, n.tls) }
+
+type (
+	ownKey       struct{}
+	forwardedKey struct{}
+)
+
+// Accept is the outermost handler of Listener, and must be that of no other. It
+// answers pings, and marks the rest for Mount and Forwarded.
+func (n *Network) Accept(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch _, forwarded := r.Header[headerClient]; {
+		case forwarded:
+			r = r.Clone(context.WithValue(r.Context(), forwardedKey{}, r.Header.Get(headerRequestID)))
+			r.RemoteAddr = r.Header.Get(headerClient)
+			r.Header.Del(headerClient)
+			r.Header.Del(headerRequestID)
+			next.ServeHTTP(w, r)
+		case r.URL.Path == pingPath:
+			w.WriteHeader(http.StatusNoContent)
+		default:
+			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), ownKey{}, true)))
+		}
+	})
+}
+
+// Mount serves the routes of Handle to hosts' own requests, and passes all else to next.
+func (n *Network) Mount(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Context().Value(ownKey{}) != nil {
+			n.routes.ServeHTTP(w, r)
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// Forwarded reports whether another host forwarded a request, and the ID that it gave it.
+func Forwarded(ctx context.Context) (requestID string, ok bool) {
+	requestID, ok = ctx.Value(forwardedKey{}).(string)
+	return requestID, ok
+}
