@@ -44,6 +44,15 @@ func addSettings(cmd *cobra.Command, opts *daemon.Options) {
 	flags.StringVar(&opts.Previews.TLSCertFile, "preview-tls-cert-file", "", "PEM certificate chain `file` for the wildcard of --preview-url (default: the API's if it has that name, or else issued under ca.pem)")
 	flags.StringVar(&opts.Previews.TLSKeyFile, "preview-tls-key-file", "", "PEM key `file` of --preview-tls-cert-file")
 	addMasterKeyFlag(cmd, &opts.MasterKeyFile)
+	addDatabaseFlags(cmd, &opts.Database)
+	addBucketFlags(cmd, &opts.Bucket)
+	flags.IntVar(&opts.Bucket.CacheMiB, "bucket-cache-mib", 2048, "`MiB` of the disk that may hold chunks fetched from the bucket")
+	flags.DurationVar(&opts.Bucket.EvictAfter, "evict-after", 24*time.Hour, "`time` after which uploaded sandboxes and snapshots leave the disk; 0 for never")
+	flags.StringVar(&opts.Fleet.HostName, "host-name", "", "`name` of this host in the installation (default: its hostname)")
+	flags.StringSliceVar(&opts.Fleet.HostLabels, "host-label", nil, "label of this host that sandboxes can ask for, as `NAME=VALUE`")
+	flags.StringVar(&opts.Fleet.Listen, "fleet-listen", "0.0.0.0:7071", "`address` that serves the other hosts of a fleet")
+	flags.StringVar(&opts.Fleet.Address, "fleet-address", "", "`address` at which other hosts reach --fleet-listen (default: the one that routes to the database)")
+	flags.DurationVar(&opts.Fleet.Lease, "host-lease", 12*time.Second, "`time` without word from this host after which a fleet counts it as lost")
 	flags.StringSliceVar(&opts.AllowPrivate, "allow-private", nil, "`host`, *.domain or CIDR at a private address that egress rules may reach")
 	flags.StringVar(&opts.UpstreamCAFile, "upstream-ca-file", "", "PEM `file` of CAs that the broker and guests trust besides the system's")
 	flags.StringSliceVar(&opts.UpstreamHosts, "upstream-host", nil, "fixed address for an upstream, as `NAME=ADDRESS`")
@@ -76,6 +85,16 @@ func addDataDirFlag(cmd *cobra.Command, dir *string) {
 
 func addMasterKeyFlag(cmd *cobra.Command, file *string) {
 	cmd.Flags().StringVar(file, "master-key-file", "", "`file` with the key that secrets are encrypted under (default: the systemd credential master-key, or else master.key in the data directory)")
+}
+
+func addDatabaseFlags(cmd *cobra.Command, database *daemon.DatabaseOptions) {
+	cmd.Flags().StringVar(&database.URL, "database-url", "", "postgres:// `URL` of a fleet's database (default: SQLite in the data directory)")
+	cmd.Flags().StringVar(&database.URLFile, "database-url-file", "", "`file` that holds --database-url, to keep its password apart")
+}
+
+func addBucketFlags(cmd *cobra.Command, bucket *daemon.BucketOptions) {
+	cmd.Flags().StringVar(&bucket.URL, "bucket", "", "`URL` of the bucket that files are uploaded to, as s3://NAME or s3://NAME/PREFIX")
+	cmd.Flags().StringVar(&bucket.Endpoint, "bucket-endpoint", "", "`URL` of the S3 service that has --bucket (default: AWS)")
 }
 
 func addMirrorFlags(cmd *cobra.Command, mirrors *image.Mirrors) {

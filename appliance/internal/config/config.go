@@ -170,4 +170,12 @@ func (s Sources) List(flags *pflag.FlagSet) (settings []Setting) {
 // too. It takes in the user's name, which is often a token.
 var userInfo = regexp.MustCompile(`(?s)^(\w+://).*@|^[^/].*@`)
 
-func hidePasswords(text string) string { return userInfo.ReplaceAllString(text, "${1}xxxxx@") }
+// passwordParameter is PostgreSQL's other place for one. Nothing says where one that is wrong ends.
+var passwordParameter = regexp.MustCompile(`(?is)(password\s*=).*`)
+
+func hidePasswords(text string) string {
+	if strings.Contains(passwordParameter.FindString(text), "@") {
+		return "xxxxx" // either may be inside the other
+	}
+	return passwordParameter.ReplaceAllString(userInfo.ReplaceAllString(text, "${1}xxxxx@"), "${1}xxxxx")
+}

@@ -40,6 +40,10 @@ type Options struct {
 	doctor.Setup
 	MasterKeyFile string
 
+	Database DatabaseOptions
+	Bucket   BucketOptions
+	Fleet    FleetOptions
+
 	Listen, MetricsListen   string
 	TLSCertFile, TLSKeyFile string
 	TLSNames                []string
@@ -151,7 +155,7 @@ func run(ctx context.Context, opts Options, db *store.Store, servers *servers, l
 // assemble makes the services, and brings the host in line with the database.
 func assemble(ctx context.Context, opts Options, db *store.Store, sockets *sockets, measures *metrics.Metrics, log *slog.Logger) (c server.Config, stop func(), err error) {
 	dir := dataDir(opts.DataDir)
-	install, err := openInstallation(ctx, db, dir, opts.MasterKeyFile, log)
+	install, err := openHost(ctx, db, opts, log)
 	if err != nil {
 		return c, nil, err
 	}

@@ -16,9 +16,24 @@ import (
 
 // installation is an appliance's identity and keys.
 type installation struct {
-	id, hostID string
-	keyring    *keyring.Keyring
-	ca         *broker.CA
+	id      string
+	keyring *keyring.Keyring
+	ca      *broker.CA
+	// address is where other hosts reach this one. It is empty outside a fleet.
+	hostID, hostName, address string
+}
+
+// openHost opens the installation, and finds what this host is in it.
+func openHost(ctx context.Context, db *store.Store, opts Options, log *slog.Logger) (*installation, error) {
+	i, err := openInstallation(ctx, db, dataDir(opts.DataDir), opts.MasterKeyFile, log)
+	if err != nil {
+		return nil, err
+	}
+	if i.hostName, err = opts.Fleet.name(); err != nil {
+		return nil, err
+	}
+	i.address, err = opts.fleetAddress(ctx)
+	return i, err
 }
 
 // openInstallation creates the installation at the first start. Later it

@@ -62,8 +62,10 @@ func checkChoice(flag, value string, choices ...string) error {
 }
 
 func (o Options) checkAddresses() error {
-	for flag, address := range map[string]string{"--listen": o.Listen, "--preview-listen": o.Previews.Listen, "--metrics-listen": o.MetricsListen} {
-		if address == "" && flag != "--listen" {
+	for flag, address := range map[string]string{
+		"--listen": o.Listen, "--preview-listen": o.Previews.Listen, "--metrics-listen": o.MetricsListen, "--fleet-listen": o.Fleet.Listen,
+	} {
+		if address == "" && flag != "--listen" && (flag != "--fleet-listen" || !o.Database.Shared()) {
 			continue
 		}
 		_, port, err := net.SplitHostPort(address)
@@ -87,7 +89,7 @@ func (o Options) checkAddresses() error {
 
 func (o Options) check() error {
 	err := cmp.Or(CheckVMM(o.VMM), checkChoice("--on-stop", o.OnStop, "auto", "pause", "leave"),
-		checkChoice("--log-format", o.Log.Format, "text", "json"), o.checkAddresses(), o.Audit.Check())
+		checkChoice("--log-format", o.Log.Format, "text", "json"), o.checkAddresses(), o.Audit.Check(), o.checkFleet())
 	if err != nil {
 		return err
 	}
