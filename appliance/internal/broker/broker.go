@@ -25,7 +25,7 @@ type Config struct {
 	Roots *x509.CertPool
 	// Hosts gives names a fixed address in place of a lookup. The guard still applies.
 	Hosts map[string]netip.Addr
-	// Resolve and Dial default to the network of the process.
+	// Resolve and Dial default to the network of the process. Dial returns a *net.TCPConn.
 	Resolve func(ctx context.Context, host string) ([]netip.Addr, error)
 	Dial    func(ctx context.Context, dest netip.AddrPort) (net.Conn, error)
 	// Proxy may be nil.

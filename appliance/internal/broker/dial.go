@@ -41,7 +41,7 @@ func (u *upstream) Close() error {
 // a proxy that resolves names, so every address passes the guard.
 func (s *Session) dial(ctx context.Context, d egress.Destination) (*upstream, *refusal) {
 	return s.open(ctx, d, func(ctx context.Context) (net.Conn, netip.Addr, *refusal) {
-		return s.broker.connect(ctx, s.currentGrants(), d)
+		return s.connect(ctx, d)
 	})
 }
 
@@ -93,12 +93,16 @@ func (b *Broker) checkAddress(g Grants, host string, to netip.AddrPort) *refusal
 }
 
 // connect tries in turn each address of d that may be dialled.
-func (b *Broker) connect(ctx context.Context, g Grants, d egress.Destination) (net.Conn, netip.Addr, *refusal) {
+func (s *Session) connect(ctx context.Context, d egress.Destination) (net.Conn, netip.Addr, *refusal) {
+	b, g := s.broker, s.currentGrants()
 	var none netip.Addr
+	if !s.fence.permits() {
+		return nil, none, errFenced // before its name is looked up
+	}
 	if byName, r := b.leaveToProxy(ctx, g, d); r != nil {
 		return nil, none, r
 	} else if byName {
-		conn, err := b.throughProxy(ctx, d.Host, d.Port)
+		conn, err := s.throughProxy(ctx, d.Host, d.Port)
 		return conn, none, cannotConnect(d, err)
 	}
 	addrs, err := b.resolve(ctx, d)
@@ -119,13 +123,16 @@ func (b *Broker) connect(ctx context.Context, g Grants, d egress.Destination) (n
 		attempt, cancel := context.WithTimeout(ctx, patience)
 		var conn net.Conn
 		if b.cfg.Proxy.Carries(d.Host, to.Addr()) {
-			conn, err = b.throughProxy(attempt, to.Addr().String(), d.Port)
+			conn, err = s.throughProxy(attempt, to.Addr().String(), d.Port)
 		} else {
-			conn, err = b.cfg.Dial(attempt, to)
+			conn, err = s.fence.dial(attempt, func(ctx context.Context) (net.Conn, error) { return b.cfg.Dial(ctx, to) })
 		}
 		cancel()
 		if err == nil {
 			return conn, to.Addr(), nil
+		}
+		if errors.Is(err, errFenced) {
+			return nil, none, errFenced
 		}
 		if failed = cmp.Or(failed, cannotConnect(d, err)); ctx.Err() != nil {
 			break

@@ -132,13 +132,16 @@ func (b *Broker) leaveToProxy(ctx context.Context, g Grants, d egress.Destinatio
 }
 
 // dialProxy connects to the proxy, which is the operator's choice and so needs no guard.
-func (b *Broker) dialProxy(ctx context.Context) (net.Conn, error) {
+func (s *Session) dialProxy(ctx context.Context) (net.Conn, error) {
+	b := s.broker
 	u := b.cfg.Proxy.url
 	host, port := u.Hostname(), cmp.Or(u.Port(), u.Scheme)
 	if addr, ok := b.cfg.Hosts[strings.ToLower(host)]; ok {
 		host = addr.String()
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(host, port))
+	conn, err := s.fence.dial(ctx, func(ctx context.Context) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(host, port))
+	})
 	if err != nil {
 		return nil, fmt.Errorf("reach the upstream proxy: %w", err)
 	}
@@ -146,9 +149,9 @@ func (b *Broker) dialProxy(ctx context.Context) (net.Conn, error) {
 }
 
 // throughProxy has the proxy connect to a host or an address.
-func (b *Broker) throughProxy(ctx context.Context, host string, port uint16) (_ net.Conn, err error) {
-	p := b.cfg.Proxy
-	raw, err := b.dialProxy(ctx)
+func (s *Session) throughProxy(ctx context.Context, host string, port uint16) (_ net.Conn, err error) {
+	p := s.broker.cfg.Proxy
+	raw, err := s.dialProxy(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -162,7 +165,7 @@ func (b *Broker) throughProxy(ctx context.Context, host string, port uint16) (_ 
 	}()
 	conn := raw
 	if p.url.Scheme == "https" {
-		conn = tls.Client(raw, &tls.Config{ServerName: p.url.Hostname(), RootCAs: b.cfg.Roots, MinVersion: tls.VersionTLS12})
+		conn = tls.Client(raw, &tls.Config{ServerName: p.url.Hostname(), RootCAs: s.broker.cfg.Roots, MinVersion: tls.VersionTLS12})
 	}
 
 	target := net.JoinHostPort(host, strconv.Itoa(int(port)))

@@ -49,6 +49,14 @@ type Guest struct {
 	// Record takes the entries of the network log, with all but the ID set. It
 	// is called from many goroutines, must not block for long, and may be nil.
 	Record func(api.NetworkEvent)
+	// Permit is asked just before each dial and each write to an upstream. While
+	// it says no, dials fail and a connection that has something to send is
+	// reset. It must not block or call the session. Nil means always.
+	Permit func() bool
+	// Fenced reports whether Permit could come to say no. Only then is the kernel
+	// kept from sending after the appliance has been stopped or killed. Nil means
+	// whenever there is a Permit.
+	Fenced func() bool
 }
 
 // Session serves one guest. It is safe for concurrent use.
@@ -57,6 +65,7 @@ type Session struct {
 	guest               Guest
 	names, refusedNames *nameTable
 	transports          transports
+	fence               *fence
 
 	connections, requests, upstreams gauge
 	arrivals                         *rate.Limiter                // of connections and lookups
@@ -98,6 +107,7 @@ func (b *Broker) Attach(g Guest) *Session {
 	// A secret that is later revoked must not live on in this copy.
 	g.Grants, g.Names = Grants{}, nil
 	s.guest = g
+	s.fence = newFence(g, &s.upstreams)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.transports = s.newTransports()
 	s.work.Go(s.serveDNS)
@@ -122,8 +132,9 @@ func (s *Session) Update(g Grants) {
 }
 
 // Close closes the listeners and every connection, and logs those that were
-// open. Once it returns, the guest's callbacks are not called again. It can be
-// called more than once.
+// open. Once it returns, the guest's callbacks are not called again, but for
+// Permit while the kernel still has something to deliver. It can be called more
+// than once.
 func (s *Session) Close() {
 	s.mu.Lock()
 	s.closed = true

@@ -46,7 +46,7 @@ func (s *Session) newTransports() transports {
 	if proxy := s.broker.cfg.Proxy; proxy != nil && proxy.byName {
 		t.proxied = s.newTransport(func(ctx context.Context, _ string) (*upstream, *refusal) {
 			return s.open(ctx, egress.Destination{}, func(ctx context.Context) (net.Conn, netip.Addr, *refusal) {
-				conn, err := s.broker.dialProxy(ctx)
+				conn, err := s.dialProxy(ctx)
 				if err != nil {
 					return nil, netip.Addr{}, refuse(api.CauseUpstream, "the appliance cannot %v", err)
 				}

@@ -122,6 +122,11 @@ func (l *Link) Rebind(bindings Bindings) {
 	}
 }
 
+// Cut resets the guest's upstream connections, so that the kernel drops what it
+// has not delivered. The link stays usable. Cut waits for neither the network
+// nor the database.
+func (l *Link) Cut() { l.session.Cut() }
+
 // Close ends the guest's connections. Its new ones wait for the next link.
 func (l *Link) Close() {
 	l.gate.mu.Lock()
