@@ -32,65 +32,6 @@ type Policy struct {
 	api.EgressRules
 }
 
-// Template is a template's record.
-type Template struct {
-	Object
-	// Current is the newest good build, and Latest the newest of all. Both are
-	// nil for a built-in template that has not been used.
-	Current *Build `json:"current,omitempty"`
-	Latest  *Build `json:"latest,omitempty"`
-	// Earlier are the good builds before Current that are kept, oldest first.
-	// They have no Spec, Secrets or Layers.
-	Earlier []*Build `json:"earlier,omitempty"`
-	// SealedPassword is that of Login, if one is stored. LoginRevision counts its changes.
-	SealedPassword []byte        `json:"sealed_password,omitempty"`
-	Login          RegistryLogin `json:"login,omitzero"`
-	LoginRevision  int           `json:"login_revision,omitempty"`
-	// Automatic says that it was made for sandboxes from an image, and SandboxID that it is for one alone.
-	Automatic bool   `json:"automatic,omitempty"`
-	SandboxID string `json:"sandbox_id,omitempty"`
-}
-
-// RegistryLogin says whose a password is.
-type RegistryLogin struct {
-	Registry string `json:"registry"`
-	Username string `json:"username"`
-}
-
-// Build is one attempt to make a version of a template.
-type Build struct {
-	// ID names the build's directory.
-	ID      string         `json:"id"`
-	Version int            `json:"version"`
-	State   api.BuildState `json:"state"`
-	Message string         `json:"message,omitempty"`
-	// Spec is as it was sent, without the name.
-	Spec api.TemplateSpec `json:"spec"`
-
-	// What Spec's references and defaults came to.
-	ParentID        string                   `json:"parent_id,omitempty"`
-	Policies        []PolicyBinding          `json:"policies,omitempty"`
-	Size            api.Size                 `json:"size"`
-	PersistentPaths []string                 `json:"persistent_paths"`
-	Egress          *api.EgressRules         `json:"egress,omitempty"`
-	Secrets         map[string]SecretBinding `json:"secrets,omitempty"`
-	Startup         api.Startup              `json:"startup,omitzero"`
-	AgentCmd        string                   `json:"agent_cmd,omitempty"`
-
-	// CacheEpoch is the ID of the last build that was to reuse no step. It is
-	// part of every step's key, so what was cached before it is not used again.
-	CacheEpoch  string `json:"cache_epoch,omitempty"`
-	CachedSteps int    `json:"cached_steps,omitempty"`
-
-	// What a good build made.
-	Layers     int               `json:"layers,omitempty"`
-	RootSHA256 string            `json:"root_sha256,omitempty"`
-	Defaults   protocol.Defaults `json:"defaults"`
-
-	StartedAt  time.Time  `json:"started_at"`
-	FinishedAt *time.Time `json:"finished_at,omitempty"`
-}
-
 // Sandbox is a sandbox's record.
 type Sandbox struct {
 	Object

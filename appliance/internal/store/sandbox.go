@@ -21,10 +21,6 @@ func (s *Secret) columns() []column {
 	return slices.Concat(s.Object.columns(), s.ownerColumns(), []column{{"sandbox_id", &s.SandboxID}})
 }
 
-func (t *Template) columns() []column {
-	return append(t.Object.columns(), column{"automatic", copied{t.Automatic}}, column{"sandbox_id", copied{t.SandboxID}})
-}
-
 // InsertSandbox is Sandboxes.Insert that adds its inline secrets too, all or nothing.
 func (s *Store) InsertSandbox(ctx context.Context, r *Sandbox, inline []*Secret, claim Claim) error {
 	return s.write(ctx, func(tx *sql.Tx) error {
