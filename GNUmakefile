@@ -31,7 +31,7 @@ SEED ?= 0
 FULL_KILLS := 200
 KILLS ?= $(FULL_KILLS)
 
-.PHONY: build dist install uninstall test-install test-deploy test-systemd lint docs test test-unit test-vm test-terraform test-scale test-tools test-clients sdk test-firecracker test-long chaos chaos-power-loss fixtures demo demo-down clean FORCE
+.PHONY: build dist install uninstall test-install test-deploy test-systemd lint docs test test-unit test-vm test-terraform test-fleet test-scale test-tools test-clients sdk test-firecracker test-long chaos chaos-power-loss fixtures demo demo-down clean FORCE
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -113,6 +113,10 @@ test-tools: build
 	$(BUILD) -o bin/go-caller ./appliance/test/tools/caller
 	INGLE_TEST_VMM=qemu $(TEST) -timeout 20m -v -run '$(RUN)' ./appliance/test/tools
 
+test-fleet: fixtures
+	@$(SETUP) s3 postgres
+	$(TEST) -timeout 30m -v -run '$(RUN)' ./appliance/test/fleet $(if $(filter .,$(RUN)),-skip '^TestDatabaseLoad$$')
+
 sdk:
 	@$(SETUP) python node
 	$(call each_sdk,build)
@@ -139,7 +143,7 @@ test-install: fixtures
 		INGLE_TEST_VERSION=$(VERSION) INGLE_TEST_VMM=qemu $(TEST) -timeout 30m -parallel 4 -v -run '$(RUN)' ./appliance/test/install
 
 test-deploy:
-	@$(SETUP) terraform-1.11 shellcheck python
+	@$(SETUP) terraform-1.11 terraform-1.15 shellcheck python
 	@appliance/test/deploy/providers.sh
 	INGLE_TEST_TERRAFORM=$$(command -v terraform-1.11) $(TEST) -timeout 20m -run '$(RUN)' ./appliance/test/deploy
 

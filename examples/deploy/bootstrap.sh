@@ -66,6 +66,7 @@ is_blank() {
 		{ cmp -s -n $size "$tmp/head" /dev/zero || (($(gzip -1 <"$tmp/head" | wc -c) > size)); }
 }
 
+installed() { [[ -e $data/ingle.db || $FLEET && -e $state/settings ]]; }
 probe() { blkid -p -o value -s "$1" "$DATA_DEVICE"; }
 
 mount_volume() {
@@ -106,6 +107,7 @@ choose_settings() {
 	settings=("INGLE_CONFIG=$config" "INGLE_DATA_DIR=$data" INGLE_VMM=firecracker "INGLE_TLS_NAME=$(IFS=, && echo "${names[*]}")")
 	grep -qsE '^"?listen"?:' $config || settings+=(INGLE_LISTEN=0.0.0.0:7070)
 	[[ ${TLS_FROM_SECRET:-} != true ]] || settings+=(INGLE_TLS_{CERT,KEY}_FILE="$etc/tls.pem")
+	[[ -z ${AWS_REGION:-} ]] || settings+=("AWS_REGION=$AWS_REGION")
 }
 
 write_dropin() {
@@ -153,24 +155,35 @@ install_firecracker() {
 	fi
 }
 
-# The appliance only ever gets a key that was read back from the store.
+fetch_database() {
+	retry "read the secret database-url" get_value database-url
+	write $etc/database-url 600 <"$tmp/database-url"
+	[[ -n ${DATABASE_CA_URL:-} ]] || return 0
+	retry "download DATABASE_CA_URL" download "$DATABASE_CA_URL" "$tmp/database-ca"
+	write $etc/database-ca.pem 644 <"$tmp/database-ca"
+}
+
+# The appliance only ever gets a key that was read back from the store. Hosts of
+# a fleet boot together, so all but the first wait for its key.
 fetch_master_key() {
-	retry "read the secret master-key" get master-key
+	local reader=get
+	[[ $FLEET != member ]] || reader=get_value
+	retry "read the secret master-key" $reader master-key
 	if [[ ! -s $tmp/master-key ]]; then
-		[[ ! -e $data/ingle.db ]] || die "the volume has a database, but the secret master-key has no value; restore it"
+		! installed || die "the volume has a database, but the secret master-key has no value; restore it"
 		ingle master-key generate "$tmp/generated"
 		retry "store the secret master-key" put master-key "$tmp/generated"
 		retry "read the secret master-key back" get_value master-key
 	fi
 	cmp -s "$tmp/master-key" $etc/master.key && return
-	[[ ! -e $data/ingle.db ]] || ingle master-key status --data-dir $data "$tmp/master-key" >&2 ||
+	! installed || env "${settings[@]}" ingle master-key status "$tmp/master-key" >&2 ||
 		die "the secret master-key does not open the volume's database; restore the version that does"
 	write $etc/master.key 600 <"$tmp/master-key"
 }
 
 start() {
 	local sum verb=start
-	sum=$(cat $dropin $etc/master.key $etc/*.yaml | sha256sum)
+	sum=$(cat $dropin $etc/master.key $etc/*.yaml ${FLEET:+$etc/database-url} | sha256sum)
 	grep -qsxF "$sum" $state/settings || verb=restart
 	systemctl -q enable ingle # which also reloads the units
 	if ! systemctl $verb ingle; then
@@ -193,6 +206,7 @@ publish() {
 ((EUID == 0)) || die "run this as root"
 # shellcheck source=/dev/null
 source $etc/bootstrap.env
+FLEET=${FLEET:-}
 for name in DATA_DEVICE PACKAGE_URL PACKAGE_SHA256; do
 	[[ -n ${!name:-} ]] || die "set $name in $etc/bootstrap.env"
 done
@@ -210,9 +224,12 @@ choose_settings
 mount_volume
 install_package
 install_firecracker
+[[ -z $FLEET ]] || fetch_database
 fetch_master_key
 configure
 start
 publish api-key $data/api-key
+# Left here, it would be published again over a key that another host has reset.
+[[ -z $FLEET ]] || rm -f $data/api-key
 publish ca $data/ca.pem
 say "the appliance is ready"

@@ -23,16 +23,20 @@ import (
 func TestAWS(t *testing.T) {
 	t.Parallel()
 	m := open(t, "aws")
-	m.test(t, "aws_ebs_volume.data", "aws_secretsmanager_secret.master_key")
+	m.test(t, "aws_ebs_volume.data", "aws_secretsmanager_secret.master_key[0]")
+	boot(t, m, mockAWS(t), perBootScript(t, m), "s3", ebsDevice).check(t)
+}
 
+const ebsDevice = "/dev/disk/by-id/nvme-Amazon_Elastic_Block_Store_vol0abc"
+
+// perBootScript returns what cloud-init would run of the user data that a module's tests exported.
+func perBootScript(t *testing.T, m module) string {
 	message := harness.Must(mail.ReadMessage(strings.NewReader(read(t, m.dir, "user-data"))))(t)
 	_, params, err := mime.ParseMediaType(message.Header.Get("Content-Type"))
 	harness.Check(t, err)
 	part := harness.Must(multipart.NewReader(message.Body, params["boundary"]).NextPart())(t)
 	harness.Equal(t, "the part's type", part.Header.Get("Content-Type"), "text/x-shellscript-per-boot")
-	script := string(harness.Must(io.ReadAll(part))(t))
-
-	boot(t, m, mockAWS(t), script, "s3", "/dev/disk/by-id/nvme-Amazon_Elastic_Block_Store_vol0abc").check(t)
+	return string(harness.Must(io.ReadAll(part))(t))
 }
 
 var role = aws.Credentials{AccessKeyID: "the-id", SecretAccessKey: token + "/key", SessionToken: token}

@@ -26,12 +26,14 @@ type module struct {
 	dir string
 	// bin is first on PATH. Its az and systemctl only add their arguments to bin/NAME.log.
 	bin string
+	// tester is the CLI that runs its tests.
+	tester string
 }
 
 func open(t *testing.T, name string) module {
 	root := t.TempDir()
 	harness.Check(t, os.CopyFS(root, os.DirFS(modules)))
-	m := module{dir: filepath.Join(root, name), bin: t.TempDir()}
+	m := module{dir: filepath.Join(root, name), bin: t.TempDir(), tester: harness.Terraform(t)}
 	harness.Check(t, os.CopyFS(m.dir, os.DirFS(filepath.Join("testdata", name))))
 	for _, program := range []string{"az", "systemctl"} {
 		harness.Check(t, os.WriteFile(filepath.Join(m.bin, program), []byte("#!/bin/sh\necho \"$*\" >>\"$0.log\"\n"), 0o700))
@@ -66,7 +68,7 @@ func (m module) test(t *testing.T, protected ...string) {
 	succeed(t, m.command(cli, "init", "-no-color", "-plugin-dir", harness.Cached("cloud-providers/plugins")))
 	harness.Equal(t, "validate", strings.TrimSpace(succeed(t, m.command(cli, "validate", "-no-color"))), "Success! The configuration is valid.")
 
-	out, _ := m.command(cli, "test", "-json").Output() // it fails with "destroy"; the events say more
+	out, _ := m.command(m.tester, "test", "-json").Output() // it fails with "destroy"; the events say more
 	var passed int
 	var refused []string
 	for events := json.NewDecoder(bytes.NewReader(out)); ; {

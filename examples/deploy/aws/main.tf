@@ -28,6 +28,7 @@ module "boot" {
   tls_names       = var.tls_names
   tls_secret      = var.tls_secret
   settings        = var.settings
+  environment     = local.fleet_environment
 
   # NVMe devices are numbered in the order that they answer, but their serial is the volume's ID.
   data_device = "/dev/disk/by-id/nvme-Amazon_Elastic_Block_Store_${replace(aws_ebs_volume.data.id, "-", "")}"
@@ -49,8 +50,8 @@ locals {
   tags = merge({ Name = local.name }, var.tags)
 
   # From an ARN, since a data source is unknown in every plan that defers it.
-  partition = split(":", aws_secretsmanager_secret.master_key.arn)[1]
-  region    = split(":", aws_secretsmanager_secret.master_key.arn)[3]
+  partition = split(":", local.secret_ids["master-key"])[1]
+  region    = split(":", local.secret_ids["master-key"])[3]
   domain    = local.partition == "aws-cn" ? "amazonaws.com.cn" : "amazonaws.com"
 
   # cloud-init reads a part of this type again, and runs it, at every boot. The boundary
@@ -87,9 +88,9 @@ data "aws_ssm_parameter" "ubuntu" {
 
 resource "aws_instance" "host" {
   ami                         = var.image == null ? data.aws_ssm_parameter.ubuntu[0].insecure_value : var.image
-  instance_type               = var.instance_type
+  instance_type               = local.applied.instance_type
   iam_instance_profile        = aws_iam_instance_profile.host.name
-  user_data                   = local.user_data
+  user_data                   = local.applied.user_data
   user_data_replace_on_change = false
   tags                        = local.tags
 

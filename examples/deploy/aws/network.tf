@@ -29,7 +29,7 @@ data "aws_subnet" "host" {
 resource "aws_network_interface" "host" {
   subnet_id       = var.subnet_id
   private_ips     = var.private_ip == null ? null : [var.private_ip]
-  security_groups = [aws_security_group.host.id]
+  security_groups = concat([aws_security_group.host.id], var.fleet[*].security_group_id)
   tags            = local.tags
 
   depends_on = [data.aws_subnet.host]

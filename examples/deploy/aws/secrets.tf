@@ -1,7 +1,7 @@
 # Only the host gives these secrets values, so none is in the state.
 
 resource "aws_secretsmanager_secret" "published" {
-  for_each = toset(["api-key", "ca"])
+  for_each = toset(var.fleet == null ? ["api-key", "ca"] : [])
   name     = "${local.name}/${each.key}"
   tags     = local.tags
   # Every boot publishes them again.
@@ -9,6 +9,7 @@ resource "aws_secretsmanager_secret" "published" {
 }
 
 resource "aws_secretsmanager_secret" "master_key" {
+  count                   = var.fleet == null ? 1 : 0
   name                    = "${local.name}/master-key"
   tags                    = local.tags
   recovery_window_in_days = 30
@@ -19,16 +20,19 @@ resource "aws_secretsmanager_secret" "master_key" {
 }
 
 locals {
-  secret_ids = merge(
+  secret_ids = var.fleet != null ? var.fleet.secret_ids : merge(
     { for name, secret in aws_secretsmanager_secret.published : name => secret.arn },
-    { master-key = aws_secretsmanager_secret.master_key.arn },
+    { master-key = aws_secretsmanager_secret.master_key[0].arn },
   )
   readable_secrets = merge(local.secret_ids, var.tls_secret == null ? {} : { tls = var.tls_secret.id })
+  writable_secrets = ["api-key", "ca", try(var.fleet.first, true) ? "master-key" : ""]
 
   permissions = [
     { Action = ["secretsmanager:DescribeSecret", "secretsmanager:GetSecretValue"], Resource = values(local.readable_secrets) },
-    { Action = ["secretsmanager:PutSecretValue"], Resource = values(local.secret_ids) },
-    { Action = ["s3:GetObject"], Resource = [for object in module.boot.objects : "arn:${local.partition}:s3:::${object.bucket}/${object.name}"] },
+    { Action = ["secretsmanager:PutSecretValue"], Resource = [for name in compact(local.writable_secrets) : local.secret_ids[name]] },
+    { Action = ["s3:GetObject"], Resource = [for object in local.applied.objects : "arn:${local.partition}:s3:::${object.bucket}/${object.name}"] },
+    { Action = ["s3:ListBucket"], Resource = var.fleet[*].bucket_arn },
+    { Action = ["s3:DeleteObject", "s3:GetObject", "s3:PutObject"], Resource = formatlist("%s/*", var.fleet[*].bucket_arn) },
     # Session Manager. AWS's managed policy for it would also let the host read every parameter.
     {
       Action = [

@@ -12,14 +12,14 @@ locals {
   url      = "^(?:https?://[!#-\\[\\]-~]+|${var.cloud.scheme}://[a-z0-9._-]+/[\\w.+~=/-]+)$"
   url_help = "an http(s) URL without spaces, double quotes or backslashes, or as ${var.cloud.scheme}://BUCKET/OBJECT in letters, digits and _.+~=/-."
 
-  environment = {
+  environment = merge(var.environment, {
     DATA_DEVICE     = var.data_device
     PACKAGE_URL     = var.package_url
     PACKAGE_SHA256  = var.package_sha256
     FIRECRACKER_URL = var.firecracker_url == null ? "" : var.firecracker_url
     TLS_NAMES       = join(" ", var.tls_names)
     TLS_FROM_SECRET = tostring(var.tls_secret != null)
-  }
+  })
 
   # Comments and blank lines stay behind: AWS allows 16 KiB, and restarts a host whose user data changes.
   programs = { for name, text in {

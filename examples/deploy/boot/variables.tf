@@ -94,6 +94,12 @@ variable "settings" {
   }
 }
 
+variable "environment" {
+  description = "More variables for bootstrap.sh."
+  type        = map(string)
+  default     = {}
+}
+
 variable "data_device" {
   description = "A path of the data volume that is the same at every boot."
   type        = string

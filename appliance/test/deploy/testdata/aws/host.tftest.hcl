@@ -27,7 +27,7 @@ override_resource {
 }
 
 override_resource {
-  target = aws_secretsmanager_secret.master_key
+  target = aws_secretsmanager_secret.master_key[0]
   values = { arn = "arn:aws:secretsmanager:eu-west-1:111111111111:secret:ingle/master-key" }
 }
 
@@ -180,6 +180,6 @@ run "destroy" {
   command = plan
 
   plan_options {
-    replace = [aws_ebs_volume.data, aws_secretsmanager_secret.master_key]
+    replace = [aws_ebs_volume.data, aws_secretsmanager_secret.master_key[0]]
   }
 }
