@@ -30,7 +30,7 @@ type HostReport struct {
 	Labels   map[string]string `json:"labels,omitempty"`
 	VMM      VMM               `json:"vmm"`
 	Emulated bool              `json:"emulated,omitempty"`
-	// Stopped says that its appliance has stopped, and has kept the lease for its next start.
+	// Stopped says that its appliance is starting, or has stopped and kept the lease for its next start.
 	Stopped bool `json:"stopped,omitempty"`
 	HostLoad
 }
@@ -73,6 +73,11 @@ func (s *Store) findHost(ctx context.Context, q querier, where *clause, ref, tai
 	return found[0], nil
 }
 
+// serves is Host.Serves in SQL.
+func (s *Store) serves() string {
+	return "(lease_until > " + s.clock() + ` AND body NOT LIKE '%,"stopped":true%')`
+}
+
 func notRemoved() *clause { return new(clause).and("NOT removed") }
 
 // Host returns a host that has not been removed.
@@ -109,7 +114,7 @@ type Lease struct {
 var ErrSuperseded = errors.New("another appliance has joined as this host, from a copy of its data directory")
 
 // TakeLease records a host, and gives its lease to the caller in place of any
-// earlier process. The name is taken from a host whose lease has lapsed.
+// earlier process. The name is taken from a host that does not serve.
 func (s *Store) TakeLease(ctx context.Context, id, name string, report HostReport, length time.Duration) (Lease, error) {
 	known, err := fs.Glob(migrations, "migrations/*.sql")
 	if err != nil {
@@ -117,7 +122,7 @@ func (s *Store) TakeLease(ctx context.Context, id, name string, report HostRepor
 	}
 	lease := Lease{HostID: id}
 	err = s.write(ctx, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `UPDATE hosts SET name = SUBSTR(name, 1, 54) || '-' || SUBSTR(id, 1, 8) WHERE name = $1 AND id <> $2 AND lease_until <= `+s.clock(), name, id)
+		_, err := tx.ExecContext(ctx, `UPDATE hosts SET name = SUBSTR(name, 1, 54) || '-' || SUBSTR(id, 1, 8) WHERE name = $1 AND id <> $2 AND NOT `+s.serves(), name, id)
 		if err != nil {
 			return err
 		}
@@ -143,7 +148,7 @@ func (s *Store) RenewLease(ctx context.Context, lease Lease, report HostReport, 
 
 // Steward returns the ID of the host that does the work which any one could: the first that serves.
 func (s *Store) Steward(ctx context.Context) (id string, err error) {
-	err = s.reader.QueryRowContext(ctx, `SELECT id FROM hosts WHERE lease_until > `+s.clock()+` AND body NOT LIKE '%,"stopped":true%' ORDER BY id LIMIT 1`).Scan(&id)
+	err = s.reader.QueryRowContext(ctx, `SELECT id FROM hosts WHERE `+s.serves()+` ORDER BY id LIMIT 1`).Scan(&id)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = nil
 	}
