@@ -53,6 +53,8 @@ type Sandbox struct {
 	LastRecovery    *api.Recovery `json:"last_recovery,omitempty"`
 	// Revision rises before its files stop being what they were while it was last down.
 	Revision int64 `json:"revision,omitempty"`
+	// Relocating says that it is down only because it is changing hosts.
+	Relocating bool `json:"relocating,omitempty"`
 	// CheckpointDue says that it fails over, and has no checkpoint of its present form.
 	CheckpointDue bool `json:"checkpoint_due,omitempty"`
 
@@ -118,6 +120,8 @@ type Snapshot struct {
 	// Replacing says that a new checkpoint is to take an old one's place, and so needs no quota.
 	Replacing bool `json:"-"`
 	Source
+	// SetupVersion is that of its sandbox's last setup script that had succeeded.
+	SetupVersion *int `json:"setup_version,omitempty"`
 	Whereabouts
 }
 

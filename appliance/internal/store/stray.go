@@ -108,7 +108,7 @@ func (s *Store) checkTransfer(ctx context.Context, tx *sql.Tx, by, from, to stri
 func (s *Store) Stranded(ctx context.Context) ([]*Sandbox, error) {
 	lost := "SELECT id FROM hosts WHERE lease_until <= (SELECT " + s.clock() + ")"
 	where := new(clause).and("host_id IN (" + lost + ")").and(
-		"(storage <> 'host' OR state IN ('failed', 'deleting') OR failover OR host_id IN (SELECT id FROM hosts WHERE removed))")
+		"(storage <> 'host' OR state IN ('creating', 'failed', 'deleting') OR failover OR host_id IN (SELECT id FROM hosts WHERE removed))")
 	return s.Sandboxes.query(ctx, s.reader, where, " ORDER BY "+runs+" DESC, failover DESC")
 }
 

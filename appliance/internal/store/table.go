@@ -202,22 +202,28 @@ func (t *Table[T, R]) insert(ctx context.Context, tx *sql.Tx, r R, claim Claim) 
 func (t *Table[T, R]) Update(ctx context.Context, team, ref string, change func(R) error) (R, error) {
 	var r R
 	err := t.store.write(ctx, func(tx *sql.Tx) (err error) {
-		if r, err = t.find(ctx, tx, t.visibleTo(team), ref); err != nil {
-			return err
-		}
-		before := *r
-		if err := change(r); err != nil {
-			return err
-		}
-		r.object().UpdatedAt = Now()
-		names, values := fields(r)
-		statement := fmt.Sprintf("UPDATE %s SET (%s) = (%s) WHERE id = $%d", t.name, strings.Join(names, ", "), placeholders(len(names)), len(names)+1)
-		return t.put(ctx, tx, &before, r, statement, append(values, r.object().ID))
+		r, err = t.update(ctx, tx, team, ref, change)
+		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	return r, nil
+}
+
+func (t *Table[T, R]) update(ctx context.Context, tx *sql.Tx, team, ref string, change func(R) error) (R, error) {
+	r, err := t.find(ctx, tx, t.visibleTo(team), ref)
+	if err != nil {
+		return nil, err
+	}
+	before := *r
+	if err := change(r); err != nil {
+		return nil, err
+	}
+	r.object().UpdatedAt = Now()
+	names, values := fields(r)
+	statement := fmt.Sprintf("UPDATE %s SET (%s) = (%s) WHERE id = $%d", t.name, strings.Join(names, ", "), placeholders(len(names)), len(names)+1)
+	return r, t.put(ctx, tx, &before, r, statement, append(values, r.object().ID))
 }
 
 func (t *Table[T, R]) put(ctx context.Context, tx *sql.Tx, before, r R, statement string, values []any) error {

@@ -42,6 +42,8 @@ type Upload struct {
 	Origin    Origin    `json:"origin"`
 	Size      api.Size  `json:"size"`
 	Applied   Applied   `json:"applied,omitzero"`
+	// SetupVersion is that of the last setup script that had succeeded.
+	SetupVersion *int `json:"setup_version,omitempty"`
 }
 
 // Whereabouts says where the files of a sandbox or a snapshot are.
@@ -49,7 +51,7 @@ type Whereabouts struct {
 	// Upload is the last that was made, and Uploaded says that the files have not changed since.
 	Upload   *Upload `json:"upload,omitempty"`
 	Uploaded bool    `json:"uploaded,omitempty"`
-	// Away says that the record's host does not have them. It implies Uploaded.
+	// Away says that the record's host does not have them. It implies Uploaded, unless the sandbox has failed or is being deleted.
 	Away bool `json:"away,omitempty"`
 	// RestedAt is when the host and the bucket came to have the same.
 	RestedAt time.Time `json:"rested_at,omitzero"`
@@ -60,7 +62,7 @@ type Whereabouts struct {
 // Storage describes the files for the API.
 func (w *Whereabouts) Storage() api.Storage {
 	if !w.Uploaded {
-		return api.Storage{SavedHere: true}
+		return api.Storage{SavedHere: !w.Away}
 	}
 	return w.Upload.Parcel.Storage(!w.Away)
 }
