@@ -112,6 +112,7 @@ need_linter() {
 need_unit() {
 	packages gcc=gcc /usr/include/stdio.h=libc6-dev debugfs=e2fsprogs mkfs.xfs=xfsprogs
 	need_mmdebstrap
+	need_s3
 }
 
 # The roots that tests boot, and the programs that their servers run.

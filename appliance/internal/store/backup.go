@@ -66,6 +66,10 @@ func (s *Store) Rejoin(ctx context.Context) error {
 		if _, err := tx.ExecContext(ctx, `DELETE FROM sessions; DELETE FROM preview_tokens; DELETE FROM sandbox_tokens; DELETE FROM audit_receipts`); err != nil {
 			return err
 		}
+		// The bucket may have lost what its index has. The parcels that records refer to need no index.
+		if _, err := tx.ExecContext(ctx, `DELETE FROM parcels; DELETE FROM chunks; DELETE FROM damaged_chunks`); err != nil {
+			return err
+		}
 		// A running guest ignores a receipt below the last that it has seen. The time
 		// is above any count of batches, and above what an earlier restore gave.
 		_, err := tx.ExecContext(ctx, `INSERT INTO audit_receipts SELECT id, $1 FROM sandboxes`, Now().UnixMicro())
