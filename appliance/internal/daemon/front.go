@@ -29,11 +29,16 @@ func front(config server.Config) (handler http.Handler, stop func()) {
 		}
 		return conn, nil
 	}, config.Log)
-	return previews.Mount(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	previews.Router = config.Router
+	handler = previews.Mount(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Context().Value(previewsOnlyKey{}) != nil {
 			http.Error(w, "Ingle: there is no preview at this address", http.StatusNotFound)
 		} else {
 			clients.ServeHTTP(w, r)
 		}
-	})), stop
+	}))
+	if config.Router != nil {
+		handler = config.Router.Mount(handler)
+	}
+	return handler, stop
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 
 	"golang.org/x/net/netutil"
 
@@ -59,23 +60,22 @@ type sockets struct {
 	// metrics is nil without --metrics-listen, and certificates if no socket has TLS.
 	metrics      *socket
 	certificates *certificateKeeper
+	// fleet is that of --fleet-listen, in a fleet.
+	fleet *socket
 }
 
-func (s *sockets) withMetrics() []*socket {
-	if s.metrics == nil {
-		return s.all
-	}
-	return append([]*socket{s.metrics}, s.all...)
+func (s *sockets) bound() []*socket {
+	return slices.DeleteFunc(append([]*socket{s.metrics, s.fleet}, s.all...), func(s *socket) bool { return s == nil })
 }
 
 func (s *sockets) close() {
-	for _, socket := range s.withMetrics() {
+	for _, socket := range s.bound() {
 		_ = socket.Close() // the server may have
 	}
 }
 
 func (s *sockets) ports() (ports []uint16) {
-	for _, socket := range s.withMetrics() {
+	for _, socket := range s.bound() {
 		ports = append(ports, socket.port())
 	}
 	return ports
@@ -103,6 +103,11 @@ func listen(opts Options, dir dataDir) (_ *sockets, err error) {
 			return nil, fmt.Errorf("--metrics-listen: %w", err)
 		}
 		s.metrics = &socket{Listener: netutil.LimitListener(listener, maxScrapers)}
+	}
+	if opts.Database.Shared() {
+		if err := s.openFleet(opts.Fleet.Listen); err != nil {
+			return nil, err
+		}
 	}
 	last, pattern := s.all[len(s.all)-1], opts.Previews.URL
 	if pattern == "" {

@@ -22,37 +22,38 @@ type servers struct {
 	failed chan error
 
 	all     []*http.Server
+	life    context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
 }
 
 // serve also keeps the certificates fresh, and reloads them at each hangup.
 func serve(sockets *sockets, measures *metrics.Metrics, hangups <-chan os.Signal, log *slog.Logger) *servers {
-	s := &servers{door: newDoor(sockets.site, log), sockets: sockets, measures: measures, failed: make(chan error, len(sockets.all)+1)}
-	start := func(socket *socket, handler http.Handler) {
-		server := &http.Server{
-			Handler: handler, BaseContext: socketContext,
-			ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 256 << 10,
-		}
-		s.all = append(s.all, server)
-		s.running.Go(func() { s.failed <- server.Serve(socket) })
-	}
+	s := &servers{door: newDoor(sockets.site, log), sockets: sockets, measures: measures, failed: make(chan error, len(sockets.bound()))}
 	for _, socket := range sockets.all {
-		start(socket, s.door)
+		s.start(socket, s.door)
 	}
 	if sockets.metrics != nil {
 		mux := http.NewServeMux()
 		mux.Handle("GET /metrics", measures.Handler(log))
 		mux.HandleFunc(readyPath, s.ready)
-		start(sockets.metrics, mux)
+		s.start(sockets.metrics, mux)
 		log.Info("metrics", "url", sockets.metrics.url()+"/metrics")
 	}
-	var life context.Context
-	life, s.stop = context.WithCancel(context.Background())
+	s.life, s.stop = context.WithCancel(context.Background())
 	if sockets.certificates != nil {
-		s.running.Go(func() { sockets.certificates.keepFresh(life, hangups, measures.Certificate, log) })
+		s.running.Go(func() { sockets.certificates.keepFresh(s.life, hangups, measures.Certificate, log) })
 	}
 	return s
+}
+
+func (s *servers) start(socket *socket, handler http.Handler) {
+	server := &http.Server{
+		Handler: handler, BaseContext: socketContext,
+		ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 256 << 10,
+	}
+	s.all = append(s.all, server)
+	s.running.Go(func() { s.failed <- server.Serve(socket) })
 }
 
 // finishRequests refuses new requests, and waits for those in flight until the

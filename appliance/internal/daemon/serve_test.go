@@ -61,7 +61,7 @@ func TestReadinessSaysWhyNot(t *testing.T) {
 	}
 	ready := func(wants ...string) {
 		t.Helper()
-		for _, socket := range s.sockets.withMetrics() {
+		for _, socket := range s.sockets.bound() {
 			harness.Contains(t, "readiness", answerTo(t, socket, readyPath), wants...)
 		}
 	}

@@ -31,6 +31,7 @@ const localCADir = "/usr/local/share/ca-certificates"
 // upstream is how the appliance reaches the world.
 type upstream struct {
 	broker *broker.Broker
+	guard  *egress.Guard
 	// ceiling is nil unless the operator has pinned one.
 	ceiling *api.EgressRules
 	// trust is what guests trust besides their images' roots.
@@ -62,7 +63,7 @@ func newUpstream(opts Options, ca *broker.CA, ports []uint16, log *slog.Logger) 
 	if err != nil {
 		return nil, err
 	}
-	u := &upstream{trust: append([]string{string(ca.CertPEM())}, added...)}
+	u := &upstream{guard: guard, trust: append([]string{string(ca.CertPEM())}, added...)}
 	if opts.EgressCeilingFile != "" {
 		if u.ceiling, err = egress.ReadCeiling(opts.EgressCeilingFile); err != nil {
 			return nil, fmt.Errorf("--egress-ceiling-file: %w", err)

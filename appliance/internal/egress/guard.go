@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync/atomic"
 )
 
 // Guard decides which addresses the broker may dial, whatever the rules say
@@ -15,13 +16,15 @@ type Guard struct {
 	networks []netip.Prefix
 	ownPorts []uint16
 	ownAddrs func() ([]netip.Addr, error)
+	// fleet holds a map[netip.AddrPort]bool, once there is one.
+	fleet atomic.Value
 }
 
 // NewGuard returns a guard. consents are the operator's --allow-private
 // values: each a name, "*.domain", an address or a CIDR. ownPorts are the
 // ports that the appliance listens on.
 func NewGuard(consents []string, ownPorts []uint16) (*Guard, error) {
-	g := &Guard{ownPorts: slices.Clone(ownPorts), ownAddrs: interfaceAddrs}
+	g := &Guard{ownPorts: slices.Clone(ownPorts), ownAddrs: InterfaceAddrs}
 	for _, text := range consents {
 		if network, ok := parseNetwork(strings.TrimSpace(text)); ok {
 			g.networks = append(g.networks, network)
@@ -34,6 +37,15 @@ func NewGuard(consents []string, ownPorts []uint16) (*Guard, error) {
 		g.hosts = append(g.hosts, host)
 	}
 	return g, nil
+}
+
+// SetFleet replaces the addresses and ports on which the installation's hosts listen.
+func (g *Guard) SetFleet(listeners []netip.AddrPort) {
+	set := map[netip.AddrPort]bool{}
+	for _, at := range listeners {
+		set[netip.AddrPortFrom(at.Addr().Unmap().WithZone(""), at.Port())] = true
+	}
+	g.fleet.Store(set)
 }
 
 func parseNetwork(text string) (netip.Prefix, bool) {
@@ -69,8 +81,12 @@ func (g *Guard) Check(host string, dest netip.AddrPort) error {
 		subject = host + " is"
 	}
 
+	fleet, _ := g.fleet.Load().(map[netip.AddrPort]bool)
 	for _, form := range forms {
 		kind := kindOf(forbidden, form)
+		if fleet[netip.AddrPortFrom(form, dest.Port())] {
+			kind = fmt.Sprintf("where a host of the fleet listens on port %d", dest.Port())
+		}
 		if slices.Contains(own, form) && slices.Contains(g.ownPorts, dest.Port()) {
 			kind = fmt.Sprintf("where the appliance itself listens on port %d", dest.Port())
 		}
@@ -107,7 +123,8 @@ func (g *Guard) consents(host string, forms []netip.Addr) bool {
 		slices.ContainsFunc(g.networks, func(n netip.Prefix) bool { return slices.ContainsFunc(forms, n.Contains) })
 }
 
-func interfaceAddrs() ([]netip.Addr, error) {
+// InterfaceAddrs returns the addresses of this host.
+func InterfaceAddrs() ([]netip.Addr, error) {
 	assigned, err := net.InterfaceAddrs()
 	if err != nil {
 		return nil, err

@@ -81,7 +81,7 @@ func TestGuardRefusesWhenItCannotListInterfaces(t *testing.T) {
 }
 
 func TestInterfaceAddrsAreUnmapped(t *testing.T) {
-	addrs, err := interfaceAddrs()
+	addrs, err := InterfaceAddrs()
 	if err != nil || !slices.Contains(addrs, netip.MustParseAddr("127.0.0.1")) {
 		t.Errorf("got %v, %v", addrs, err)
 	}

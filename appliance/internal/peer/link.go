@@ -2,6 +2,7 @@ package peer
 
 import (
 	"context"
+	"crypto/tls"
 	"maps"
 	"net"
 	"net/http"
@@ -19,13 +20,31 @@ type linkConn struct {
 	net.Conn
 	network *Network
 	to      target
+	// open ends at Close.
+	open context.Context
+	end  context.CancelFunc
 }
 
 func (c *linkConn) Close() error {
 	c.network.mu.Lock()
 	delete(c.network.links[c.to], c)
 	c.network.mu.Unlock()
+	c.end()
 	return c.Conn.Close()
+}
+
+// afterClose calls f once a request's connection is closed, unless stop has returned.
+func afterClose(conn net.Conn, f func()) (stop func()) {
+	done := make(chan struct{})
+	prevent := context.AfterFunc(conn.(*tls.Conn).NetConn().(*linkConn).open, func() {
+		defer close(done)
+		f()
+	})
+	return func() {
+		if !prevent() {
+			<-done
+		}
+	}
 }
 
 // track adds a connection to its link.
@@ -41,6 +60,7 @@ func (n *Network) track(to target, conn net.Conn) net.Conn {
 		n.watching.Go(func() { n.watch(to) })
 	}
 	tracked := &linkConn{Conn: conn, network: n, to: to}
+	tracked.open, tracked.end = context.WithCancel(context.Background())
 	n.links[to][tracked] = struct{}{}
 	return tracked
 }

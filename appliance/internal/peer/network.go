@@ -34,6 +34,7 @@ var ErrUnreached = errors.New("no connection")
 
 // Network is one host's end of the connections between hosts.
 type Network struct {
+	id     string
 	tls    *tls.Config
 	routes *http.ServeMux
 	// pings has connections of its own, which do not keep a link watched.
@@ -60,7 +61,7 @@ func New(secret []byte, hostID string) (*Network, error) {
 		return nil, err
 	}
 	n := &Network{
-		tls: config, routes: http.NewServeMux(), links: map[target]map[*linkConn]struct{}{},
+		id: hostID, tls: config, routes: http.NewServeMux(), links: map[target]map[*linkConn]struct{}{},
 		pingEvery: time.Second, pingTimeout: 2500 * time.Millisecond,
 	}
 	n.life, n.end = context.WithCancel(context.Background())
@@ -81,6 +82,7 @@ func (n *Network) Close() {
 func (n *Network) transport(wrap func(target, net.Conn) net.Conn) *http.Transport {
 	return &http.Transport{
 		DisableCompression: true, MaxIdleConnsPerHost: 32, IdleConnTimeout: idleTimeout,
+		ExpectContinueTimeout: time.Hour, // a host may wake a sandbox before it reads
 		DialTLSContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			to := ctx.Value(targetKey{}).(target)
 			ctx, cancel := context.WithTimeout(ctx, dialTimeout)

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"net"
 	"net/http"
+	"strconv"
 )
 
 const (
@@ -12,6 +13,7 @@ const (
 	// headerClient marks a request as a client's that a host forwards, and has the client's address.
 	headerClient    = "Ingle-Peer-Client"
 	headerRequestID = "Ingle-Peer-Request-Id"
+	headerVisit     = "Ingle-Peer-Visit"
 )
 
 // Handle adds a route under /peer/v1/, with a pattern of http.ServeMux. Only
@@ -32,10 +34,12 @@ func (n *Network) Accept(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch _, forwarded := r.Header[headerClient]; {
 		case forwarded:
-			r = r.Clone(context.WithValue(r.Context(), forwardedKey{}, r.Header.Get(headerRequestID)))
+			origin := Origin{RequestID: r.Header.Get(headerRequestID), Visit: r.Header.Get(headerVisit) == "true"}
+			r = r.Clone(context.WithValue(r.Context(), forwardedKey{}, origin))
 			r.RemoteAddr = r.Header.Get(headerClient)
-			r.Header.Del(headerClient)
-			r.Header.Del(headerRequestID)
+			for _, name := range []string{headerClient, headerRequestID, headerVisit} {
+				r.Header.Del(name)
+			}
 			next.ServeHTTP(w, r)
 		case r.URL.Path == pingPath:
 			w.WriteHeader(http.StatusNoContent)
@@ -56,8 +60,23 @@ func (n *Network) Mount(next http.Handler) http.Handler {
 	})
 }
 
-// Forwarded reports whether another host forwarded a request, and the ID that it gave it.
-func Forwarded(ctx context.Context) (requestID string, ok bool) {
-	requestID, ok = ctx.Value(forwardedKey{}).(string)
-	return requestID, ok
+// Origin and the client's address are all that a host takes another's word for.
+// It checks the client's credential for itself.
+type Origin struct {
+	RequestID string
+	// Visit says that the request is for a preview, and not for the API.
+	Visit bool
+}
+
+// mark overwrites whatever the client sent in these headers.
+func (o Origin) mark(header http.Header, client string) {
+	header.Set(headerClient, client)
+	header.Set(headerRequestID, o.RequestID)
+	header.Set(headerVisit, strconv.FormatBool(o.Visit))
+}
+
+// Forwarded reports whether another host forwarded a request.
+func Forwarded(ctx context.Context) (Origin, bool) {
+	origin, ok := ctx.Value(forwardedKey{}).(Origin)
+	return origin, ok
 }

@@ -114,6 +114,7 @@ func (s Site) confine(header http.Header) {
 	header.Del("Clear-Site-Data") // its cookies are the whole domain's
 	header.Del("Alt-Svc")
 	header.Del(api.HeaderInstallation)
+	header.Del(headerDeclined)
 	header.Set("Origin-Agent-Cluster", "?1")
 
 	cookies := header.Values("Set-Cookie")

@@ -17,6 +17,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/agent"
 	"github.com/ingle-sh/ingle/appliance/internal/auth"
+	"github.com/ingle-sh/ingle/appliance/internal/peer"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
@@ -25,6 +26,9 @@ type Dial func(ctx context.Context, team, sandboxID string, port int) (net.Conn,
 
 // Proxy serves the requests whose Host is a preview's.
 type Proxy struct {
+	// Router is nil outside a fleet.
+	Router *peer.Router
+
 	service   *Service
 	dial      Dial
 	transport *http.Transport
@@ -54,15 +58,17 @@ func NewProxy(service *Service, dial Dial, log *slog.Logger) *Proxy {
 func (x *Proxy) Mount(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if sandboxID, port, ok := x.service.Site.parse(r.Host); ok {
-			x.serve(w, r.Clone(r.Context()), sandboxID, port)
+			x.serve(w, r, sandboxID, port)
+		} else if origin, _ := peer.Forwarded(r.Context()); origin.Visit {
+			x.refuse(w, r, 0, errors.New("another host has forwarded a visit to this name; give all hosts the same --preview-url"))
 		} else {
 			next.ServeHTTP(w, r)
 		}
 	})
 }
 
-func (x *Proxy) serve(w http.ResponseWriter, r *http.Request, sandboxID string, port int) {
-	site := x.service.Site
+func (x *Proxy) serve(w http.ResponseWriter, sent *http.Request, sandboxID string, port int) {
+	site, r := x.service.Site, sent.Clone(sent.Context())
 	origin := site.originOf(sandboxID, port)
 	given := site.takeCredentials(r, origin)
 	p, token, expiry, err := x.service.admit(r.Context(), sandboxID, port, given.tokens)
@@ -84,16 +90,29 @@ func (x *Proxy) serve(w http.ResponseWriter, r *http.Request, sandboxID string, 
 		return
 	}
 
-	ctx, cancel := auth.While(r.Context(), func(ctx context.Context) error {
-		_, _, _, err := x.service.admit(ctx, sandboxID, port, given.tokens)
-		return err
-	})
-	defer cancel()
-	x.pass(w, r.WithContext(ctx), p)
+	local := func(body io.ReadCloser) error {
+		ctx, cancel := auth.While(r.Context(), func(ctx context.Context) error {
+			_, _, _, err := x.service.admit(ctx, sandboxID, port, given.tokens)
+			return err
+		})
+		defer cancel()
+		r := r.WithContext(ctx)
+		r.Body = body
+		return x.pass(w, r, p)
+	}
+	if x.Router == nil {
+		err = local(r.Body)
+	} else {
+		err = x.route(w, sent, p, local)
+	}
+	if err != nil {
+		x.failed(w, r, port, err)
+	}
 }
 
 // pass has the guest answer a request, for as long as the request's context lasts.
-func (x *Proxy) pass(w http.ResponseWriter, r *http.Request, p *store.Preview) {
+// If the sandbox is unavailable it reads and writes nothing, and returns the reason.
+func (x *Proxy) pass(w http.ResponseWriter, r *http.Request, p *store.Preview) (unavailable error) {
 	ctx := r.Context()
 	defer hangUpAfter(ctx, w)()
 	body := duplex(w, r)
@@ -111,10 +130,11 @@ func (x *Proxy) pass(w http.ResponseWriter, r *http.Request, p *store.Preview) {
 			return nil
 		},
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
-			if r.ProtoMajor == 1 {
-				w.Header().Set("Connection", "close")
+			if errors.Is(err, errNotReached) && api.HasCode(err, api.CodeUnavailable) {
+				unavailable = err
+			} else {
+				x.failed(w, r, p.Port, err)
 			}
-			x.failed(w, r, p.Port, err)
 		},
 		ErrorLog:      slog.NewLogLogger(x.log.Handler(), slog.LevelDebug),
 		FlushInterval: -1,
@@ -128,6 +148,7 @@ func (x *Proxy) pass(w http.ResponseWriter, r *http.Request, p *store.Preview) {
 		return conn, nil
 	}
 	proxy.ServeHTTP(finalOnly{w}, r.WithContext(context.WithValue(ctx, dialKey{}, dial)))
+	return unavailable
 }
 
 func localhost(p *store.Preview) string { return "localhost:" + strconv.Itoa(p.Port) }
@@ -179,6 +200,9 @@ func (w finalOnly) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 // failed answers a request that the guest did not. A visitor may be anyone, so
 // the cause goes only to the log.
 func (x *Proxy) failed(w http.ResponseWriter, r *http.Request, port int, cause error) {
+	if r.ProtoMajor == 1 {
+		w.Header().Set("Connection", "close")
+	}
 	if r.Context().Err() != nil {
 		cause = context.Cause(r.Context())
 	}
@@ -188,6 +212,8 @@ func (x *Proxy) failed(w http.ResponseWriter, r *http.Request, port int, cause e
 		x.refuse(w, r, port, known)
 	case errors.Is(cause, agent.ErrInterrupted):
 		x.refuse(w, r, port, api.Errorf(api.CodeUnavailable, "the sandbox was paused or restarted before it answered; reload"))
+	case errors.Is(cause, peer.ErrBroken):
+		x.refuse(w, r, port, api.Errorf(api.CodeGuestFailed, "the sandbox's host went away before it answered"))
 	case errors.Is(cause, errNotReached):
 		x.log.InfoContext(r.Context(), "a preview's sandbox cannot take a request", "host", r.Host, "cause", cause)
 		x.refuse(w, r, port, api.Errorf(api.CodeUnavailable, "the sandbox cannot be woken or is too busy; `ingle sandbox resume` says why"))

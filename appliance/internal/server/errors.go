@@ -27,6 +27,9 @@ func (s *server) sendError(err error, c echo.Context) {
 	if reported.Code == api.CodeUnauthorized {
 		c.Response().Header().Set("WWW-Authenticate", "Bearer")
 	}
+	if reported.Code == api.CodeUnavailable && s.Router != nil {
+		c.Response().Header().Set("Retry-After", retryAfter(err))
+	}
 	body, _ := json.Marshal(api.ErrorBody{Error: reported}) // strings always encode
 	c.Response().Header().Set(echo.HeaderContentType, echo.MIMEApplicationJSON)
 	earlyreply.Send(c.Response(), c.Request(), reported.Code.Status(), append(body, '\n'))

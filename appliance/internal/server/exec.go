@@ -9,7 +9,6 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/agent"
-	"github.com/ingle-sh/ingle/appliance/internal/inflight"
 )
 
 func (s *server) commandRoutes(sandbox string) []route {
@@ -87,7 +86,7 @@ func (s *server) execStream(c call) error {
 		return err
 	}
 	if req.Terminal != nil {
-		inflight.Release(c.ctx)
+		c.endless()
 	}
 	process, err := s.Sandboxes.Start(c.ctx, c.team, c.ref, req)
 	if err != nil {

@@ -103,22 +103,30 @@ func (s *server) checkStillReached(c call, id string) (err error) {
 	return err
 }
 
-// once runs insert, unless the request's idempotency key has created an object already.
-func (s *server) once(c call, spec any, insert func(store.Claim) (string, error)) (string, error) {
+// claimOf returns the claim of a request's idempotency key, which is zero if it has none.
+func (s *server) claimOf(c call, spec any) (store.Claim, error) {
 	key := c.Request().Header.Get(api.HeaderIdempotencyKey)
 	if key == "" {
-		return insert(store.Claim{})
+		return store.Claim{}, nil
 	}
 	if len(key) > api.MaxIdempotencyKeyLength {
-		return "", api.Invalid(api.HeaderIdempotencyKey, "is %d bytes long; use at most %d", len(key), api.MaxIdempotencyKeyLength)
+		return store.Claim{}, api.Invalid(api.HeaderIdempotencyKey, "is %d bytes long; use at most %d", len(key), api.MaxIdempotencyKeyLength)
 	}
 	request, err := json.Marshal([]any{c.Path(), spec})
+	// The digest is keyed, since a plain one would let a secret be guessed from the database.
+	// Each principal has its own keys, so that none can be handed what another made.
+	return store.Claim{Key: c.caller.ID + key, Digest: hex.EncodeToString(s.Keyring.MAC(request))}, err
+}
+
+// once runs insert, unless the request's idempotency key has created an object already.
+func (s *server) once(c call, spec any, insert func(store.Claim) (string, error)) (string, error) {
+	claim, err := s.claimOf(c, spec)
 	if err != nil {
 		return "", err
 	}
-	// The digest is keyed, since a plain one would let a secret be guessed from the database.
-	// Each principal has its own keys, so that none can be handed what another made.
-	claim := store.Claim{Key: c.caller.ID + key, Digest: hex.EncodeToString(s.Keyring.MAC(request))}
+	if claim.Key == "" {
+		return insert(claim)
+	}
 	unlock, err := s.claims.Lock(c.ctx, c.team+claim.Key)
 	if err != nil {
 		return "", err
@@ -127,5 +135,12 @@ func (s *server) once(c call, spec any, insert func(store.Claim) (string, error)
 	if id, err := s.Store.Claimed(c.ctx, c.team, claim); id != "" || err != nil {
 		return id, err
 	}
-	return insert(claim)
+	id, err := insert(claim)
+	if err != nil && s.Router != nil {
+		// The lock is this host's alone, so a repeat on another may have come first.
+		if made, conflict := s.Store.Claimed(c.ctx, c.team, claim); made != "" || api.HasCode(conflict, api.CodeConflict) {
+			return made, conflict
+		}
+	}
+	return id, err
 }

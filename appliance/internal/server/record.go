@@ -14,6 +14,7 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/audit"
+	"github.com/ingle-sh/ingle/appliance/internal/peer"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
@@ -53,6 +54,9 @@ func (s *server) record(r route, c echo.Context) *callEntry {
 		status := c.Response().Status
 		if !r.recorded() && status != http.StatusUnauthorized && status != http.StatusForbidden {
 			return
+		}
+		if _, forwarded := peer.Forwarded(req.Context()); forwarded && declines(e.ErrorCode) {
+			return // the host that forwarded it goes on, or records this
 		}
 		e.Kind, e.Method, e.Path, e.Status, e.DurationMS = api.AuditCall, r.method, clip(req.URL.Path), status, time.Since(began).Milliseconds()
 		// A stranger concerns the operators' team, which is not told the names that it gave: they

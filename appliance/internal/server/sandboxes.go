@@ -28,7 +28,7 @@ func (s *server) listSandboxes(c call) error {
 		return err
 	}
 	filter := api.SandboxFilter{
-		State: api.SandboxState(c.query.Get("state")), Template: c.query.Get("template"),
+		State: api.SandboxState(c.query.Get("state")), Template: c.query.Get("template"), Host: c.query.Get("host"),
 		NamePrefix: c.query.Get("name_prefix"), Metadata: map[string]string{},
 	}
 	for name := range c.query {

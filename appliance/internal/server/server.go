@@ -2,6 +2,7 @@
 package server
 
 import (
+	"context"
 	"crypto/rand"
 	"log/slog"
 	"net/http"
@@ -14,10 +15,12 @@ import (
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/audit"
 	"github.com/ingle-sh/ingle/appliance/internal/egress"
+	"github.com/ingle-sh/ingle/appliance/internal/fleet"
 	"github.com/ingle-sh/ingle/appliance/internal/keylock"
 	"github.com/ingle-sh/ingle/appliance/internal/keyring"
 	"github.com/ingle-sh/ingle/appliance/internal/netlog"
 	"github.com/ingle-sh/ingle/appliance/internal/oidc"
+	"github.com/ingle-sh/ingle/appliance/internal/peer"
 	"github.com/ingle-sh/ingle/appliance/internal/preview"
 	"github.com/ingle-sh/ingle/appliance/internal/sandbox"
 	"github.com/ingle-sh/ingle/appliance/internal/secret"
@@ -42,7 +45,13 @@ type Config struct {
 	SSH       *ssh.Server
 	NetLog    *netlog.Log
 	Audit     *audit.Trail
-	Log       *slog.Logger
+	Fleet     *fleet.Member
+	// Router is nil outside a fleet.
+	Router *peer.Router
+	// Bucket describes the object storage, and Collect removes from it what nothing refers to.
+	Bucket  func(context.Context) (api.Bucket, error)
+	Collect func(context.Context) (api.Collection, error)
+	Log     *slog.Logger
 	// Observe, if set, is told of each request. route is its pattern, or empty.
 	Observe func(method, route string, status int, took time.Duration)
 }
@@ -50,6 +59,8 @@ type Config struct {
 type server struct {
 	Config
 	claims keylock.Set
+	// place returns the hosts on which to try a create, best first.
+	place func(ctx context.Context, team string, spec api.SandboxSpec) ([]*store.Host, error)
 }
 
 // route is one operation of the OpenAPI document.
@@ -73,8 +84,8 @@ func (s *server) routes() []route {
 	const sandboxes, sandbox, snapshots, templates, template = sandboxesPath, sandboxPath, snapshotsPath, templatesPath, templatesPath + "/:ref"
 	with := func(names ...string) []string { return names }
 	paged, wait, path := with("limit", "cursor"), with("wait"), with("path")
-	return slices.Concat(s.commandRoutes(sandbox), s.egressRoutes(sandbox), s.tokenRoutes(sandbox), s.previewRoutes(sandbox), s.tunnelRoutes(sandbox), s.auditRoutes(), s.teamRoutes(), []route{
-		{http.MethodGet, sandboxes, members, s.listSandboxes, append(with("state", "template", "name_prefix", metadataParam), paged...)},
+	return slices.Concat(s.commandRoutes(sandbox), s.egressRoutes(sandbox), s.tokenRoutes(sandbox), s.previewRoutes(sandbox), s.tunnelRoutes(sandbox), s.auditRoutes(), s.teamRoutes(), s.hostRoutes(), []route{
+		{http.MethodGet, sandboxes, members, s.listSandboxes, append(with("state", "template", "host", "name_prefix", metadataParam), paged...)},
 		{http.MethodPost, sandboxes, users, create(s, s.Sandboxes.Create, s.showNewSandbox), wait},
 		{http.MethodGet, sandbox, see, get(s.showSandbox), wait},
 		{http.MethodPatch, sandbox, owners, update(s.Sandboxes.Update), nil},
@@ -93,8 +104,6 @@ func (s *server) routes() []route {
 		{http.MethodPut, sandbox + "/directories", use, s.makeDirectory, with("path", "mode")},
 		{http.MethodGet, sandbox + "/directories/zip", use, s.zipDirectory, path},
 		{http.MethodPut, sandbox + "/symlinks", use, s.makeSymlink, with("path", "target")},
-
-		{http.MethodGet, "/v1/hosts", members, list(s.Sandboxes.Hosts), paged},
 
 		{http.MethodGet, snapshots, members, s.listSnapshots, append(with("sandbox"), paged...)},
 		{http.MethodPost, snapshots, users, create(s, s.Sandboxes.CreateSnapshot, shown(s.Sandboxes.GetSnapshot)), nil},
@@ -118,13 +127,17 @@ func (s *server) routes() []route {
 // New returns the API's handler.
 func New(config Config) *echo.Echo {
 	s := &server{Config: config}
+	return s.handler(s.routes())
+}
+
+func (s *server) handler(routes []route) *echo.Echo {
 	e := echo.New()
 	e.HTTPErrorHandler = s.sendError
 	e.Use(s.observe)
 	e.GET("/health", func(c echo.Context) error { return c.JSON(http.StatusOK, s.Health) })
 	e.GET("/v1/openapi.yaml", func(c echo.Context) error { return c.Blob(http.StatusOK, "application/yaml", api.OpenAPI) })
 	e.POST(oidcSignInPath, s.recording(route{method: http.MethodPost, path: oidcSignInPath}, s.signInByOIDC))
-	for _, r := range s.routes() {
+	for _, r := range routes {
 		e.Add(r.method, r.path, s.recording(r, func(c echo.Context, entry *callEntry) error { return s.guard(r, c, entry) }))
 	}
 	return e
@@ -164,6 +177,9 @@ func (s *server) guard(r route, c echo.Context, entry *callEntry) error {
 	if err := call.checkQuery(r.params); err != nil {
 		return err
 	}
+	if s.Router != nil {
+		return s.dispatch(r, call)
+	}
 	return s.whileAuthorized(r, call)
 }
 
@@ -171,6 +187,9 @@ func (s *server) guard(r route, c echo.Context, entry *callEntry) error {
 func (s *server) observe(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		start, id := time.Now(), strings.ToLower(rand.Text()[:12])
+		if origin, forwarded := peer.Forwarded(c.Request().Context()); forwarded {
+			id = origin.RequestID
+		}
 		header := c.Response().Header()
 		header.Set(api.HeaderInstallation, s.Health.InstallationID)
 		header.Set(api.HeaderRequestID, id)

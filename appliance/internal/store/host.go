@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/netip"
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -30,6 +31,8 @@ type HostReport struct {
 	Labels   map[string]string `json:"labels,omitempty"`
 	VMM      VMM               `json:"vmm"`
 	Emulated bool              `json:"emulated,omitempty"`
+	// Listeners are its addresses and ports, which no host lets a guest reach.
+	Listeners []netip.AddrPort `json:"listeners,omitempty"`
 	// Stopped says that its appliance is starting, or has stopped and kept the lease for its next start.
 	Stopped bool `json:"stopped,omitempty"`
 	HostLoad
