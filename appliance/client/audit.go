@@ -88,7 +88,7 @@ func (r *auditReader) read(ctx context.Context) error {
 	query := auditQuery(r.filter)
 	query.Set("after", strconv.FormatInt(r.after, 10))
 	query.Set("follow", strconv.FormatBool(r.follow))
-	body, err := r.client.open(ctx, request{method: http.MethodGet, path: "/v1/audit/stream", query: query})
+	body, err := r.client.open(ctx, request{method: http.MethodGet, path: "/v1/audit/stream", query: query, patient: r.follow})
 	if err != nil {
 		return err
 	}

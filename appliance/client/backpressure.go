@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,17 +20,22 @@ const (
 	lastRefusalWait  = 4 * time.Second
 )
 
-// waitOutRefusals sends a request until it gets any answer but a temporary
-// refusal. A request whose own body has been read from is not sent again.
-func waitOutRefusals(req *http.Request, send func(*http.Request) (*http.Response, error)) (*http.Response, error) {
+// unavailableFor is how long a patient call outlasts api.CodeUnavailable, which is twice what a failover takes.
+const unavailableFor = time.Minute
+
+// waitOutRefusals sends a request until it gets any answer but a temporary refusal, or
+// api.CodeUnavailable within patience of the first such. A request whose own body
+// has been read from is not sent again.
+func waitOutRefusals(req *http.Request, patience time.Duration, send func(*http.Request) (*http.Response, error)) (*http.Response, error) {
 	ctx := req.Context()
 	var refusal *api.Error
+	giveUpAt := sync.OnceValue(func() time.Time { return time.Now().Add(patience) })
 	for wait := firstRefusalWait; ctx.Err() == nil || refusal == nil; wait = min(2*wait, lastRefusalWait) {
 		attempt, body := lend(req)
 		resp, err := send(attempt)
 		answer, refused := errors.AsType[*api.Error](err)
 		switch {
-		case refused && answer.Temporary && body.takeBack():
+		case refused && (answer.Temporary || answer.Code == api.CodeUnavailable && time.Until(giveUpAt()) > 0) && body.takeBack():
 			refusal = answer
 			// Jitter keeps callers that were refused together from coming back together.
 			select {
@@ -39,6 +45,9 @@ func waitOutRefusals(req *http.Request, send func(*http.Request) (*http.Response
 		case err == nil || refused || refusal == nil || ctx.Err() == nil:
 			return resp, err
 		}
+	}
+	if !refusal.Temporary {
+		return nil, fmt.Errorf("%w; the wait ended: %w", refusal, context.Cause(ctx))
 	}
 	return nil, fmt.Errorf("%w; the wait for room ended: %w", refusal, context.Cause(ctx))
 }

@@ -13,9 +13,8 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
-	"net/netip"
-	"net/url"
 	"os"
 	"strings"
 	"time"
@@ -40,9 +39,13 @@ const (
 
 // Config says how to reach an appliance.
 type Config struct {
-	// Endpoint is a base URL. Plain HTTP is accepted for loopback only.
+	// Endpoint is a base URL, or those of several hosts of one installation with commas
+	// between them. The client stays with one until that cannot be reached or is
+	// unavailable. Plain HTTP is accepted for loopback only.
 	Endpoint string
-	APIKey   string
+	// Endpoints is the same as a list, in place of Endpoint.
+	Endpoints []string
+	APIKey    string
 	// OIDCTrust, an ID or "TEAM/NAME", takes the place of APIKey. The client signs
 	// in by it at its first call, and again whenever it must. A followed command or
 	// log outlasts a session. An attached command or a tunnel ends with its session.
@@ -50,7 +53,7 @@ type Config struct {
 	// OIDCToken is the token to sign in with, or OIDCTokenFile holds it and is read
 	// at each sign-in. With neither, GitHub Actions is asked for one.
 	OIDCToken, OIDCTokenFile string
-	// OIDCAudience is the audience to ask GitHub Actions for, by default Endpoint.
+	// OIDCAudience is the audience to ask GitHub Actions for, by default the first endpoint.
 	OIDCAudience string
 	// Team is the team to act in, by default the key's own. Only an operator can name another.
 	Team string
@@ -59,6 +62,10 @@ type Config struct {
 	// CACert is such certificates as text. It does not go with CAFile.
 	CACert    string
 	UserAgent string
+	// Patient gives every call the patience of waits and followers, which ask again
+	// for a minute while the answer is api.CodeUnavailable, as it is during a failover.
+	// Other calls give up after a few seconds.
+	Patient bool
 	// WrapTransport, if set, wraps the transport that sends each attempt.
 	WrapTransport func(http.RoundTripper) http.RoundTripper
 }
@@ -71,9 +78,11 @@ func ConfigFromEnv() Config {
 	}
 }
 
-// Client talks to one appliance. It is safe for concurrent use.
+// Client talks to one installation. It is safe for concurrent use.
 type Client struct {
-	base      string
+	base      string // the first endpoint
+	fleet     *fleet // or nil, with only that one
+	patient   bool
 	apiKey    string
 	oidc      *oidcSession // or nil, with an apiKey
 	team      string
@@ -83,11 +92,11 @@ type Client struct {
 
 // New checks cfg and returns a Client. It opens no connection.
 func New(cfg Config) (*Client, error) {
-	base, err := parseEndpoint(strings.TrimSpace(cfg.Endpoint))
+	bases, err := cfg.endpoints()
 	if err != nil {
 		return nil, err
 	}
-	oidc, err := cfg.newOIDCSession(base)
+	oidc, err := cfg.newOIDCSession(bases[0])
 	if err != nil {
 		return nil, err
 	}
@@ -108,8 +117,9 @@ func New(cfg Config) (*Client, error) {
 	if cfg.WrapTransport != nil {
 		httpClient.Transport = cfg.WrapTransport(transport)
 	}
-	return &Client{
-		base:      base,
+	c := &Client{
+		base:      bases[0],
+		patient:   cfg.Patient,
 		apiKey:    strings.TrimSpace(cfg.APIKey),
 		oidc:      oidc,
 		team:      strings.TrimSpace(cfg.Team),
@@ -123,29 +133,16 @@ func New(cfg Config) (*Client, error) {
 			CheckRetry:   shouldRetry,
 			ErrorHandler: retryablehttp.PassthroughErrorHandler,
 		},
-	}, nil
+	}
+	if len(bases) > 1 {
+		transport.DialContext = (&net.Dialer{KeepAliveConfig: fleetKeepAlive}).DialContext
+		c.fleet = &fleet{bases: bases, next: httpClient.Transport, userAgent: c.userAgent, beat: time.Second}
+		httpClient.Transport = c.fleet
+	}
+	return c, nil
 }
 
 func noRedirect(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-
-func isLoopback(u *url.URL) bool {
-	addr, _ := netip.ParseAddr(u.Hostname()) // a name gives the zero address, which is not loopback
-	return addr.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost")
-}
-
-func parseEndpoint(endpoint string) (string, error) {
-	if endpoint == "" {
-		return "", fmt.Errorf("no endpoint: set %s to the appliance's URL, such as https://ingle.example.com:7070", EnvEndpoint)
-	}
-	u, err := url.Parse(endpoint)
-	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
-		return "", errors.New("the endpoint is not a URL of the form https://HOST:PORT")
-	}
-	if u.Scheme == "http" && !isLoopback(u) {
-		return "", fmt.Errorf("endpoint %s would send the API key in clear text; use https://", u)
-	}
-	return strings.TrimRight(u.String(), "/"), nil
-}
 
 // roots returns the certificates to trust, or nil for the system's.
 func (cfg Config) roots() (*x509.CertPool, error) {
@@ -174,7 +171,7 @@ func parseRoots(source, pem string) (*x509.CertPool, error) {
 
 // anonymous returns a client that sends no credential.
 func (c *Client) anonymous() *Client {
-	return &Client{base: c.base, userAgent: c.userAgent, retrying: c.retrying}
+	return &Client{base: c.base, fleet: c.fleet, userAgent: c.userAgent, retrying: c.retrying}
 }
 
 // Health describes the appliance. It sends no credential, so it can check an endpoint before that is given one.

@@ -153,7 +153,7 @@ type outputReader struct {
 // read reads one response to its end.
 func (r *outputReader) read(ctx context.Context) (*api.Exit, error) {
 	query := params("offset", strconv.FormatInt(r.offset, 10), "follow", strconv.FormatBool(r.follow))
-	body, err := r.client.open(ctx, request{method: http.MethodGet, path: commandPath(r.ref, r.id) + "/output", query: query})
+	body, err := r.client.open(ctx, request{method: http.MethodGet, path: commandPath(r.ref, r.id) + "/output", query: query, patient: r.follow && r.heard.IsZero()})
 	if err != nil {
 		return nil, err
 	}

@@ -44,7 +44,7 @@ func (c *Client) UndrainHost(ctx context.Context, ref string) (*api.Host, error)
 func (c *Client) WaitHostDrained(ctx context.Context, ref string, progress func(*api.Host)) (*api.Host, error) {
 	var last *api.Host
 	for {
-		host, err := c.GetHost(ctx, ref)
+		host, err := call[api.Host](ctx, c, request{method: http.MethodGet, path: hostPath(ref), patient: true})
 		switch {
 		case err != nil || host.State == api.HostDrained:
 			return host, err

@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
 
@@ -22,15 +23,16 @@ import (
 
 // request is one API call.
 type request struct {
-	method string
-	path   string
-	query  url.Values
-	header http.Header
-	json   any       // a JSON body
-	bytes  []byte    // or a raw one that can be sent again
-	stream io.Reader // or a raw one that cannot
-	create bool      // carries an idempotency key
-	once   bool      // must not be repeated once it may have arrived
+	method  string
+	path    string
+	query   url.Values
+	header  http.Header
+	json    any       // a JSON body
+	bytes   []byte    // or a raw one that can be sent again
+	stream  io.Reader // or a raw one that cannot
+	create  bool      // carries an idempotency key
+	once    bool      // must not be repeated once it may have arrived
+	patient bool      // as with Config.Patient
 }
 
 type onceKey struct{}
@@ -47,7 +49,8 @@ func shouldRetry(ctx context.Context, resp *http.Response, err error) (bool, err
 			return false, nil
 		}
 		op, ok := errors.AsType[*net.OpError](err)
-		return repeatable || ok && op.Op == "dial", nil
+		_, unsent := errors.AsType[unsentError](err)
+		return repeatable || unsent || ok && op.Op == "dial", nil
 	}
 	fromAppliance := resp.Header.Get(api.HeaderInstallation) != ""
 	switch resp.StatusCode {
@@ -83,12 +86,19 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 		req.Header.Set(api.HeaderIdempotencyKey, rand.Text())
 	}
 
-	return waitOutRefusals(req, func(req *http.Request) (*http.Response, error) { return c.authorized(req, r) })
+	var patience time.Duration
+	if r.patient || c.patient {
+		patience = unavailableFor
+	}
+	return waitOutRefusals(req, patience, func(req *http.Request) (*http.Response, error) { return c.authorized(req, r) })
 }
 
 func (c *Client) attempt(req *http.Request, r request) (*http.Response, error) {
 	resp, err := c.transmit(req, r)
 	if err != nil {
+		if failure, ok := errors.AsType[*url.Error](err); ok && c.fleet != nil {
+			failure.URL = r.path // its cause names the endpoint, which need not be the first
+		}
 		if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 			return nil, fmt.Errorf("%w; set %s to the appliance's CA certificate", err, EnvCAFile)
 		}
@@ -132,7 +142,7 @@ func (c *Client) responseError(resp *http.Response) error {
 	if resp.Header.Get(api.HeaderInstallation) != "" && json.Unmarshal(raw, &body) == nil && body.Error != nil {
 		return body.Error
 	}
-	return fmt.Errorf("%s answered %s, and not as an Ingle appliance does: %.200q", c.base, resp.Status, raw)
+	return fmt.Errorf("%s answered %s, and not as an Ingle appliance does: %.200q", c.Endpoint(), resp.Status, raw)
 }
 
 // do sends a request whose response has no body.
@@ -203,12 +213,20 @@ func page[T any](ctx context.Context, c *Client, path string, filter url.Values,
 	return call[api.Page[T]](ctx, c, request{method: http.MethodGet, path: path, query: query})
 }
 
+const pollEvery = 250 * time.Millisecond
+
 // await polls an object, a long poll at a time, until done accepts it.
 func await[T any](ctx context.Context, c *Client, path string, done func(*T) bool) (*T, error) {
 	for {
-		got, err := call[T](ctx, c, request{method: http.MethodGet, path: path, query: url.Values{"wait": {"2"}}})
+		// A poll is not held while the object's host is lost.
+		soonest := time.After(pollEvery)
+		got, err := call[T](ctx, c, request{method: http.MethodGet, path: path, query: url.Values{"wait": {"2"}}, patient: true})
 		if err != nil || done(got) {
 			return got, err
+		}
+		select {
+		case <-soonest:
+		case <-ctx.Done():
 		}
 	}
 }

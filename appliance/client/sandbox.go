@@ -20,12 +20,14 @@ func (c *Client) CreateSandbox(ctx context.Context, spec api.SandboxSpec) (*api.
 }
 
 // WaitSandbox waits until a sandbox's state is settled and it is not being
-// prepared. A sandbox that failed, or whose preparation did, is returned along
+// prepared or failed over. A sandbox that failed, or whose preparation did, is returned along
 // with an error. progress, if not nil, gets each new status message.
 func (c *Client) WaitSandbox(ctx context.Context, ref string, progress func(string)) (*api.Sandbox, error) {
 	report := onChange(progress)
 	sb, err := await(ctx, c, sandboxPath(ref), func(sb *api.Sandbox) bool {
 		switch {
+		case sb.HostLost && (sb.Failover || !sb.State.Settled() || sb.Preparing()):
+			report(fmt.Sprintf("its host, %s, is lost", sb.HostName))
 		case !sb.State.Settled():
 			report(sb.StatusMessage)
 		case sb.Preparing():
