@@ -1,7 +1,10 @@
 package provider
 
 import (
+	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
+	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/provider/schema"
+	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
 	"github.com/ingle-sh/ingle/appliance/client"
@@ -12,6 +15,7 @@ const defaultBootTimeout = "10m"
 
 type arguments struct {
 	Endpoint      types.String `tfsdk:"endpoint"`
+	Endpoints     []string     `tfsdk:"endpoints"`
 	APIKey        types.String `tfsdk:"api_key"`
 	OIDCTrust     types.String `tfsdk:"oidc_trust"`
 	OIDCToken     types.String `tfsdk:"oidc_token"`
@@ -30,7 +34,16 @@ func argumentSchema() map[string]schema.Attribute {
 		"endpoint": schema.StringAttribute{
 			Optional: true,
 			MarkdownDescription: "The appliance's URL, such as `https://ingle.example.com:7070`. " +
-				"Plain HTTP is accepted for loopback only. Defaults to `" + client.EnvEndpoint + "`.",
+				"Plain HTTP is accepted for loopback only. Defaults to `" + client.EnvEndpoint + "`, which may hold several with commas between them.",
+		},
+		"endpoints": schema.ListAttribute{
+			Optional:    true,
+			ElementType: types.StringType,
+			MarkdownDescription: "The URLs of several hosts of one fleet, in place of `endpoint` and its default. " +
+				"The provider stays with one, and goes to the next when that fails.",
+			Validators: []validator.List{
+				listvalidator.SizeAtLeast(1), listvalidator.NoNullValues(), listvalidator.ConflictsWith(path.MatchRoot("endpoint")),
+			},
 		},
 		"api_key": schema.StringAttribute{
 			Optional:            true,
@@ -80,7 +93,7 @@ func argumentSchema() map[string]schema.Attribute {
 		},
 		"oidc_audience": schema.StringAttribute{
 			Optional:            true,
-			MarkdownDescription: "The audience to ask GitHub Actions for. Defaults to `" + client.EnvOIDCAudience + "`, and then to the endpoint.",
+			MarkdownDescription: "The audience to ask GitHub Actions for. Defaults to `" + client.EnvOIDCAudience + "`, and then to the first endpoint.",
 		},
 		"team": schema.StringAttribute{
 			Optional: true,
@@ -94,6 +107,9 @@ func argumentSchema() map[string]schema.Attribute {
 // over lays the arguments over the environment. An argument also hides the
 // variables of its alternatives.
 func (a arguments) over(env client.Config) client.Config {
+	if a.Endpoints != nil {
+		env.Endpoint = ""
+	}
 	if !a.CACert.IsNull() {
 		env.CAFile = ""
 	}
@@ -108,6 +124,7 @@ func (a arguments) over(env client.Config) client.Config {
 	}
 	return client.Config{
 		Endpoint:      unlessNull(a.Endpoint, env.Endpoint),
+		Endpoints:     a.Endpoints,
 		APIKey:        unlessNull(a.APIKey, env.APIKey),
 		OIDCTrust:     unlessNull(a.OIDCTrust, env.OIDCTrust),
 		OIDCToken:     unlessNull(a.OIDCToken, env.OIDCToken),

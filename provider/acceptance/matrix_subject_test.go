@@ -183,7 +183,8 @@ func (s subject) path(id string) string {
 // differences compares an object with its arguments, and with those that it had before.
 func (s subject) differences(object map[string]any, before, now arguments) (found []string) {
 	ignored := func(name string, value any) bool {
-		return isLocal(name, value) || isEmpty(name, value) || name == "sha256" || name == "directory"
+		off := name == "failover" && value == false // which the API omits
+		return isLocal(name, value) || isEmpty(name, value) || off || name == "sha256" || name == "directory"
 	}
 	held, declared := without(object, ignored).(map[string]any), without(map[string]any(now), ignored).(map[string]any)
 	for name := range before {

@@ -244,7 +244,8 @@ func sandboxSubject(template, directory string) subject {
 			`delete_after_paused_seconds = 3603`,
 			`max_run_seconds = 3604`,
 			`max_cost = 12.5`,
-			`checkpoint_every_seconds = 3605`,
+			// One host refuses failover = true, which test/fleet sets.
+			"checkpoint_every_seconds = 3605\nfailover = false\n" + `host_labels = { zone = "a" }`,
 			`checkpoint_keep = 6`,
 			`disk_mib_per_second = 700`,
 			`network_mib_per_second = 800`,

@@ -16,7 +16,7 @@ import (
 // TestEveryResource puts all subjects in one configuration, so that each command
 // tests them all. The cases take turns, as an appliance has only one ceiling.
 func TestEveryResource(t *testing.T) {
-	w := ownWorkspace(t, "--cost-per-vcpu-hour", "1")
+	w := ownWorkspace(t, "--cost-per-vcpu-hour", "1", "--host-label", "zone=a")
 	w.ok(w.Client.CreateEgressPolicy(t.Context(), api.EgressPolicySpec{Name: "fixture"}))
 	w.ok(w.Client.CreateSecret(t.Context(), api.SecretCreate{SecretSpec: api.SecretSpec{Name: "fixture", Preset: "github"}, Value: "fixture-value"}))
 	w.ok(w.Client.CreatePrincipal(t.Context(), api.PrincipalSpec{Name: "fixture"}))

@@ -178,6 +178,8 @@ func (s surface) dataSources(t *testing.T) {
 		    policy    = data.ingle_egress_policy.it.allow[0].ports[0] == 443 && length(data.ingle_egress_policy.it.deny) == 0
 		    capacity  = local.capacity.sandboxes == 1 && local.capacity.running_sandboxes == 0 && local.capacity.memory_mib.total > 0
 		    free      = local.capacity.memory_mib.free == local.capacity.memory_mib.limit - local.capacity.memory_mib.used
+		    host      = one(local.capacity.hosts).id == local.sandbox.host_id && one(local.capacity.hosts).state == "ready"
+		    storage   = local.sandbox.storage.saved_here && !local.sandbox.storage.uploaded && local.sandbox.last_recovery == null
 		    hosts     = one(local.capacity.hosts).vcpu == local.capacity.vcpu && one(local.capacity.hosts).vmm.name == %q
 		  }
 		}`, s.sandbox.ID, s.snapshot.ID, harness.VMM())

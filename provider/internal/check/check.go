@@ -38,13 +38,18 @@ func Strings(more ...validator.Set) []validator.Set {
 
 // Env checks a map whose keys are environment variables.
 func Env(more ...validator.Map) []validator.Map {
-	return append(more, mapvalidator.NoNullValues(), entries{"must be valid environment variables", api.CheckEnv})
+	return append(more, mapvalidator.NoNullValues(), entries{Must: "must be valid environment variables", rule: api.CheckEnv})
 }
 
 // Metadata checks a sandbox's metadata.
 func Metadata() []validator.Map {
 	rule := func(_ string, metadata map[string]string) error { return api.CheckMetadata(metadata) }
-	return []validator.Map{mapvalidator.NoNullValues(), entries{"must be valid metadata", rule}}
+	return []validator.Map{mapvalidator.NoNullValues(), entries{Must: "must be valid metadata", rule: rule}}
+}
+
+// HostLabels checks the labels that a sandbox asks of its host.
+func HostLabels() []validator.Map {
+	return []validator.Map{mapvalidator.NoNullValues(), entries{Must: "must be valid labels", rule: api.CheckHostLabels, standIn: "x"}}
 }
 
 // Between checks a number against inclusive bounds.
@@ -91,14 +96,17 @@ func (t text) ValidateString(_ context.Context, req validator.StringRequest, res
 type entries struct {
 	Must
 	rule func(field string, entries map[string]string) error
+	// standIn is a valid value. It takes the place of an unknown one, so that its key is still checked.
+	standIn string
 }
 
-// ValidateMap counts an unknown value as empty, so that its key is still checked.
 func (e entries) ValidateMap(_ context.Context, req validator.MapRequest, resp *validator.MapResponse) {
 	known := map[string]string{}
 	for key, value := range req.ConfigValue.Elements() {
 		text, _ := value.(types.String)
-		known[key] = text.ValueString()
+		if known[key] = text.ValueString(); text.IsUnknown() || text.IsNull() {
+			known[key] = e.standIn
+		}
 	}
 	if err := e.rule(req.Path.String(), known); err != nil {
 		resp.Diagnostics.AddAttributeError(req.Path, summary, err.Error())

@@ -1,6 +1,7 @@
 package connection
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/terraform-plugin-log/tflog"
@@ -75,7 +77,7 @@ func probe(ctx context.Context, cfg client.Config) (*session, error) {
 	case err == nil:
 		return &session{c, health}, nil
 	case errors.Is(err, context.DeadlineExceeded):
-		return nil, downError{fmt.Errorf("no answer from %s: %w", cfg.Endpoint, err)}
+		return nil, downError{fmt.Errorf("no answer from %s: %w", cmp.Or(cfg.Endpoint, strings.Join(cfg.Endpoints, ",")), err)}
 	case unanswered(err), status == http.StatusBadGateway, status == http.StatusServiceUnavailable, status == http.StatusGatewayTimeout:
 		return nil, downError{err}
 	}

@@ -66,6 +66,7 @@ type session struct {
 // does not exist is no error yet, as the same run may write it.
 func New(cfg Config) (*Connection, error) {
 	c := &Connection{config: cfg, bootDeadline: sync.OnceValue(func() time.Time { return time.Now().Add(cfg.BootTimeout) })}
+	c.config.Patient = true // so that a failover fails no plan or apply
 	c.config.WrapTransport = func(next http.RoundTripper) http.RoundTripper { return transport{next, c} }
 	if _, err := client.New(c.config.Config); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -78,11 +79,6 @@ func Unknown() *Connection { return &Connection{unknown: true} }
 
 // Known reports whether the provider's configuration is known.
 func (c *Connection) Known() bool { return !c.unknown }
-
-// Endpoint returns the appliance's URL.
-func (c *Connection) Endpoint() string {
-	return strings.TrimRight(strings.TrimSpace(c.config.Endpoint), "/")
-}
 
 // Open returns a client in the caller's own team, and the ID of the installation
 // that answers it. It does not wait for a host that is down. The first call to

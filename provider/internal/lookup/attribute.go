@@ -70,6 +70,15 @@ func size() attributes {
 	return attributes{"vcpu": whole("Virtual CPUs."), "memory_mib": whole("Memory in MiB."), "disk_mib": whole("Disk space in MiB.")}
 }
 
+func storage(of string) schema.Attribute {
+	return object("Where the files of "+of+" are.", attributes{
+		"saved_here":     flag("Whether a host has them on its disk."),
+		"uploaded":       flag("Whether the bucket has all of them."),
+		"uploaded_at":    text("Since when it has, in RFC 3339."),
+		"uploaded_bytes": whole("What that upload sent, which leaves out what the bucket already had."),
+	})
+}
+
 func startup() attributes {
 	return attributes{
 		"start_cmd": text("The command that runs in the background after each boot."),

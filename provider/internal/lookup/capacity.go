@@ -16,8 +16,13 @@ func hostCapacity() datasource.DataSource {
 		results: merged(loadResults(), attributes{
 			"installation_id": text("The ID of the installation."),
 			"hosts": objects("Each host, by name.", merged(loadResults(), attributes{
-				"id":   text("Its ID."),
-				"name": text("Its name."),
+				"id":             text("Its ID."),
+				"name":           text("Its name."),
+				"state":          text("`ready`, `draining`, `drained` or `lost`."),
+				"status_message": text("What holds up a drain."),
+				"labels":         textMap("What a sandbox's `host_labels` are matched with."),
+				"version":        text("The version of its appliance."),
+				"cpu":            text("Its processor. Saved memory runs only on the same CPU and VMM."),
 				"vmm": object("What runs its VMs.", attributes{
 					"name":     text("`firecracker` or `qemu`."),
 					"version":  text("That program's version."),
@@ -37,7 +42,7 @@ func loadResults() attributes {
 		"total": whole("What there is."),
 		"limit": whole("What the appliance lets `used` reach. Null if it sets no limit."),
 		"used":  whole("What is taken."),
-		"free":  whole("`limit` less `used`, and never below 0. Null if there is no limit."),
+		"free":  whole("`limit` less `used`, and never below 0. A host that is not `ready` has nothing free. Null if there is no limit."),
 	}
 	return attributes{
 		"vcpu":              object("Virtual CPUs. `used` is what running sandboxes have been given.", amounts),
@@ -56,9 +61,14 @@ type capacity struct {
 
 type host struct {
 	load
-	ID   string  `json:"id"`
-	Name string  `json:"name"`
-	VMM  api.VMM `json:"vmm"`
+	ID            string            `json:"id"`
+	Name          string            `json:"name"`
+	VMM           api.VMM           `json:"vmm"`
+	State         api.HostState     `json:"state"`
+	StatusMessage string            `json:"status_message,omitempty"`
+	Labels        map[string]string `json:"labels,omitempty"`
+	Version       string            `json:"version"`
+	CPU           string            `json:"cpu"`
 }
 
 type load struct {
@@ -79,7 +89,10 @@ type amount struct {
 func summarize(installation string, hosts []api.Host) capacity {
 	all := capacity{load: loadOf(hosts...), InstallationID: installation, Hosts: []host{}}
 	for _, h := range hosts {
-		all.Hosts = append(all.Hosts, host{loadOf(h), h.ID, h.Name, h.VMM})
+		all.Hosts = append(all.Hosts, host{
+			load: loadOf(h), ID: h.ID, Name: h.Name, VMM: h.VMM,
+			State: h.State, StatusMessage: h.StatusMessage, Labels: h.Labels, Version: h.Version, CPU: h.CPU,
+		})
 	}
 	return all
 }
@@ -88,7 +101,7 @@ func loadOf(hosts ...api.Host) load {
 	none := amount{Limit: new(int64), Free: new(int64)}
 	sum := load{VCPU: none, MemoryMiB: none, DiskMiB: none}
 	for _, h := range hosts {
-		sum.VCPU, sum.MemoryMiB, sum.DiskMiB = sum.VCPU.plus(h.VCPU), sum.MemoryMiB.plus(h.MemoryMiB), sum.DiskMiB.plus(h.DiskMiB)
+		sum.VCPU, sum.MemoryMiB, sum.DiskMiB = sum.VCPU.plus(h.VCPU, h.State), sum.MemoryMiB.plus(h.MemoryMiB, h.State), sum.DiskMiB.plus(h.DiskMiB, h.State)
 		sum.Sandboxes += h.Sandboxes
 		sum.RunningSandboxes += h.RunningSandboxes
 	}
@@ -96,10 +109,12 @@ func loadOf(hosts ...api.Host) load {
 }
 
 // plus adds a host. One that is over its limit takes nothing from the others' room.
-func (a amount) plus(c api.Capacity) amount {
+func (a amount) plus(c api.Capacity, state api.HostState) amount {
 	sum := amount{Total: a.Total + c.Total, Used: a.Used + c.Used}
 	if a.Limit != nil && c.Limit != nil {
-		sum.Limit, sum.Free = new(*a.Limit+*c.Limit), new(*a.Free+max(0, *c.Limit-c.Used))
+		if sum.Limit, sum.Free = new(*a.Limit+*c.Limit), a.Free; state == api.HostReady {
+			sum.Free = new(*a.Free + max(0, *c.Limit-c.Used))
+		}
 	}
 	return sum
 }

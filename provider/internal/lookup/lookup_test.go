@@ -62,13 +62,14 @@ func checkFits(t *testing.T, at string, typ attr.Type, field reflect.Type) {
 func TestCapacityAddsUpHosts(t *testing.T) {
 	limit := new(int64(10))
 	got := summarize("i", []api.Host{
-		{MemoryMiB: api.Capacity{Total: 16, Limit: limit, Used: 12}, VCPU: api.Capacity{Total: 2, Used: 1}, Sandboxes: 3},
-		{MemoryMiB: api.Capacity{Total: 16, Limit: limit, Used: 3}, VCPU: api.Capacity{Total: 2, Limit: limit}, Sandboxes: 1},
+		{State: api.HostLost, MemoryMiB: api.Capacity{Total: 16, Limit: limit}},
+		{State: api.HostReady, MemoryMiB: api.Capacity{Total: 16, Limit: limit, Used: 12}, VCPU: api.Capacity{Total: 2, Used: 1}, Sandboxes: 3},
+		{State: api.HostReady, MemoryMiB: api.Capacity{Total: 16, Limit: limit, Used: 3}, VCPU: api.Capacity{Total: 2, Limit: limit}, Sandboxes: 1},
 	})
-	if want := (amount{Total: 32, Limit: new(int64(20)), Used: 15, Free: new(int64(7))}); !reflect.DeepEqual(got.MemoryMiB, want) {
+	if want := (amount{Total: 48, Limit: new(int64(30)), Used: 15, Free: new(int64(7))}); !reflect.DeepEqual(got.MemoryMiB, want) {
 		t.Errorf("memory is %+v, want %+v", got.MemoryMiB, want)
 	}
-	if got.VCPU != (amount{Total: 4, Used: 1}) || got.Sandboxes != 4 || *got.Hosts[1].VCPU.Free != 10 {
+	if got.VCPU != (amount{Total: 4, Used: 1}) || got.Sandboxes != 4 || *got.Hosts[2].VCPU.Free != 10 {
 		t.Errorf("got %+v", got)
 	}
 }

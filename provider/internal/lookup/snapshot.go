@@ -32,6 +32,7 @@ func snapshotResults() attributes {
 		"has_memory":       flag("False for a snapshot of a stopped sandbox, whose forks boot from the disk."),
 		"template_id":      text("The ID of that sandbox's template."),
 		"template_version": whole("The version of that template."),
+		"storage":          storage("the snapshot"),
 		"stored_bytes":     whole("What it takes on the host, shared data included."),
 	})
 }

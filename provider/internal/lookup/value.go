@@ -58,7 +58,7 @@ func completed(config tftypes.Value, results attributes, answer any) (tftypes.Va
 // needs no test for null. An omitted string or object is null.
 func member(object map[string]any, name string, typ tftypes.Type) (tftypes.Value, error) {
 	got, present := object[name]
-	if text, ok := got.(string); ok && strings.HasSuffix(name, "_at") {
+	if text, ok := got.(string); ok && (name == "at" || strings.HasSuffix(name, "_at")) {
 		at, err := time.Parse(time.RFC3339, text)
 		return tftypes.NewValue(typ, at.UTC().Format(time.RFC3339)), err
 	}

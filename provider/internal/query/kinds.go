@@ -33,6 +33,7 @@ func sandboxes() list.ListResource {
 			"state":       schema.StringAttribute{Optional: true, MarkdownDescription: selection.State(), Validators: selection.ValidState()},
 			"template":    filter(selection.Template),
 			"name_prefix": filter(selection.NamePrefix),
+			"host":        filter(selection.Host),
 			"metadata": schema.MapAttribute{
 				Optional: true, ElementType: types.StringType, MarkdownDescription: selection.Metadata, Validators: check.Metadata(),
 			},

@@ -27,6 +27,7 @@ type controls struct {
 	MaxConnections           types.Int64   `tfsdk:"max_connections"`
 	MaxRequestsPerSecond     types.Int64   `tfsdk:"max_requests_per_second"`
 	MaxCost                  types.Float64 `tfsdk:"max_cost"`
+	Failover                 types.Bool    `tfsdk:"failover"`
 	DeletionProtection       types.Bool    `tfsdk:"deletion_protection"`
 }
 
@@ -72,6 +73,11 @@ func controlAttributes() map[string]schema.Attribute {
 			MarkdownDescription: "Caps the sandbox's total cost at the operator's rates, which the appliance must have. At the cap it stays paused until the cap is raised.",
 			Validators:          []validator.Float64{float64validator.AtLeast(0), float64validator.NoneOf(0)},
 		},
+		"failover": zero.Bool(schema.BoolAttribute{
+			MarkdownDescription: "When the sandbox's host is lost, has another restore its last uploaded checkpoint, which loses what it did since. " +
+				"It needs `checkpoint_every_seconds` and a fleet.",
+			Validators: []validator.Bool{validFailover{"needs checkpoint_every_seconds"}},
+		}),
 		"deletion_protection": zero.Bool(schema.BoolAttribute{
 			MarkdownDescription: "Makes the appliance refuse to delete the sandbox, by a call or a timer. A plan that would destroy or replace it fails.",
 		}),
@@ -91,6 +97,7 @@ func (c *controls) toAPI() api.Controls {
 		MaxConnections:           int(c.MaxConnections.ValueInt64()),
 		MaxRequestsPerSecond:     int(c.MaxRequestsPerSecond.ValueInt64()),
 		MaxCost:                  c.MaxCost.ValueFloat64(),
+		Failover:                 c.Failover.ValueBool(),
 		DeletionProtection:       c.DeletionProtection.ValueBool(),
 	}
 }
@@ -107,6 +114,7 @@ func (c *controls) fromAPI(got api.Controls) {
 	c.MaxConnections = types.Int64Value(int64(got.MaxConnections))
 	c.MaxRequestsPerSecond = types.Int64Value(int64(got.MaxRequestsPerSecond))
 	c.MaxCost = types.Float64PointerValue(unless(got.MaxCost == 0, got.MaxCost))
+	c.Failover = types.BoolValue(got.Failover)
 	c.DeletionProtection = types.BoolValue(got.DeletionProtection)
 }
 
@@ -123,5 +131,6 @@ func addControlChanges(update *api.SandboxUpdate, from, to api.Controls) {
 	update.MaxConnections = unless(from.MaxConnections == to.MaxConnections, to.MaxConnections)
 	update.MaxRequestsPerSecond = unless(from.MaxRequestsPerSecond == to.MaxRequestsPerSecond, to.MaxRequestsPerSecond)
 	update.MaxCost = unless(from.MaxCost == to.MaxCost, to.MaxCost)
+	update.Failover = unless(from.Failover == to.Failover, to.Failover)
 	update.DeletionProtection = unless(from.DeletionProtection == to.DeletionProtection, to.DeletionProtection)
 }

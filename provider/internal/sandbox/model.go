@@ -37,6 +37,9 @@ type model struct {
 	Env             map[string]string `tfsdk:"env"`
 	Metadata        map[string]string `tfsdk:"metadata"`
 	LogFiles        []string          `tfsdk:"log_files"`
+	HostLabels      map[string]string `tfsdk:"host_labels"`
+	HostID          types.String      `tfsdk:"host_id"`
+	HostName        types.String      `tfsdk:"host_name"`
 	State           types.String      `tfsdk:"state"`
 	TemplateID      types.String      `tfsdk:"template_id"`
 	TemplateVersion types.Int64       `tfsdk:"template_version"`
@@ -65,6 +68,7 @@ func (m *model) toAPI() api.SandboxSpec {
 		Env:             convert.Map(m.Env),
 		Metadata:        convert.Map(m.Metadata),
 		LogFiles:        convert.Set(m.LogFiles),
+		HostLabels:      convert.Map(m.HostLabels),
 		Size:            m.ToAPI(),
 		Controls:        m.controls.toAPI(),
 		Workspace:       m.workspace.toAPI(),
@@ -87,6 +91,7 @@ func (m *model) changesFrom(state *model) api.SandboxUpdate {
 		Env:             unless(maps.Equal(m.Env, state.Env), spec.Env),
 		Metadata:        unless(maps.Equal(m.Metadata, state.Metadata), spec.Metadata),
 		LogFiles:        unless(slices.Equal(spec.LogFiles, convert.Set(state.LogFiles)), spec.LogFiles),
+		HostLabels:      unless(maps.Equal(m.HostLabels, state.HostLabels), spec.HostLabels),
 		VCPU:            unless(m.VCPU.Equal(state.VCPU), spec.VCPU),
 		MemoryMiB:       unless(m.MemoryMiB.Equal(state.MemoryMiB), spec.MemoryMiB),
 		DiskMiB:         unless(m.DiskMiB.Equal(state.DiskMiB), spec.DiskMiB),
@@ -126,6 +131,8 @@ func (m *model) fromAPI(sb *api.Sandbox) {
 	m.Env = convert.Map(sb.Env)
 	m.Metadata = convert.Map(sb.Metadata)
 	m.LogFiles = convert.Set(sb.LogFiles)
+	m.HostLabels = convert.Map(sb.HostLabels)
+	m.HostID, m.HostName = types.StringValue(sb.HostID), types.StringValue(sb.HostName)
 	m.State = types.StringValue(string(sb.State))
 	m.TemplateID = types.StringValue(sb.TemplateID)
 	m.TemplateVersion = types.Int64Value(int64(sb.TemplateVersion))
@@ -146,6 +153,8 @@ func (m *model) fill(sb *api.Sandbox) {
 	convert.Fill(&m.VCPU, got.VCPU)
 	convert.Fill(&m.MemoryMiB, got.MemoryMiB)
 	convert.Fill(&m.DiskMiB, got.DiskMiB)
+	convert.Fill(&m.HostID, got.HostID)
+	convert.Fill(&m.HostName, got.HostName)
 	convert.Fill(&m.State, got.State)
 	convert.Fill(&m.TemplateID, got.TemplateID)
 	convert.Fill(&m.TemplateVersion, got.TemplateVersion)

@@ -118,7 +118,7 @@ func (c *change) hashFiles(ctx context.Context, diags *diag.Diagnostics) {
 // rest stays as planned through the apply, whatever happens meanwhile to the
 // sandbox or its template, and the next refresh catches up.
 func (c *change) planStatus(ctx context.Context) {
-	for _, name := range []string{"state", "preparation", "latest_template_version", "persistent_paths", "agent_cmd"} {
+	for _, name := range []string{"state", "host_id", "host_name", "preparation", "latest_template_version", "persistent_paths", "agent_cmd"} {
 		c.planned[name] = c.prior[name]
 	}
 	moves := c.changes(ctx, "template_version")

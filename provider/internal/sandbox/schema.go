@@ -102,6 +102,12 @@ func arguments() map[string]schema.Attribute {
 			MarkdownDescription: "Labels by which sandboxes can be listed.",
 			Validators:          check.Metadata(),
 		}),
+		"host_labels": zero.Map(schema.MapAttribute{
+			ElementType: types.StringType,
+			MarkdownDescription: fmt.Sprintf("Labels that the sandbox's host must all have, at most %d. "+
+				"A change to labels that its host lacks moves it to another, in the background and with its processes.", api.MaxHostLabels),
+			Validators: check.HostLabels(),
+		}),
 		"log_files": zero.Set(schema.SetAttribute{
 			ElementType:         types.StringType,
 			MarkdownDescription: fmt.Sprintf("Absolute paths in the sandbox, at most %d. The lines that are added to those files go to the audit trail.", api.MaxLogFiles),
@@ -116,6 +122,11 @@ func status() map[string]schema.Attribute {
 			Computed:            true,
 			MarkdownDescription: "The state at the last refresh, such as `running`, `paused` or `stopped`. It is observed; `desired_state` manages it.",
 		},
+		"host_id": schema.StringAttribute{
+			Computed:            true,
+			MarkdownDescription: "The ID of its host at the last refresh. A drain, a failover or new `host_labels` change it, which is not drift.",
+		},
+		"host_name": schema.StringAttribute{Computed: true, MarkdownDescription: "That host's name."},
 		"snapshot_id": schema.StringAttribute{
 			Computed:            true,
 			MarkdownDescription: "The ID of the snapshot that the sandbox was forked from, if any.",

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 
+	"github.com/hashicorp/terraform-plugin-framework/path"
 	"github.com/hashicorp/terraform-plugin-framework/schema/validator"
 	"github.com/hashicorp/terraform-plugin-framework/types"
 
@@ -28,14 +29,28 @@ func (validFiles) ValidateMap(_ context.Context, req validator.MapRequest, resp 
 	}
 }
 
+// validFailover applies the API's rule that there must be checkpoints to restore.
+type validFailover struct{ check.Must }
+
+func (validFailover) ValidateBool(ctx context.Context, req validator.BoolRequest, resp *validator.BoolResponse) {
+	var every types.Int64
+	resp.Diagnostics.Append(req.Config.GetAttribute(ctx, path.Root("checkpoint_every_seconds"), &every)...)
+	if every.IsUnknown() || every.ValueInt64() != 0 {
+		return
+	}
+	if err := (api.Controls{Failover: req.ConfigValue.ValueBool()}).Check(); err != nil {
+		resp.Diagnostics.AddAttributeError(req.Path, "Invalid Attribute Value", err.Error())
+	}
+}
+
 // validLogFiles applies the API's rules to the paths that are known.
 type validLogFiles struct{ check.Must }
 
 func (validLogFiles) ValidateSet(_ context.Context, req validator.SetRequest, resp *validator.SetResponse) {
 	var known []string
 	for _, value := range req.ConfigValue.Elements() {
-		if path, _ := value.(types.String); !path.IsUnknown() && !path.IsNull() {
-			known = append(known, path.ValueString())
+		if name, _ := value.(types.String); !name.IsUnknown() && !name.IsNull() {
+			known = append(known, name.ValueString())
 		}
 	}
 	if err := api.CheckLogFiles(known); err != nil {

@@ -40,6 +40,11 @@ func (c *change) warn(ctx context.Context, diags *diag.Diagnostics) {
 		diags.AddAttributeWarning(path.Root("files"), fmt.Sprintf("Files in a sandbox %s be overwritten", places), fmt.Sprintf(
 			"Each new or changed entry of files is placed whole in sandbox %s, over any edits that were made there.", c.state.Name))
 	}
+	if labels, _ := c.planned["host_labels"].(types.Map); labels.IsUnknown() || len(labels.Elements()) > 0 && c.changes(ctx, "host_labels") != never {
+		diags.AddAttributeWarning(path.Root("host_labels"), "A sandbox may go to another host", fmt.Sprintf(
+			"If its host lacks the new labels, sandbox %s goes to one that has them, after the apply. "+
+				"Its processes and files are kept, and its connections and attached commands are cut.", c.state.Name))
+	}
 	c.warnOfPreparation(max(moves, resizes, c.changes(ctx, "setup_script", "setup_version")), diags)
 	c.warnOfWake(ctx, diags)
 }

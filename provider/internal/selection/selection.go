@@ -18,6 +18,7 @@ import (
 const (
 	Template   = "Only those made from the template with this name or ID. A deleted template can be given by its ID."
 	NamePrefix = "Only those whose names start with this."
+	Host       = "Only those on the host with this name or ID."
 	Metadata   = "Only those that have all of these labels."
 	Sandbox    = "Only those of the sandbox with this name or ID. A deleted sandbox can be given by its ID."
 )
@@ -37,6 +38,7 @@ type Sandboxes struct {
 	State      types.String      `tfsdk:"state"`
 	Template   types.String      `tfsdk:"template"`
 	NamePrefix types.String      `tfsdk:"name_prefix"`
+	Host       types.String      `tfsdk:"host"`
 	Metadata   map[string]string `tfsdk:"metadata"`
 }
 
@@ -44,7 +46,7 @@ type Sandboxes struct {
 func (s Sandboxes) List(ctx context.Context, c *client.Client) ([]api.Sandbox, error) {
 	return c.ListSandboxes(ctx, api.SandboxFilter{
 		State: api.SandboxState(s.State.ValueString()), Template: s.Template.ValueString(),
-		NamePrefix: s.NamePrefix.ValueString(), Metadata: s.Metadata,
+		NamePrefix: s.NamePrefix.ValueString(), Host: s.Host.ValueString(), Metadata: s.Metadata,
 	})
 }
 

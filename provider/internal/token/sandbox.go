@@ -35,7 +35,7 @@ func (*sandboxToken) Metadata(_ context.Context, _ ephemeral.MetadataRequest, re
 func (*sandboxToken) Schema(_ context.Context, _ ephemeral.SchemaRequest, resp *ephemeral.SchemaResponse) {
 	resp.Schema = withCommon("A short-lived token that stands in for an API key on one sandbox.", "It goes wherever an API key would.",
 		map[string]schema.Attribute{
-			"endpoint": schema.StringAttribute{Computed: true, MarkdownDescription: "The provider's endpoint, at which to use it."},
+			"endpoint": schema.StringAttribute{Computed: true, MarkdownDescription: "The provider's endpoint, at which to use it. Of several, it is the one that answered."},
 		})
 }
 
@@ -59,7 +59,7 @@ func (t *sandboxToken) Open(ctx context.Context, req ephemeral.OpenRequest, resp
 			return err
 		}
 		m.accept(ctx, made, resp)
-		m.Endpoint = types.StringValue(t.connection.Endpoint())
+		m.Endpoint = types.StringValue(c.Endpoint())
 		resp.Diagnostics.Append(resp.Result.Set(ctx, &m)...)
 		return nil
 	})
