@@ -18,6 +18,7 @@ import ingle
         ({"endpoint": "https://ingle.test?key=hunter2"}, "not a URL"),
         ({"endpoint": "https://ingle.test:port"}, "not a URL"),
         ({"endpoint": "https://ingle.test:70000"}, "not a URL"),
+        ({"endpoint": "https://a.test,https://b.test"}, "takes one endpoint"),
         ({"endpoint": "http://ingle.test"}, "clear text"),
         ({"endpoint": "http://127.0.0.1.ingle.test"}, "clear text"),
         ({"api_key": None}, "INGLE_API_KEY"),

@@ -11,7 +11,8 @@ from ingle import specs
 
 API = "".join(path.read_text("utf-8") for path in (Path(__file__).parents[3] / "api").glob("*.go"))
 REQUESTS = "SandboxSpec SandboxUpdate InlineSecret SecretHostAuth SecretScope RegistryAuth EgressRule File TerminalSize"
-ANSWERS = "Snapshot Usage Preparation Binding Exit CommandInfo FileInfo Token PreviewToken NetworkEvent AuditEvent"
+ANSWERS = """Snapshot Usage Preparation Binding Exit CommandInfo FileInfo Token PreviewToken NetworkEvent AuditEvent
+Caller Storage Recovery"""
 
 
 def fields(struct):
@@ -26,7 +27,7 @@ def test_requests_have_every_field(name):
 
 @pytest.mark.parametrize(
     ("name", "struct"),
-    [("SandboxInfo", "Sandbox"), ("PreviewInfo", "Preview"), *((name, name) for name in [*ANSWERS.split(), "Caller"])],
+    [("SandboxInfo", "Sandbox"), ("PreviewInfo", "Preview"), *((name, name) for name in ANSWERS.split())],
 )
 def test_answers_have_every_field(name, struct):
     never_returned = {"inline_secrets", "registry_auth"}

@@ -52,6 +52,9 @@ function parseEndpoint(endpoint: string): URL {
   if (!endpoint) {
     throw new ConfigError("no endpoint: set INGLE_ENDPOINT to the appliance's URL, such as https://ingle.example.com:7070");
   }
+  if (endpoint.includes(",")) {
+    throw new ConfigError("this SDK takes one endpoint; give one host's URL, or that of a load balancer");
+  }
   const url = URL.canParse(endpoint) ? new URL(endpoint) : undefined;
   if (!url || !["http:", "https:"].includes(url.protocol) || url.username || url.password || url.search || url.hash) {
     throw new ConfigError("the endpoint is not a URL of the form https://HOST:PORT");

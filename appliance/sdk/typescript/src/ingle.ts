@@ -10,6 +10,8 @@ export interface SandboxFilter {
   state?: SandboxState;
   template?: string;
   name_prefix?: string;
+  /** A host's name or ID. */
+  host?: string;
   metadata?: Record<string, string>;
 }
 

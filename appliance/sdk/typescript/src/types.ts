@@ -105,6 +105,8 @@ export interface SandboxUpdate {
   max_cost?: number;
   checkpoint_every_seconds?: number;
   checkpoint_keep?: number;
+  /** Needs `checkpoint_every_seconds` and a fleet. */
+  failover?: boolean;
   disk_mib_per_second?: number;
   network_mib_per_second?: number;
   max_connections?: number;
@@ -113,6 +115,8 @@ export interface SandboxUpdate {
 
   /** Files in the guest whose new content goes to the audit trail. */
   log_files?: string[];
+  /** Labels that its host must all have. */
+  host_labels?: Record<string, string>;
 }
 
 /** Has at most one of `template`, `from_image`, `from_snapshot` and `from_sandbox`. */
@@ -146,6 +150,28 @@ export interface Binding {
   revoked?: boolean;
 }
 
+/** Where the files of a sandbox or a snapshot are. */
+export interface Storage {
+  /** Whether a host has them on its disk. */
+  saved_here: boolean;
+  /** Whether the bucket has all of them. */
+  uploaded: boolean;
+  uploaded_at?: string;
+  uploaded_bytes?: number;
+}
+
+/** Says that a sandbox went back to an earlier state without being asked. */
+export interface Recovery {
+  cause: Open<"host_lost" | "damaged">;
+  at: string;
+  from_host?: string;
+  /** The instant that it went back to. */
+  saved_at: string;
+  checkpoint_id?: string;
+  lost_seconds: number;
+  kept_snapshot_id?: string;
+}
+
 export interface SandboxInfo extends Omit<SandboxSpec, "registry_auth" | "inline_secrets"> {
   id: string;
   name: string;
@@ -162,6 +188,13 @@ export interface SandboxInfo extends Omit<SandboxSpec, "registry_auth" | "inline
   /** The sandbox that a fork came from, directly or through a snapshot. */
   parent_id?: string;
   usage: Usage;
+  host_id: string;
+  host_name: string;
+  /** While it is true, `state` is the last that was known. */
+  host_lost?: boolean;
+  storage: Storage;
+  recovery_point_at?: string;
+  last_recovery?: Recovery;
   delete_at?: string;
   stale_guest?: boolean;
   egress_bindings?: Binding[];
@@ -186,6 +219,7 @@ export interface Snapshot {
   memory_mib: number;
   disk_mib: number;
   stored_bytes: number;
+  storage: Storage;
   created_at: string;
   updated_at: string;
 }

@@ -19,6 +19,7 @@ test("a wrong configuration is refused, and never echoed", async (t) => {
     [{ endpoint: "" }, /set INGLE_ENDPOINT/],
     [{ endpoint: "ingle.example.com:7070" }, /https:\/\/HOST:PORT/],
     [{ endpoint: "https://me:hunter2@ingle.example.com" }, /https:\/\/HOST:PORT/],
+    [{ endpoint: "https://a.example.com,https://b.example.com" }, /takes one endpoint/],
     [{ endpoint: "http://ingle.example.com" }, /clear text/],
     [{ endpoint: "http://127.0.0.1.example.com" }, /clear text/],
     [{ apiKey: " " }, /set INGLE_API_KEY/],

@@ -55,6 +55,8 @@ def _parse_endpoint(endpoint: str) -> httpx.URL:
         raise ConfigError(
             "no endpoint: set INGLE_ENDPOINT to the appliance's URL, such as https://ingle.example.com:7070"
         )
+    if "," in endpoint:
+        raise ConfigError("this SDK takes one endpoint; give one host's URL, or that of a load balancer")
     try:
         url = httpx.URL(endpoint)
     except httpx.InvalidURL:

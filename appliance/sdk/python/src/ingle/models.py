@@ -30,6 +30,33 @@ class Binding:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Storage:
+    """Where the files of a sandbox or a snapshot are."""
+
+    #: Whether a host has them on its disk.
+    saved_here: bool = True
+    #: Whether the bucket has all of them.
+    uploaded: bool = False
+    uploaded_at: datetime | None = None
+    uploaded_bytes: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recovery:
+    """Says that a sandbox went back to an earlier state without being asked."""
+
+    #: Such as ``host_lost`` or ``damaged``.
+    cause: str
+    at: datetime
+    from_host: str = ""
+    #: The instant that it went back to.
+    saved_at: datetime
+    checkpoint_id: str = ""
+    lost_seconds: float = 0
+    kept_snapshot_id: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
 class SandboxInfo:
     """A sandbox's spec and status. The repr leaves out the parts in which people put credentials."""
 
@@ -80,11 +107,20 @@ class SandboxInfo:
     max_cost: float = 0
     checkpoint_every_seconds: int = 0
     checkpoint_keep: int = 0
+    failover: bool = False
     disk_mib_per_second: int = 0
     network_mib_per_second: int = 0
     max_connections: int = 0
     max_requests_per_second: int = 0
     deletion_protection: bool = False
+
+    host_labels: dict[str, str] = field(default_factory=dict)
+    host_id: str = ""
+    host_name: str = ""
+    host_lost: bool = False
+    storage: Storage = Storage()
+    recovery_point_at: datetime | None = None
+    last_recovery: Recovery | None = None
 
     usage: Usage = Usage()
     stale_guest: bool = False
@@ -110,6 +146,7 @@ class Snapshot:
     memory_mib: int = 0
     disk_mib: int = 0
     stored_bytes: int = 0
+    storage: Storage = Storage()
     created_at: datetime
     updated_at: datetime
 

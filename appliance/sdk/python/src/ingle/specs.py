@@ -99,6 +99,7 @@ class Controls(TypedDict, total=False):
     max_cost: float
     checkpoint_every_seconds: int
     checkpoint_keep: int
+    failover: bool
     disk_mib_per_second: int
     network_mib_per_second: int
     max_connections: int
@@ -116,6 +117,7 @@ class _Settings(Workspace, Controls, total=False):
     env: Mapping[str, str]
     metadata: Mapping[str, str]
     log_files: Sequence[str]
+    host_labels: Mapping[str, str]
 
 
 class SandboxUpdate(_Settings, total=False):

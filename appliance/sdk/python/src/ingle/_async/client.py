@@ -41,10 +41,11 @@ class AsyncSandboxes:
         state: str | None = None,
         template: str | None = None,
         name_prefix: str | None = None,
+        host: str | None = None,
         metadata: Mapping[str, str] | None = None,
     ) -> builtins.list[AsyncSandbox]:
         """Returns the sandboxes that match every filter, by name."""
-        query = {"state": state, "template": template, "name_prefix": name_prefix}
+        query = {"state": state, "template": template, "name_prefix": name_prefix, "host": host}
         for key, value in (metadata or {}).items():
             # None would be left out, and so match more than was asked for.
             if not isinstance(value, str):
