@@ -46,7 +46,7 @@ func (s *Service) Create(ctx context.Context, caller store.Caller, spec api.Sand
 	if err != nil {
 		return "", err
 	}
-	if err := s.keepUploads(r); err != nil {
+	if err := s.keepUploads(ctx, r); err != nil {
 		return "", err
 	}
 	if err := s.admitNew(ctx, r, r.Size); err != nil {

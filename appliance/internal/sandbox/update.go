@@ -56,7 +56,7 @@ func (s *Service) Update(ctx context.Context, team, ref string, update api.Sandb
 			return err
 		}
 		if !sameWorkspace(r.Workspace, before.Workspace) {
-			if err := s.keepUploads(r); err != nil {
+			if err := s.keepUploads(ctx, r); err != nil {
 				return err
 			}
 			redeclare(&before, r)

@@ -33,14 +33,14 @@ func (u uploads) path(f api.File) string {
 }
 
 // keepUploads durably links the uploads that a record, which has been checked, names.
-func (s *Service) keepUploads(r *store.Sandbox) error {
+func (s *Service) keepUploads(ctx context.Context, r *store.Sandbox) error {
 	dir, linked := s.uploads(r.ID), false
 	for _, name := range slices.Sorted(maps.Keys(r.Workspace.Files)) {
 		f := r.Workspace.Files[name]
 		if _, err := os.Stat(dir.path(f)); err == nil || f.SHA256 == "" {
 			continue
 		}
-		upload, err := s.Templates.Upload(r.TeamID, f.SHA256, api.Key("files", name)+".sha256")
+		upload, err := s.Templates.Upload(ctx, r.TeamID, f.SHA256, api.Key("files", name)+".sha256")
 		if err != nil {
 			return err
 		}

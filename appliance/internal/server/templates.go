@@ -75,7 +75,7 @@ func (f flushing) Read(p []byte) (int, error) {
 }
 
 func (s *server) getArchive(c call) error {
-	return c.reply(s.Templates.Archive(c.team, c.Param("sha256")))
+	return c.reply(s.Templates.Archive(c.ctx, c.team, c.Param("sha256")))
 }
 
 func (s *server) putArchive(c call) error {
@@ -83,6 +83,6 @@ func (s *server) putArchive(c call) error {
 	if err != nil {
 		return err
 	}
-	archive, err := s.Templates.PutArchive(c.team, c.Param("sha256"), body)
+	archive, err := s.Templates.PutArchive(c.ctx, c.team, c.Param("sha256"), body)
 	return c.reply(archive, body.blame(err))
 }

@@ -1,6 +1,7 @@
 package template
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -15,8 +16,8 @@ import (
 
 // Upload returns the path of an upload that a request's field names, and starts
 // its grace period anew.
-func (s *Service) Upload(team, sha256, field string) (hostPath string, err error) {
-	_, err = s.Archive(team, sha256)
+func (s *Service) Upload(ctx context.Context, team, sha256, field string) (hostPath string, err error) {
+	_, err = s.Archive(ctx, team, sha256)
 	if api.HasCode(err, api.CodeNotFound) || api.HasCode(err, api.CodeInvalid) {
 		return "", api.Invalid(field, "names no upload; send the content first with PUT /v1/archives/SHA256")
 	}
@@ -24,7 +25,7 @@ func (s *Service) Upload(team, sha256, field string) (hostPath string, err error
 }
 
 // Archive describes an uploaded archive, and starts its grace period anew.
-func (s *Service) Archive(team, sum string) (api.Archive, error) {
+func (s *Service) Archive(_ context.Context, team, sum string) (api.Archive, error) {
 	if err := api.CheckSHA256("sha256", sum); err != nil {
 		return api.Archive{}, err
 	}
@@ -40,7 +41,7 @@ func (s *Service) Archive(team, sum string) (api.Archive, error) {
 }
 
 // PutArchive keeps an archive, if its content has the SHA-256.
-func (s *Service) PutArchive(team, sum string, content io.Reader) (api.Archive, error) {
+func (s *Service) PutArchive(_ context.Context, team, sum string, content io.Reader) (api.Archive, error) {
 	if err := api.CheckSHA256("sha256", sum); err != nil {
 		return api.Archive{}, err
 	}

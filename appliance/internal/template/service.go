@@ -10,12 +10,15 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/egress"
+	"github.com/ingle-sh/ingle/appliance/internal/fleet"
 	"github.com/ingle-sh/ingle/appliance/internal/grant"
 	"github.com/ingle-sh/ingle/appliance/internal/image"
 	"github.com/ingle-sh/ingle/appliance/internal/keylock"
 	"github.com/ingle-sh/ingle/appliance/internal/keyring"
 	"github.com/ingle-sh/ingle/appliance/internal/machine"
 	"github.com/ingle-sh/ingle/appliance/internal/netlog"
+	"github.com/ingle-sh/ingle/appliance/internal/parcel"
+	"github.com/ingle-sh/ingle/appliance/internal/peer"
 	"github.com/ingle-sh/ingle/appliance/internal/secret"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 	"github.com/ingle-sh/ingle/templates"
@@ -34,6 +37,11 @@ type Config struct {
 	NetLog   *netlog.Log
 	Builtins image.Builtins
 	Log      *slog.Logger
+	// Parcels is nil without a bucket.
+	Parcels *parcel.Service
+	// Fleet and Peers are nil outside a fleet.
+	Fleet *fleet.Member
+	Peers *peer.Network
 	// Finished, if set, is told of each build that ends by itself.
 	Finished func(state api.BuildState, took time.Duration)
 }
@@ -44,6 +52,7 @@ type Service struct {
 	dirs   layout
 	slots  chan struct{} // one for each build that may work at a time
 	shapes keylock.Set
+	roots  rootSet
 
 	life   context.Context
 	stop   context.CancelFunc

@@ -79,7 +79,7 @@ func (s *Service) plan(ctx context.Context, t *store.Template, spec api.Template
 		}
 	}
 	b.Size = spec.Or(b.Size)
-	if err := cmp.Or(checkSpec(spec), s.checkUploads(t.TeamID, spec.Steps), b.Size.Check()); err != nil {
+	if err := cmp.Or(checkSpec(spec), s.checkUploads(ctx, t.TeamID, spec.Steps), b.Size.Check()); err != nil {
 		return err
 	}
 	if b.Policies, err = s.Policies.Bind(ctx, t.TeamID, spec.EgressPolicies, before.Policies); err != nil {
@@ -97,10 +97,10 @@ func (s *Service) plan(ctx context.Context, t *store.Template, spec api.Template
 	return nil
 }
 
-func (s *Service) checkUploads(team string, steps []api.Step) error {
+func (s *Service) checkUploads(ctx context.Context, team string, steps []api.Step) error {
 	for i, step := range steps {
 		if step.Copy != nil && step.Copy.SHA256 != "" {
-			if _, err := s.Upload(team, step.Copy.SHA256, api.Index("steps", i)+".copy.sha256"); err != nil {
+			if _, err := s.Upload(ctx, team, step.Copy.SHA256, api.Index("steps", i)+".copy.sha256"); err != nil {
 				return err
 			}
 		}
@@ -122,7 +122,7 @@ func (s *Service) bindSource(ctx context.Context, t *store.Template, b, before *
 		}
 		return nil
 	case spec.FromArchive != "":
-		_, err := s.Upload(t.TeamID, spec.ArchiveSHA256, "archive_sha256")
+		_, err := s.Upload(ctx, t.TeamID, spec.ArchiveSHA256, "archive_sha256")
 		return err
 	}
 
