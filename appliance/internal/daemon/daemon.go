@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -24,6 +25,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/metrics"
 	"github.com/ingle-sh/ingle/appliance/internal/netlog"
 	"github.com/ingle-sh/ingle/appliance/internal/oidc"
+	"github.com/ingle-sh/ingle/appliance/internal/peer"
 	"github.com/ingle-sh/ingle/appliance/internal/preview"
 	"github.com/ingle-sh/ingle/appliance/internal/sandbox"
 	"github.com/ingle-sh/ingle/appliance/internal/secret"
@@ -112,7 +114,7 @@ func Run(ctx context.Context, opts Options, log *slog.Logger) error {
 // run starts the services, lets requests in until ctx ends, and stops.
 func run(ctx context.Context, opts Options, db *store.Store, servers *servers, log *slog.Logger) error {
 	dir, notify := dataDir(opts.DataDir), notifier(log)
-	config, stop, err := assemble(ctx, opts, db, servers.sockets, servers.measures, log)
+	config, stop, err := assemble(ctx, opts, db, servers, log)
 	if err != nil {
 		return err
 	}
@@ -128,7 +130,7 @@ func run(ctx context.Context, opts Options, db *store.Store, servers *servers, l
 	}
 
 	config.Observe = servers.measures.Request
-	servers.measures.Watch(metrics.State{Store: db, Hosts: config.Sandboxes.Hosts})
+	servers.measures.Watch(metrics.State{Store: db, Hosts: config.Fleet.Hosts})
 	handler, stopFront := front(config)
 	defer stopFront()
 	servers.open(config.Health.InstallationID, handler, db.Ping)
@@ -136,6 +138,8 @@ func run(ctx context.Context, opts Options, db *store.Store, servers *servers, l
 	notify("READY=1")
 	select {
 	case err = <-servers.failed:
+	case <-config.Fleet.Superseded():
+		err = store.ErrSuperseded
 	case <-ctx.Done():
 	}
 
@@ -146,6 +150,7 @@ func run(ctx context.Context, opts Options, db *store.Store, servers *servers, l
 	if pausesOnStop(opts.OnStop) {
 		log.Info("pausing the running sandboxes until the next start")
 		err = errors.Join(err, config.Sandboxes.PauseAll(context.WithoutCancel(ctx)))
+		config.Sandboxes.FinishUploads(context.WithoutCancel(ctx))
 	}
 	stop()
 	servers.close()
@@ -153,8 +158,19 @@ func run(ctx context.Context, opts Options, db *store.Store, servers *servers, l
 }
 
 // assemble makes the services, and brings the host in line with the database.
-func assemble(ctx context.Context, opts Options, db *store.Store, sockets *sockets, measures *metrics.Metrics, log *slog.Logger) (c server.Config, stop func(), err error) {
-	dir := dataDir(opts.DataDir)
+func assemble(ctx context.Context, opts Options, db *store.Store, servers *servers, log *slog.Logger) (c server.Config, _ func(), err error) {
+	dir, sockets, measures := dataDir(opts.DataDir), servers.sockets, servers.measures
+	var undo []func()
+	stop := func() {
+		for _, step := range slices.Backward(undo) {
+			step()
+		}
+	}
+	defer func() {
+		if err != nil {
+			stop()
+		}
+	}()
 	install, err := openHost(ctx, db, opts, log)
 	if err != nil {
 		return c, nil, err
@@ -169,6 +185,28 @@ func assemble(ctx context.Context, opts Options, db *store.Store, sockets *socke
 		return c, nil, err
 	}
 
+	info := host.Driver.Info()
+	parcels, err := openParcels(ctx, opts, db, install, log)
+	if err != nil {
+		return c, nil, err
+	}
+	if parcels != nil {
+		undo = append(undo, parcels.Close)
+	}
+	member, err := takeLease(ctx, opts, db, install, sockets, info, log)
+	if err != nil {
+		return c, nil, err
+	}
+	undo = append(undo, member.Leave)
+	router, err := servers.servePeers(ctx, install, db, member, upstream.guard)
+	if err != nil {
+		return c, nil, err
+	}
+	var peers *peer.Network
+	if router != nil {
+		peers = router.Network
+	}
+
 	gate := &grant.Gate{Broker: upstream.broker, Log: log}
 	gate.Policies = &egress.Service{Store: db, Pinned: upstream.ceiling, Changed: gate.Refresh}
 	gate.Secrets = &secret.Service{Store: db, Keyring: install.keyring, Changed: gate.Refresh}
@@ -176,31 +214,25 @@ func assemble(ctx context.Context, opts Options, db *store.Store, sockets *socke
 	netLog := &netlog.Log{Store: db, Audit: trail, Log: log}
 	templates := template.New(template.Config{
 		Dir: dir.templates(), Store: db, Host: host, Gate: gate, Policies: gate.Policies, Secrets: gate.Secrets,
-		Keyring: install.keyring, NetLog: netLog, Log: log, Finished: measures.Build,
+		Keyring: install.keyring, NetLog: netLog, Log: log, Finished: measures.Build, Parcels: parcels, Fleet: member, Peers: peers,
 		Builtins: image.Builtins{
 			Dir: opts.BuiltinDir, Registry: opts.BuiltinRegistry, Mirrors: opts.Mirrors, Pull: image.PullOptions{Transport: upstream.registries},
 		},
 	})
 	sandboxes := sandbox.New(sandbox.Config{
 		Dir: dir.sandboxes(), SnapshotDir: dir.snapshots(), Admission: opts.Admission, Rates: opts.Rates,
-		HostID: install.hostID, Store: db, Host: host, Gate: gate,
+		HostID: install.hostID, Store: db, Host: host, Gate: gate, Fleet: member, Parcels: parcels, EvictAfter: opts.Bucket.EvictAfter,
 		Policies: gate.Policies, Secrets: gate.Secrets, Templates: templates, NetLog: netLog, Audit: trail, Log: log,
 	})
-	stop = func() {
-		sandboxes.Close()
-		templates.Close()
-		netLog.Flush()
-		trail.Close()
-	}
-	info := host.Driver.Info()
+	undo = append(undo, trail.Close, netLog.Flush, templates.Close, sandboxes.Close)
+	takeSandboxes := func(ctx context.Context) error { return member.ReportLoad(ctx, sandboxes.Load) }
 	noteVMM := func(context.Context) error { return dir.noteVMM(info.Name) }
 	finishRestore := func(ctx context.Context) error {
 		return dir.finishRestore(ctx, sandboxes.AfterRestore, templates.AfterRestore)
 	}
 	// Strays go before anything starts a VM, and builds before the creates that wait for them.
-	for _, step := range []func(context.Context) error{finishRestore, sandboxes.Adopt, noteVMM, templates.Recover, sandboxes.Recover} {
+	for _, step := range []func(context.Context) error{finishRestore, sandboxes.Adopt, noteVMM, templates.Recover, sandboxes.Recover, takeSandboxes} {
 		if err := step(ctx); err != nil {
-			stop()
 			return c, nil, fmt.Errorf("recover: %w", err)
 		}
 	}
@@ -212,6 +244,7 @@ func assemble(ctx context.Context, opts Options, db *store.Store, sockets *socke
 		},
 		Store: db, Keyring: install.keyring, Sandboxes: sandboxes, Templates: templates, Secrets: gate.Secrets, Policies: gate.Policies, NetLog: netLog, Log: log,
 		Audit: trail, Teams: &team.Service{Store: db, Changed: gate.Refresh}, OIDC: oidc.NewVerifier(upstream.registries),
+		Fleet: member, Router: router, Bucket: sandboxes.Bucket, Collect: sandboxes.Collect,
 		Previews: &preview.Service{Store: db, Site: sockets.site}, SSH: ssh.New(install.keyring.MAC([]byte("ssh host key")), sandboxes),
 	}, stop, nil
 }

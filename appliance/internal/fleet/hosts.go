@@ -114,7 +114,7 @@ func (m *Member) view(ctx context.Context, h *store.Host) (v api.Host, err error
 	case h.Draining:
 		v.State, v.StatusMessage = api.HostDraining, h.Message
 	}
-	if h.Live && h.Stopped {
+	if h.Live && !h.Serves() {
 		v.StatusMessage = "its appliance is stopped or starting"
 	}
 	return v, err

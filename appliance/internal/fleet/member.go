@@ -122,13 +122,12 @@ func (m *Member) ReportLoad(ctx context.Context, load func() store.HostLoad) err
 	return err
 }
 
-// report says that the host is stopped until it has started in full.
 func (m *Member) report() store.HostReport {
 	report := m.config.Report
 	if load := m.load.Load(); load != nil {
 		report.HostLoad = (*load)()
 	} else {
-		report.Stopped = true
+		report.Starting = true
 	}
 	return report
 }
@@ -219,7 +218,7 @@ func (m *Member) Leave() {
 	ctx, cancel := context.WithTimeout(context.Background(), m.config.Lease/3)
 	defer cancel()
 	report := m.report()
-	report.Stopped = true
+	report.Stopped, report.Starting = true, false
 	if _, err := m.config.Store.RenewLease(ctx, m.lease, report, max(restartGrace, m.config.Lease)); err != nil {
 		m.config.Log.Warn("the host's lease is not kept for its next start", "cause", err)
 	}

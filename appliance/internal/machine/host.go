@@ -123,7 +123,9 @@ func (h *Host) Adopt(spec Spec, keys []string) (*Machine, error) {
 		return nil, err
 	}
 	h.takeUID(vm.Process().UID)
-	return h.newMachine(spec, vm, net, keys), nil
+	m := h.newMachine(spec, vm, net, keys)
+	m.vm.mayHaveRun = true
+	return m, nil
 }
 
 // takeUID reserves uid or, if that is zero, a free one. Drawing it at random

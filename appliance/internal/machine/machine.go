@@ -34,7 +34,7 @@ type Machine struct {
 
 	host    *Host
 	spec    Spec
-	vm      vmm.VM
+	vm      *holdable
 	keys    []string
 	release sync.Once
 }
@@ -44,7 +44,7 @@ func (h *Host) newMachine(spec Spec, vm vmm.VM, net *network.Namespace, keys []s
 		// The agent has long been silent, and most likely holds the oldest.
 		keys = append(keys[:maxKeys-1], keys[len(keys)-1])
 	}
-	return &Machine{Net: net, Agent: agent.New(net.DialAgent, keys), host: h, spec: spec, vm: vm, keys: keys}
+	return &Machine{Net: net, Agent: agent.New(net.DialAgent, keys), host: h, spec: spec, vm: &holdable{VM: vm}, keys: keys}
 }
 
 // Keys returns what Host.Adopt will need. Record it before Run.

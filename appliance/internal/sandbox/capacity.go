@@ -40,13 +40,14 @@ type capacity struct {
 // claim is what one sandbox has of the host.
 type claim struct {
 	api.Size
-	team string
+	team   string
+	labels map[string]string
 	// passing says that it is going to be released without anyone asking.
 	passing bool
 }
 
 func claimOf(r *store.Sandbox) claim {
-	return claim{r.Size, r.TeamID, pausesItself(r) || r.State == api.SandboxPausing}
+	return claim{r.Size, r.TeamID, r.HostLabels, pausesItself(r) || r.State == api.SandboxPausing}
 }
 
 // load is the sum of some claims.
@@ -66,6 +67,12 @@ func (c *capacity) sum(except string, counts func(claim) bool) (total load) {
 		}
 	}
 	return total
+}
+
+func (c *capacity) any(counts func(claim) bool) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.sum("", counts).count > 0
 }
 
 func everyClaim(claim) bool { return true }
@@ -122,7 +129,7 @@ func withinQuota(team *store.Team, l load, asked api.Size, held claim) error {
 		grows        bool
 		total, limit int
 	}{
-		{"running_sandboxes", "pause some", held == claim{}, l.count, team.Quota.RunningSandboxes},
+		{"running_sandboxes", "pause some", held.team == "", l.count, team.Quota.RunningSandboxes},
 		{"vcpu", "pause some, use fewer vCPUs", asked.VCPU > held.VCPU, l.vcpu, team.Quota.VCPU},
 		{"memory_mib", "pause some, use less memory", asked.MemoryMiB > held.MemoryMiB, l.memoryMiB, team.Quota.MemoryMiB},
 	} {

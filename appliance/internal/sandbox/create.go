@@ -26,7 +26,7 @@ func (s *Service) Create(ctx context.Context, caller store.Caller, spec api.Sand
 		Object: store.NewObject(caller.TeamID, spec.Name), Owned: owned, HostID: s.HostID, State: api.SandboxCreating,
 		Template: spec.Template, FromSnapshot: spec.FromSnapshot, FromSandbox: spec.FromSandbox, FromImage: spec.FromImage,
 		Egress: ownRules(spec.Egress), Env: spec.Env, Metadata: spec.Metadata, LogFiles: spec.LogFiles, Controls: spec.Controls,
-		Origin: store.Origin{Version: spec.TemplateVersion},
+		Origin: store.Origin{Version: spec.TemplateVersion}, HostLabels: spec.HostLabels, CheckpointDue: spec.Failover,
 	}
 	declare(r, spec.Workspace)
 	r.Name = cmp.Or(r.Name, "sandbox-"+r.ID[:8])
@@ -80,7 +80,7 @@ func (s *Service) Create(ctx context.Context, caller store.Caller, spec api.Sand
 // plan completes r from its spec, and from its template or source.
 func (s *Service) plan(ctx context.Context, r *store.Sandbox, spec api.SandboxSpec) (err error) {
 	switch {
-	case s.draining.Load():
+	case s.stopping.Load():
 		return errClosing
 	case spec.FromSnapshot != "" && spec.FromSandbox != "":
 		return api.Invalid("from_sandbox", oneSource)
@@ -129,6 +129,9 @@ func (s *Service) plan(ctx context.Context, r *store.Sandbox, spec api.SandboxSp
 
 // admitNew refuses a new sandbox that its team or the host has no room for.
 func (s *Service) admitNew(ctx context.Context, r *store.Sandbox, size api.Size) error {
+	if err := s.checkPlace(ctx, r); err != nil {
+		return err
+	}
 	if err := s.Store.CheckQuota(ctx, r.TeamID, api.Quota{Sandboxes: 1, DiskMiB: size.DiskMiB}); err != nil {
 		return err
 	}

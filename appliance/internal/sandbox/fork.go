@@ -90,7 +90,7 @@ func (s *Service) RollBack(ctx context.Context, team, ref string, req api.Rollba
 		if to.SandboxID != o.record.ID && to.ID != o.record.SnapshotID {
 			return api.Invalid("snapshot", "%s is of another sandbox; choose one of this sandbox's, or create a sandbox from it", to.Name)
 		}
-		run := o.record.State == api.SandboxRunning
+		run := o.record.State == api.SandboxRunning || o.record.Relocating
 		if run {
 			if err := s.admit(ctx, o.record, to.Size); err != nil {
 				return err
@@ -104,7 +104,7 @@ func (s *Service) RollBack(ctx context.Context, team, ref string, req api.Rollba
 			err = o.save(ctx, func(r *store.Sandbox) {
 				r.State, r.Message = api.SandboxRollingBack, "rolled back to snapshot "+to.Name
 				r.Incoming, r.MemorySaved, r.Origin, r.Size = true, hasMemory, to.Origin, to.Size
-				r.WakeAt = when(run, store.Now())
+				r.WakeAt, r.Away = when(run, store.Now()), false
 				loseProcesses(r, "was rolled back")
 				inherit(r, to.Applied)
 			})
@@ -113,6 +113,7 @@ func (s *Service) RollBack(ctx context.Context, team, ref string, req api.Rollba
 			o.capacity.follow(o.record)
 			return errors.Join(err, o.home.Next().Remove())
 		}
+		o.regainUploads(ctx)
 		return o.receive(ctx)
 	})
 }

@@ -1,34 +1,29 @@
 package sandbox
 
 import (
-	"context"
 	"errors"
-	"os"
 	"runtime"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/fleet"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
-// Hosts returns a page of the installation's hosts, which is this one.
-func (s *Service) Hosts(ctx context.Context, _ string, page store.Page) (api.Page[api.Host], error) {
-	info := s.Host.Driver.Info()
-	host := api.Host{ID: s.HostID, VMM: api.VMM{Name: info.Name, Version: info.Version, Emulated: info.Emulated}}
-	var nameErr, countErr error
-	host.Name, nameErr = os.Hostname()
-	host.Sandboxes, countErr = s.Store.CountSandboxes(ctx, s.HostID)
-	found := api.Page[api.Host]{Items: []api.Host{}}
-	err := errors.Join(nameErr, countErr, s.capacity.describe(&host))
-	if host.Name > page.After {
-		found.Items = append(found.Items, host)
+// Load says how much of this host is taken, and how far its drain has got. It waits for nothing.
+func (s *Service) Load() store.HostLoad {
+	load := store.HostLoad{Roots: fleet.Roots(s.Templates.Roots())}
+	if err := s.capacity.describe(&load); err != nil {
+		load.Message = err.Error()
+	} else if drain := s.drain.Load(); drain != nil && s.Fleet.Draining() {
+		load.Drained, load.Message = drain.done, drain.message
 	}
-	return found, err
+	return load
 }
 
 // describe fills in what a host has, and what admission makes of it.
-func (c *capacity) describe(host *api.Host) error {
+func (c *capacity) describe(host *store.HostLoad) error {
 	var system unix.Sysinfo_t
 	var disk unix.Statfs_t
 	if err := errors.Join(unix.Sysinfo(&system), unix.Statfs(c.dir, &disk)); err != nil {
@@ -36,7 +31,7 @@ func (c *capacity) describe(host *api.Host) error {
 	}
 	c.mu.Lock()
 	taken := c.sum("", everyClaim)
-	host.RunningSandboxes = len(c.claims)
+	host.Running = len(c.claims)
 	c.mu.Unlock()
 
 	overcommitted := func(total int64, used int, factor float64) api.Capacity {

@@ -16,15 +16,15 @@ import (
 
 // pause saves the guest, and ends its VMM only once the save is durable.
 func (o *owner) pause(ctx context.Context, reason string) error {
-	return o.pauseUntil(ctx, reason, time.Time{})
+	return o.pauseFor(ctx, func(r *store.Sandbox) { r.Message, r.WakeAt = reason, time.Time{} })
 }
 
-// pauseUntil is pause for a sandbox that is to wake by itself.
-func (o *owner) pauseUntil(ctx context.Context, reason string, wakeAt time.Time) error {
+// pauseFor is pause with a purpose, which records the reason and when the sandbox is to wake by itself.
+func (o *owner) pauseFor(ctx context.Context, purpose func(*store.Sandbox)) error {
 	if o.record.State != api.SandboxRunning {
 		return nil
 	}
-	if err := o.save(ctx, func(r *store.Sandbox) { r.State, r.Message, r.WakeAt = api.SandboxPausing, reason, wakeAt }); err != nil {
+	if err := o.save(ctx, func(r *store.Sandbox) { r.State = api.SandboxPausing; purpose(r) }); err != nil {
 		return err
 	}
 	o.setReady(false)
@@ -34,7 +34,7 @@ func (o *owner) pauseUntil(ctx context.Context, reason string, wakeAt time.Time)
 		return o.guest().machine.Stage(ctx)
 	})
 	if err == nil {
-		return o.publish(ctx, strings.Trim(reason+"; "+caveat, "; "))
+		return o.publish(ctx, strings.Trim(o.record.Message+"; "+caveat, "; "))
 	}
 	settleErr := o.settle(ctx)
 	return errors.Join(fmt.Errorf("sandbox %s could not be paused, and is %s: %w", o.record.Name, o.record.State, err), settleErr)
@@ -82,7 +82,7 @@ func (o *owner) wake(ctx context.Context) error {
 		}
 		return o.silent(o.identify(ctx, answerTimeout))
 	}
-	if err := o.begin(ctx, api.SandboxResuming, o.record.Message); err != nil {
+	if err := o.begin(ctx, api.SandboxResuming); err != nil {
 		return err
 	}
 	if !o.record.MemorySaved {
@@ -92,15 +92,19 @@ func (o *owner) wake(ctx context.Context) error {
 }
 
 // begin records the start of a change that leaves the sandbox running, if it may run.
-func (o *owner) begin(ctx context.Context, state api.SandboxState, message string) error {
-	if o.draining.Load() {
+func (o *owner) begin(ctx context.Context, state api.SandboxState) error {
+	if o.stopping.Load() {
 		return errClosing
 	}
 	if over := o.Rates.overBudget(o.record, store.Now()); over != nil {
 		return over
 	}
-	if err := o.admit(ctx, o.record, o.record.Size); err != nil {
+	if err := o.makeRoom(ctx); err != nil {
 		return err
+	}
+	message := o.record.Message
+	if state == api.SandboxRestarting {
+		message = ""
 	}
 	err := o.setState(ctx, state, message)
 	o.capacity.follow(o.record)
@@ -175,7 +179,7 @@ func (o *owner) boot(ctx context.Context, message string) error {
 func (o *owner) run(ctx context.Context, m *machine.Machine, patience time.Duration, message string) error {
 	guest, err := o.home.Guest()
 	if err == nil {
-		err = o.attach(ctx, m)
+		err = o.attach(ctx, m, o.Fleet.Term())
 	}
 	if err != nil {
 		return errors.Join(err, m.Stop())
@@ -197,7 +201,7 @@ func (o *owner) run(ctx context.Context, m *machine.Machine, patience time.Durat
 }
 
 func (o *owner) restart(ctx context.Context) error {
-	if err := o.begin(ctx, api.SandboxRestarting, ""); err != nil {
+	if err := o.begin(ctx, api.SandboxRestarting); err != nil {
 		return err
 	}
 	return o.finishRestart(ctx)

@@ -131,6 +131,9 @@ func pauseAt(r *store.Sandbox) time.Time {
 // checkpointAt counts running time, so that short runs add up to a checkpoint.
 func checkpointAt(r *store.Sandbox) time.Time {
 	left := float64(r.Controls.CheckpointEverySeconds) - (r.Usage.RunSeconds - r.CheckpointedAfter)
+	if r.CheckpointDue && !r.Preparation.Running {
+		return r.MeteredAt
+	}
 	return when(r.Controls.CheckpointEverySeconds > 0, after(r.MeteredAt, max(left, 1e-3)))
 }
 

@@ -22,6 +22,8 @@ type note struct {
 	MemorySaved bool         `json:"memory_saved,omitempty"`
 	AgentKeys   []string     `json:"agent_keys,omitempty"`
 	Unflushed   bool         `json:"unflushed,omitempty"`
+	// Away is set while only the bucket has the files.
+	Away *store.Upload `json:"away,omitempty"`
 	// An old value of one of these could have the sandbox deleted.
 	Wakes                    bool `json:"wakes,omitempty"`
 	DeletionProtection       bool `json:"deletion_protection,omitempty"`
@@ -37,6 +39,9 @@ func noteOf(r *store.Sandbox) []byte {
 		Format: noteFormat, Origin: r.Origin, Size: r.Size, Epoch: r.Epoch, GuestID: r.GuestID, MemorySaved: r.MemorySaved,
 		Unflushed: r.MemorySaved && r.Unflushed, Wakes: !r.WakeAt.IsZero(),
 		DeletionProtection: r.Controls.DeletionProtection, DeleteAfterPausedSeconds: r.Controls.DeleteAfterPausedSeconds,
+	}
+	if r.Away {
+		n.Away = r.Upload
 	}
 	if !r.MemorySaved {
 		n.AgentKeys = r.AgentKeys

@@ -59,11 +59,17 @@ func (o *owner) usable() error {
 // save durably changes the record.
 func (o *owner) save(ctx context.Context, change func(*store.Sandbox)) error {
 	saved, err := o.Store.Sandboxes.Update(ctx, o.record.TeamID, o.record.ID, func(r *store.Sandbox) error {
+		if r.HostID != o.HostID || r.Tenure != o.record.Tenure {
+			return ErrMoved
+		}
 		before := *r
 		change(r)
 		followState(before.State, r)
 		o.Rates.stamp(&before, r, store.Now())
-		return nil
+		if !r.Away {
+			r.StoredBytes = o.home.StoredBytes()
+		}
+		return followFiles(&before, r)
 	})
 	if err != nil {
 		return err
@@ -77,6 +83,7 @@ func (o *owner) save(ctx context.Context, change func(*store.Sandbox)) error {
 	o.auditState(ctx, before)
 	o.capacity.follow(saved)
 	o.steerPreparer(before)
+	o.steerUpload(before)
 	o.edit(o.slot, func(*slot) {})
 	return nil
 }
@@ -115,8 +122,9 @@ func identityOf(r *store.Sandbox) protocol.Identity {
 	return id
 }
 
-// attach makes a machine the sandbox's guest, and connects it to the broker.
-func (o *owner) attach(ctx context.Context, m *machine.Machine) error {
+// attach makes a machine the sandbox's guest, and connects it to the broker. The
+// sandbox must be seen to be this host's during term, before the guest runs.
+func (o *owner) attach(ctx context.Context, m *machine.Machine, term int64) error {
 	team, id := o.record.TeamID, o.record.ID
 	names, err := o.Store.DNSNames(ctx, id)
 	if err != nil {
@@ -124,12 +132,17 @@ func (o *owner) attach(ctx context.Context, m *machine.Machine) error {
 	}
 	g := &guest{machine: m, journal: m.Agent.Journal()}
 	g.subject.Store(new(subjectOf(o.record)))
+	g.fence.tenure = o.record.Tenure
+	g.fence.term.Store(term)
+	g.fence.leased.Store(o.record.Controls.Failover)
 	m.Process().CopyConsole(o.Audit.Console(g.about))
 	g.link, err = o.Gate.Connect(ctx, m.Net, bindingsOf(o.record), broker.Guest{
 		Names: names,
 		SaveName: func(name string, address netip.Addr) error {
 			return o.Store.SaveDNSName(context.Background(), id, name, address)
 		},
+		Permit: func() bool { return o.permits(&g.fence) },
+		Fenced: g.fence.leased.Load,
 		Record: func(event api.NetworkEvent) {
 			o.NetLog.Record(netlog.Caller{TeamID: team, ID: id, Name: g.about().SandboxName}, event)
 		},
@@ -151,8 +164,15 @@ func (s *Service) watch(team, id string, g *guest) {
 	}
 	g.machine.Agent.Close()
 	// Taking ownership settles a sandbox whose VMM is gone.
-	_, err := s.own(s.life, team, id, func(context.Context, *owner) error { return nil })
-	if err != nil && s.life.Err() == nil && !api.HasCode(err, api.CodeNotFound) {
+	settle := func() error {
+		_, err := s.own(s.life, team, id, func(context.Context, *owner) error { return nil })
+		return err
+	}
+	err := settle()
+	for ; store.IsUnavailable(err) && s.life.Err() == nil; err = settle() {
+		time.Sleep(askAgainAfter)
+	}
+	if err != nil && s.life.Err() == nil && !overtaken(err) {
 		s.Log.Error("record the end of a VM", "id", id, "error", err)
 	}
 }

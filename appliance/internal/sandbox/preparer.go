@@ -47,7 +47,8 @@ func (s *Service) runPreparer(team string, held *slot) {
 			return err
 		})
 		switch {
-		case s.life.Err() != nil || errors.Is(err, errClosing) || api.HasCode(err, api.CodeNotFound):
+		case s.life.Err() != nil || errors.Is(err, errClosing) || overtaken(err):
+			s.edit(held, func(s *slot) { s.hasPreparer, s.abortTask = false, nil })
 			return
 		case err != nil:
 			s.Log.Error("record a sandbox's preparation", "id", held.id, "error", err)
@@ -60,7 +61,7 @@ func (s *Service) runPreparer(team string, held *slot) {
 		default:
 			current.failure = current.run()
 			if current.endsInPause() {
-				s.awaitCallers(current.ctx, held)
+				s.awaitCallers(current.ctx, held, callerGrace)
 			}
 		}
 	}
@@ -68,8 +69,8 @@ func (s *Service) runPreparer(team string, held *slot) {
 
 // awaitCallers gives the commands that callers are waiting on some time to end,
 // since a pause would keep those callers waiting until the next resume.
-func (s *Service) awaitCallers(ctx context.Context, held *slot) {
-	ctx, cancel := context.WithTimeout(ctx, callerGrace)
+func (s *Service) awaitCallers(ctx context.Context, held *slot, grace time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, grace)
 	defer cancel()
 	for {
 		s.mu.Lock()

@@ -1,13 +1,26 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
+
+// pollEvery is how often a wait looks at a sandbox on another host.
+const pollEvery = 250 * time.Millisecond
+
+// shownState keeps a sandbox that is changing hosts from passing for one that was paused.
+func shownState(r *store.Sandbox) api.SandboxState {
+	if r.Relocating {
+		return api.SandboxResuming
+	}
+	return r.State
+}
 
 // Get returns a sandbox without waking it.
 func (s *Service) Get(ctx context.Context, team, ref string) (api.Sandbox, error) {
@@ -25,7 +38,18 @@ func (s *Service) Wait(ctx context.Context, team, id string) {
 	for {
 		seen := s.peek(slot)
 		r, err := s.Store.Sandboxes.Get(ctx, team, id)
-		if err != nil || r.State.Settled() && !r.Preparation.Running || s.awaitChange(ctx, seen) != nil {
+		if err != nil || shownState(r).Settled() && !r.Preparation.Running {
+			return
+		}
+		if r.HostID == s.HostID {
+			err = s.awaitChange(ctx, seen)
+		} else {
+			brief, cancel := context.WithTimeout(ctx, pollEvery)
+			_ = s.awaitChange(brief, seen)
+			cancel()
+			err = cmp.Or(ctx.Err(), s.life.Err())
+		}
+		if err != nil {
 			return
 		}
 	}
@@ -46,6 +70,16 @@ func (s *Service) List(ctx context.Context, team string, filter api.SandboxFilte
 			return none, err
 		}
 		filter.Template = t.ID
+	}
+	if filter.Host != "" {
+		h, err := s.Fleet.Find(ctx, filter.Host)
+		if api.HasCode(err, api.CodeNotFound) {
+			err = api.Invalid("host", "%v; see `ingle host list`", err)
+		}
+		if err != nil {
+			return none, err
+		}
+		filter.Host = h.ID
 	}
 	found, next, err := s.Store.FilterSandboxes(ctx, team, filter, page)
 	if err != nil {
@@ -77,20 +111,27 @@ func (s *Service) viewer(ctx context.Context, team string, records ...*store.San
 	if err != nil {
 		return nil, err
 	}
+	hosts := map[string]*store.Host{}
+	for _, r := range records {
+		if hosts[r.HostID], err = s.Fleet.Host(ctx, r.HostID); err != nil {
+			return nil, err
+		}
+	}
 	guestID := s.Host.Guest.ID()
 	return func(r *store.Sandbox) api.Sandbox {
 		v := api.Sandbox{
-			ID: r.ID, State: r.State, StatusMessage: s.status(r), TemplateID: r.TemplateID, Ownership: r.Ownership(), ParentID: r.ParentID,
+			ID: r.ID, State: shownState(r), StatusMessage: s.status(r), TemplateID: r.TemplateID, Ownership: r.Ownership(), ParentID: r.ParentID,
 			SandboxSpec: api.SandboxSpec{
 				Name: r.Name, Owner: r.Owner, Template: r.Template, TemplateVersion: r.Origin.Version, FromSnapshot: r.FromSnapshot, FromSandbox: r.FromSandbox,
 				FromImage: r.FromImage, Egress: r.Egress, Metadata: r.Metadata, LogFiles: r.LogFiles, Size: r.Size, Controls: r.Controls, Workspace: r.Workspace,
+				HostLabels: r.HostLabels,
 			},
 			LatestTemplateVersion: latest[r.TemplateID], PersistentPaths: r.Origin.PersistentPaths, AgentCmd: r.Origin.AgentCmd,
 			Preparation: viewPreparation(r),
 			SnapshotID:  r.SnapshotID, Usage: s.Rates.usage(r, store.Now()), CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt,
 			StaleGuest: r.GuestID != "" && r.GuestID != guestID && r.State != api.SandboxStopped,
 		}
-		v.Usage.StoredBytes = s.home(r.ID).StoredBytes()
+		s.viewPlace(&v, r, hosts[r.HostID])
 		if at := deleteAt(r); !at.IsZero() {
 			v.DeleteAt = &at
 		}
@@ -110,6 +151,18 @@ func (s *Service) viewer(ctx context.Context, team string, records ...*store.San
 		}
 		return v
 	}, nil
+}
+
+// viewPlace says where a sandbox and its files are.
+func (s *Service) viewPlace(v *api.Sandbox, r *store.Sandbox, host *store.Host) {
+	v.HostID, v.HostName, v.HostLost, v.Storage, v.LastRecovery = host.ID, host.Name, !host.Live, r.Storage(), r.LastRecovery
+	if v.Usage.StoredBytes = r.StoredBytes; r.HostID == s.HostID && !r.Away {
+		v.Usage.StoredBytes = s.home(r.ID).StoredBytes()
+	}
+	v.Storage.SavedHere = v.Storage.SavedHere && v.Usage.StoredBytes > 0
+	if !r.RecoveryPointAt.IsZero() {
+		v.RecoveryPointAt = &r.RecoveryPointAt
+	}
 }
 
 // bond is a policy or a secret, and the sandbox user who bound it if one did.

@@ -21,6 +21,11 @@ const settleTimeout = 10 * time.Second
 // Adopt takes over the VMs that an earlier process left running, and removes
 // those that belong to no sandbox. It must come before anything starts a VM.
 func (s *Service) Adopt(ctx context.Context) error {
+	// A stray's VM and files are as its host left them only until the sweeps below.
+	term := s.Fleet.Term()
+	if err := s.clearStrays(ctx); err != nil {
+		s.Log.Error("clear away files", "error", err)
+	}
 	active, err := s.Store.ActiveSandboxes(ctx, s.HostID)
 	if err != nil {
 		return err
@@ -35,7 +40,7 @@ func (s *Service) Adopt(ctx context.Context) error {
 	for _, id := range ids {
 		i := slices.IndexFunc(active, func(r *store.Sandbox) bool { return r.ID == id })
 		if i >= 0 && worthAdopting(active[i]) {
-			err = s.adopt(ctx, active[i])
+			err = s.adopt(ctx, active[i], term)
 		} else {
 			err = s.Host.Driver.Remove(id)
 		}
@@ -73,7 +78,7 @@ func worthAdopting(r *store.Sandbox) bool {
 	return r.State != api.SandboxCreating && r.State != api.SandboxDeleting && !r.Incoming && !r.MemorySaved && len(r.AgentKeys) > 0
 }
 
-func (s *Service) adopt(ctx context.Context, r *store.Sandbox) error {
+func (s *Service) adopt(ctx context.Context, r *store.Sandbox, term int64) error {
 	o, release, err := s.claim(ctx, r.ID)
 	if err != nil {
 		return err
@@ -87,7 +92,7 @@ func (s *Service) adopt(ctx context.Context, r *store.Sandbox) error {
 	if err != nil {
 		return err
 	}
-	if err := o.attach(ctx, m); err != nil {
+	if err := o.attach(ctx, m, term); err != nil {
 		m.Leave()
 		return err
 	}
@@ -111,6 +116,7 @@ func (s *Service) Recover(ctx context.Context) error {
 		return err
 	}
 	go s.keepTime()
+	s.startChores()
 	return nil
 }
 

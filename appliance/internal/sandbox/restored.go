@@ -27,6 +27,14 @@ func (s *Service) AfterRestore(ctx context.Context, shelf aside.Shelf) error {
 	if err != nil {
 		return err
 	}
+	// A stray of the backup's time may have been fetched again since.
+	strays, err := s.Store.Strays(ctx, s.HostID, "")
+	for _, stray := range strays {
+		err = errors.Join(err, s.Store.DeleteStray(ctx, s.HostID, stray.ObjectID))
+	}
+	if err != nil {
+		return err
+	}
 	known := map[string]bool{}
 	for _, r := range all {
 		if known[r.ID], err = s.rejoin(ctx, r, shelf, slices.Contains(vms, r.ID)); err != nil {
@@ -58,6 +66,25 @@ func (s *Service) rejoin(ctx context.Context, r *store.Sandbox, shelf aside.Shel
 		return false, errors.Join(err, uploadsErr)
 	}
 	n := s.readNote(r.ID)
+	// The record's own upload is all that there is without files, unless the note knows of a later one.
+	upload := r.Upload
+	if n != nil && n.Away != nil {
+		upload = n.Away
+	} else if found {
+		upload = nil
+	}
+	if upload != nil {
+		return true, s.rewrite(ctx, r, func(r *store.Sandbox) {
+			if n != nil {
+				n.apply(r)
+			}
+			r.Whereabouts = store.Whereabouts{Upload: upload, Uploaded: true, Away: true, StoredBytes: r.StoredBytes}
+			r.MemorySaved, r.Origin, r.Size, r.AgentKeys, r.RecoveryPointAt = upload.HasMemory, upload.Origin, upload.Size, nil, upload.SavedAt
+			if r.State, r.Message = api.SandboxPaused, "restored from a backup, and found in the bucket"; !upload.HasMemory {
+				r.State = api.SandboxStopped
+			}
+		})
+	}
 	if !found || n == nil && r.Origin.RootSHA256 == "" {
 		s.Log.Warn("a restored sandbox has no files", "sandbox", r.Name, "id", r.ID)
 		return false, s.rewrite(ctx, r, func(r *store.Sandbox) {
@@ -106,7 +133,7 @@ func (s *Service) rewrite(ctx context.Context, r *store.Sandbox, change func(*st
 			}
 			endRound(&r.Preparation)
 		}
-		r.Incoming, r.Names = false, nil
+		r.Incoming, r.Names, r.Whereabouts, r.RecoveryPointAt = false, nil, store.Whereabouts{}, time.Time{}
 		r.MeteredAt, r.ActiveSince, r.PausedAt, r.WakeAt, r.RetryAt = time.Time{}, time.Time{}, time.Time{}, time.Time{}, time.Time{}
 		change(r)
 		followState(before.State, r)
@@ -162,7 +189,13 @@ func (s *Service) rejoinSnapshots(ctx context.Context, shelf aside.Shelf) error 
 		if err := home.Promote(); err != nil {
 			return err
 		}
-		if known[r.ID], err = shelf.Find(string(home)); err == nil && !known[r.ID] {
+		if known[r.ID], err = shelf.Find(string(home)); err == nil && (known[r.ID] || r.Uploaded) {
+			// What the bucket had at the time of the backup may have been collected since.
+			_, err = s.Store.Snapshots.Update(ctx, r.TeamID, r.ID, func(r *store.Snapshot) error {
+				r.Uploaded, r.Away = !known[r.ID], !known[r.ID]
+				return nil
+			})
+		} else if err == nil {
 			s.Log.Warn("forgetting a restored snapshot that has no files", "snapshot", r.Name, "id", r.ID)
 			err = s.Store.Snapshots.Delete(ctx, r.ID)
 		}

@@ -16,10 +16,12 @@ import (
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/audit"
 	"github.com/ingle-sh/ingle/appliance/internal/egress"
+	"github.com/ingle-sh/ingle/appliance/internal/fleet"
 	"github.com/ingle-sh/ingle/appliance/internal/grant"
 	"github.com/ingle-sh/ingle/appliance/internal/keylock"
 	"github.com/ingle-sh/ingle/appliance/internal/machine"
 	"github.com/ingle-sh/ingle/appliance/internal/netlog"
+	"github.com/ingle-sh/ingle/appliance/internal/parcel"
 	"github.com/ingle-sh/ingle/appliance/internal/secret"
 	"github.com/ingle-sh/ingle/appliance/internal/snapshot"
 	"github.com/ingle-sh/ingle/appliance/internal/sparse"
@@ -37,14 +39,19 @@ type Config struct {
 	Rates       Rates
 	HostID      string
 	Store       *store.Store
-	Host        *machine.Host
-	Gate        *grant.Gate
-	Policies    *egress.Service
-	Secrets     *secret.Service
-	Templates   *template.Service
-	NetLog      *netlog.Log
-	Audit       *audit.Trail
-	Log         *slog.Logger
+	Fleet       *fleet.Member
+	// Parcels is nil without a bucket. EvictAfter is how long files stay on the
+	// host once that has them, or zero for good.
+	Parcels    *parcel.Service
+	EvictAfter time.Duration
+	Host       *machine.Host
+	Gate       *grant.Gate
+	Policies   *egress.Service
+	Secrets    *secret.Service
+	Templates  *template.Service
+	NetLog     *netlog.Log
+	Audit      *audit.Trail
+	Log        *slog.Logger
 }
 
 // Service keeps the sandboxes of one host.
@@ -54,7 +61,11 @@ type Service struct {
 	owners   keylock.Set
 	capacity *capacity
 	turns    turns
-	draining atomic.Bool
+	// stopping says that the host is shutting down.
+	stopping  atomic.Bool
+	uploader  *uploader
+	straysDue bell
+	drain     atomic.Pointer[drainReport]
 
 	life context.Context
 	stop context.CancelFunc
@@ -69,7 +80,7 @@ var errClosing = api.Errorf(api.CodeUnavailable, "the appliance is shutting down
 
 // New returns a Service. Call Adopt, then Recover, before anything else.
 func New(config Config) *Service {
-	s := &Service{Config: config, slots: map[string]*slot{}, turns: newTurns()}
+	s := &Service{Config: config, slots: map[string]*slot{}, turns: newTurns(), uploader: newUploader(), straysDue: newBell()}
 	s.capacity = &capacity{Admission: config.Admission, dir: config.Dir, reflinks: sparse.HasReflinks(config.Dir), claims: map[string]claim{}}
 	s.life, s.stop = context.WithCancel(context.Background())
 	return s
@@ -84,15 +95,7 @@ func (s *Service) Close() {
 	s.stop()
 	s.work.Wait()
 
-	s.mu.Lock()
-	var guests []*guest
-	for _, slot := range s.slots {
-		if slot.guest != nil {
-			guests = append(guests, slot.guest)
-		}
-	}
-	s.mu.Unlock()
-	for _, g := range guests {
+	for _, g := range s.guests() {
 		g.stopCollecting()
 		g.link.Close()
 		g.machine.Leave()
@@ -147,6 +150,14 @@ func (s *Service) seize(ctx context.Context, team, ref string, change func(conte
 	ctx = context.WithoutCancel(ctx)
 	if o.record, err = s.Store.Sandboxes.Get(ctx, team, found.ID); err != nil {
 		return nil, err
+	}
+	if o.record.HostID != s.HostID {
+		return nil, ErrMoved
+	}
+	if o.record.Away {
+		if err := o.clearStray(ctx); err != nil {
+			return nil, err
+		}
 	}
 	if err := change(ctx, o); err != nil {
 		return nil, err

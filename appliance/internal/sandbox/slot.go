@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/ingle-sh/ingle/appliance/internal/agent"
 	"github.com/ingle-sh/ingle/appliance/internal/audit"
@@ -26,11 +27,14 @@ type slot struct {
 	life int
 	// lostTo says why it last rose.
 	lostTo string
+	// leaving holds new calls back while the sandbox is about to change hosts.
+	leaving bool
 	// commands are those that a caller is following, by ID.
 	commands map[string]agent.Command
 
 	progress    string
 	abortCreate context.CancelFunc
+	abortUpload context.CancelCauseFunc
 
 	// Only the sandbox's owner changes these.
 	hasPreparer bool
@@ -45,7 +49,12 @@ type guest struct {
 	subject   atomic.Pointer[audit.Subject]
 	journal   *agent.Journal
 	collector atomic.Pointer[audit.Collector]
-	idle      idleness
+	fence     fence
+
+	// Only the sandbox's owner uses these. leftAt is when a move to another host last failed.
+	idle    idleness
+	leftAt  time.Time
+	leftErr error
 }
 
 // hold keeps a sandbox's slot in being until drop.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -54,27 +53,34 @@ func (o *owner) snapshot(ctx context.Context, r *store.Snapshot, claim store.Cla
 	home, taking := o.snapshotHome(r.ID), passage{action: api.ActionSnapshot, target: r.ID, since: time.Now()}
 	r.HostID, r.SandboxID = o.HostID, o.record.ID
 	if r.Source, err = o.copyTo(ctx, home.Next()); err == nil {
-		r.CreatedAt, r.UpdatedAt = store.Now(), store.Now()
+		r.CreatedAt, r.UpdatedAt, r.StoredBytes, r.SetupVersion = store.Now(), store.Now(), home.Next().StoredBytes(), o.record.Preparation.SetupVersion
 		err = o.Store.Snapshots.Insert(ctx, r, claim)
 	}
 	if err != nil {
 		return errors.Join(err, home.Next().Remove())
 	}
 	err = home.Promote()
+	o.uploader.due.ring()
 	o.Audit.Record(ctx, subjectOf(o.record), taking.event(home.StoredBytes(), r.Name))
 	return err
 }
 
-// copyTo makes home a copy of the sandbox at one instant, and leaves the sandbox as it is.
-func (o *owner) copyTo(ctx context.Context, home snapshot.Home) (store.Source, error) {
-	r := o.record
-	source := store.Source{
+func sourceOf(r *store.Sandbox) store.Source {
+	return store.Source{
 		TemplateID: r.TemplateID, Origin: r.Origin, Size: r.Size, Policies: r.Policies, Egress: r.Egress, Secrets: r.Secrets, Env: r.Env,
 		Applied: r.Preparation.Applied,
 	}
+}
+
+// copyTo makes home a copy of the sandbox at one instant, and leaves the sandbox as it is.
+func (o *owner) copyTo(ctx context.Context, home snapshot.Home) (store.Source, error) {
 	if err := o.usable(); err != nil {
-		return source, err
+		return store.Source{}, err
 	}
+	if err := o.bringBack(ctx); err != nil {
+		return store.Source{}, err
+	}
+	r, source := o.record, sourceOf(o.record)
 	copied, err := o.capacity.admitCopy(o.home)
 	if err != nil {
 		return source, err
@@ -115,7 +121,7 @@ func (o *owner) badDisk(ctx context.Context, cause error) error {
 		snapshots = append(snapshots, origin)
 	}
 	for _, r := range snapshots {
-		if _, err := o.snapshotHome(r.ID).Check(o.Host.Driver.Info()); err == nil {
+		if _, err := o.snapshotHome(r.ID).Check(o.Host.Driver.Info()); err == nil || r.Uploaded && (r.Away || r.HostID != o.HostID) {
 			way = "Roll it back to its newest good snapshot, " + r.Name
 			break
 		}
@@ -130,11 +136,11 @@ func (s *Service) copySnapshot(ctx context.Context, r *store.Snapshot, field str
 		return false, err
 	}
 	defer unlock()
-	if _, err := s.Store.Snapshots.Resolve(ctx, r.TeamID, r.ID, field); err != nil {
+	if r, err = s.Store.Snapshots.Resolve(ctx, r.TeamID, r.ID, field); err != nil {
 		return false, err
 	}
-	src := s.snapshotHome(r.ID)
-	if err := src.Promote(); err != nil {
+	src, err := s.snapshotFiles(ctx, r, field)
+	if err != nil {
 		return false, err
 	}
 	copied, err := s.capacity.admitCopy(src)
@@ -144,7 +150,7 @@ func (s *Service) copySnapshot(ctx context.Context, r *store.Snapshot, field str
 	defer copied()
 	hasMemory, err = home.Copy(ctx, src, s.Host.Driver.Info())
 	if errors.Is(err, snapshot.ErrBadDisk) {
-		err = &api.Error{Code: api.CodeConflict, Field: field, Message: fmt.Sprintf("snapshot %s is damaged (%v); use another", r.Name, err)}
+		err = damagedSnapshot(r, field, err)
 	}
 	return hasMemory, err
 }
@@ -153,7 +159,8 @@ func (s *Service) viewSnapshot(r *store.Snapshot) api.Snapshot {
 	return api.Snapshot{
 		ID: r.ID, SnapshotSpec: api.SnapshotSpec{Name: r.Name, Sandbox: r.Sandbox, Owner: r.Owner}, Ownership: r.Ownership(), SandboxID: r.SandboxID,
 		Checkpoint: r.Checkpoint, HasMemory: r.HasMemory, TemplateID: r.TemplateID, TemplateVersion: r.Origin.Version,
-		Size: r.Size, StoredBytes: s.snapshotHome(r.ID).StoredBytes(), CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt,
+		Size: r.Size, StoredBytes: cmp.Or(s.snapshotHome(r.ID).StoredBytes(), r.StoredBytes), Storage: r.Storage(),
+		CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt,
 	}
 }
 
@@ -220,6 +227,12 @@ func (s *Service) withSnapshot(ctx context.Context, team, ref string, change fun
 }
 
 func (s *Service) deleteSnapshot(ctx context.Context, r *store.Snapshot) error {
+	if err := s.dropFetched(r.ID); err != nil {
+		return err
+	}
+	if r.HostID != s.HostID {
+		return s.Store.DropSnapshotFiles(ctx, r, true)
+	}
 	home := s.snapshotHome(r.ID)
 	if err := home.Retire(); err != nil {
 		return err
@@ -228,57 +241,4 @@ func (s *Service) deleteSnapshot(ctx context.Context, r *store.Snapshot) error {
 		return errors.Join(err, home.Promote())
 	}
 	return home.Next().Remove()
-}
-
-// checkpoint takes a checkpoint, and only then drops the oldest.
-func (o *owner) checkpoint(ctx context.Context) error {
-	now := store.Now()
-	name := fmt.Sprintf("checkpoint-%s-%s", o.record.ID[:8], now.Format("20060102T150405Z"))
-	r := &store.Snapshot{Object: store.NewObject(o.record.TeamID, name), Sandbox: o.record.Name, Checkpoint: true}
-	r.OwnerID, r.OwnerName = o.record.OwnerID, o.record.OwnerName
-	has, keep, failure := o.countCheckpoints(ctx)
-	if failure == nil {
-		r.Replacing = has >= keep
-		failure = o.snapshot(ctx, r, store.Claim{})
-	}
-	// One that fails is not tried again before the next is due.
-	err := o.save(ctx, func(r *store.Sandbox) { r.CheckpointedAfter = o.Rates.usage(r, store.Now()).RunSeconds })
-	if failure != nil {
-		o.Log.Warn("a checkpoint failed", "sandbox", o.record.Name, "cause", failure)
-	}
-	if failure != nil || err != nil {
-		return err
-	}
-	return o.pruneCheckpoints(ctx, keep)
-}
-
-// countCheckpoints returns how many the sandbox has, and how many it is to keep.
-// With its team's quota used up it keeps as many as it has, so that they stay fresh.
-func (o *owner) countCheckpoints(ctx context.Context) (has, keep int, err error) {
-	earlier, err := o.Store.SnapshotsOf(ctx, o.record.ID)
-	has = len(slices.DeleteFunc(earlier, func(r *store.Snapshot) bool { return !r.Checkpoint }))
-	keep = cmp.Or(o.record.Controls.CheckpointKeep, api.DefaultCheckpointKeep)
-	if 0 < has && has < keep && api.HasCode(o.Store.CheckQuota(ctx, o.record.TeamID, api.Quota{Snapshots: 1}), api.CodeQuotaExceeded) {
-		keep = has
-	}
-	return has, keep, err
-}
-
-func (o *owner) pruneCheckpoints(ctx context.Context, keep int) error {
-	snapshots, err := o.Store.SnapshotsOf(ctx, o.record.ID)
-	for _, listed := range snapshots {
-		failure := o.withSnapshot(ctx, listed.TeamID, listed.ID, func(ctx context.Context, r *store.Snapshot) error {
-			if !r.Checkpoint {
-				return nil
-			}
-			if keep--; keep >= 0 {
-				return nil
-			}
-			return o.deleteSnapshot(ctx, r)
-		})
-		if !api.HasCode(failure, api.CodeNotFound) {
-			err = errors.Join(err, failure)
-		}
-	}
-	return err
 }

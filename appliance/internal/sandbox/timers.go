@@ -21,7 +21,8 @@ const (
 	// retryAfter is how long a timer whose action failed waits.
 	retryAfter = 30 * time.Second
 	// askAgainAfter is how long a wake waits that has been refused for the moment.
-	askAgainAfter = time.Second
+	askAgainAfter      = time.Second
+	relocateAgainAfter = 3 * time.Second
 	// A guest under idleCPU of one core counts as idle.
 	idleCPU = 0.1
 	// idleBytes between two looks are the late acknowledgements of the last one.
@@ -40,12 +41,17 @@ func (s *Service) keepTime() {
 		}
 		actions.Go(func() {
 			defer busy.Delete(key)
-			if err := action(); err != nil && s.life.Err() == nil && !api.HasCode(err, api.CodeNotFound) {
+			err, wait := action(), askAgainAfter
+			if err == nil || s.life.Err() != nil || overtaken(err) {
+				return
+			}
+			if !store.IsUnavailable(err) {
 				s.Log.Error("a timer's action failed", "id", key, "error", err)
-				select {
-				case <-time.After(retryAfter):
-				case <-s.life.Done():
-				}
+				wait = retryAfter
+			}
+			select {
+			case <-time.After(wait):
+			case <-s.life.Done():
 			}
 		})
 	}
@@ -56,7 +62,7 @@ func (s *Service) keepTime() {
 			return
 		case <-tick:
 		}
-		if s.draining.Load() {
+		if s.stopping.Load() {
 			continue
 		}
 		launch("disk", s.relieveDisk)
@@ -82,6 +88,13 @@ func (o *owner) tend(ctx context.Context) error {
 		return o.delete(ctx, fmt.Sprintf("deleted after a pause of %d seconds (delete_after_paused_seconds)", o.record.Controls.DeleteAfterPausedSeconds))
 	}
 	failure := o.act(ctx, store.Now())
+	if errors.Is(failure, ErrMoved) || store.IsUnavailable(failure) {
+		return failure
+	}
+	// One that is changing hosts waits for room or for the bucket, and keeps its preparation.
+	if failure != nil && o.record.Relocating && !api.HasCode(failure, api.CodeConflict) {
+		return o.save(ctx, func(r *store.Sandbox) { r.RetryAt, r.Message = store.Now().Add(relocateAgainAfter), failure.Error() })
+	}
 	if temporary(failure) {
 		return o.save(ctx, func(r *store.Sandbox) {
 			r.RetryAt, r.Preparation.Progress.Message = store.Now().Add(askAgainAfter), "waiting for room on the host"
@@ -91,7 +104,7 @@ func (o *owner) tend(ctx context.Context) error {
 		o.Log.Warn("a timer will try again", "sandbox", o.record.Name, "cause", failure)
 	}
 	return o.save(ctx, func(r *store.Sandbox) {
-		r.RetryAt = when(failure != nil, store.Now().Add(retryAfter))
+		r.RetryAt, r.Relocating = when(failure != nil, store.Now().Add(retryAfter)), false
 		// A boot that fails counts as a crash, of which a preparation waits out a few.
 		if failure != nil && r.Preparation.Running && down(r) && !errors.Is(failure, errClosing) && !api.HasCode(failure, api.CodeGuestFailed) {
 			interrupt(r, "the sandbox could not be woken: "+failure.Error())
@@ -201,7 +214,7 @@ func (s *Service) relieveDisk() error {
 // PauseAll pauses every running sandbox until the appliance next starts, and
 // lets none wake. It is for a host that is shutting down.
 func (s *Service) PauseAll(ctx context.Context) error {
-	s.draining.Store(true)
+	s.stopping.Store(true)
 	active, err := s.Store.ActiveSandboxes(ctx, s.HostID)
 	if err != nil {
 		return err
@@ -215,9 +228,9 @@ func (s *Service) PauseAll(ctx context.Context) error {
 		}
 		pauses.Go(func() error {
 			_, err := s.own(ctx, r.TeamID, r.ID, func(ctx context.Context, o *owner) error {
-				return o.pauseUntil(ctx, "paused while its host shut down", store.Now())
+				return o.pauseFor(ctx, func(r *store.Sandbox) { r.Message, r.WakeAt = "paused while its host shut down", store.Now() })
 			})
-			if err != nil && !api.HasCode(err, api.CodeNotFound) {
+			if err != nil && !overtaken(err) {
 				s.Log.Error("pause a sandbox for the shutdown", "sandbox", r.Name, "error", err)
 				return err
 			}

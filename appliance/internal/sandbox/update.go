@@ -23,6 +23,7 @@ func (s *Service) checkDeclared(r *store.Sandbox) error {
 	return cmp.Or(
 		api.CheckName(r.Name), api.CheckEnv("env", r.Env), api.CheckMetadata(r.Metadata), egress.CheckRules("egress.", r.Egress),
 		r.Controls.Check(), s.checkCost(r.Controls.MaxCost), r.Workspace.Check(), api.CheckLogFiles(r.LogFiles),
+		s.checkFailover(r.Controls), api.CheckHostLabels("host_labels", r.HostLabels),
 	)
 }
 
@@ -47,7 +48,13 @@ func (s *Service) check(r *store.Sandbox) error {
 
 // Update changes a sandbox in place. Only a change of its workspace can wake it.
 func (s *Service) Update(ctx context.Context, team, ref string, update api.SandboxUpdate) (api.Sandbox, error) {
-	return s.update(ctx, team, ref, func(ctx context.Context, r *store.Sandbox) error {
+	reshapes := func(r *store.Sandbox) bool {
+		size, version := r.Size, r.Origin.Version
+		applySize(&size, update)
+		store.Set(&version, update.TemplateVersion)
+		return size != r.Size || version != r.Origin.Version
+	}
+	return s.reshape(ctx, team, ref, reshapes, func(ctx context.Context, r *store.Sandbox) error {
 		before := *r
 		if err := s.apply(ctx, r, update); err != nil {
 			return err
@@ -79,7 +86,19 @@ func sameWorkspace(a, b api.Workspace) bool {
 // update makes a change to a copy of the record, checks it and puts it in
 // force. The change replaces maps and never edits them.
 func (s *Service) update(ctx context.Context, team, ref string, change func(context.Context, *store.Sandbox) error) (api.Sandbox, error) {
+	return s.reshape(ctx, team, ref, func(*store.Sandbox) bool { return false }, change)
+}
+
+// reshape is update for a change that may need the sandbox's files.
+func (s *Service) reshape(
+	ctx context.Context, team, ref string, needsFiles func(*store.Sandbox) bool, change func(context.Context, *store.Sandbox) error,
+) (api.Sandbox, error) {
 	return s.transition(ctx, team, ref, func(ctx context.Context, o *owner) error {
+		if needsFiles(o.record) {
+			if err := o.bringBack(ctx); err != nil {
+				return err
+			}
+		}
 		defer func() {
 			if err := s.uploads(o.record.ID).prune(o.record.Workspace.Files); err != nil {
 				s.Log.Warn("remove the uploads that a sandbox no longer names", "sandbox", o.record.Name, "cause", err)
@@ -117,7 +136,12 @@ func (o *owner) replace(ctx context.Context, next store.Sandbox) error {
 		next.State, next.Message, next.MemorySaved = api.SandboxStopped, "it "+cause, false
 	}
 	next.RetryAt = time.Time{}
-	if err := o.save(ctx, func(r *store.Sandbox) { *r = next }); err != nil {
+	if next.Controls.Failover {
+		o.lease()
+	}
+	// A host that has come back may have added to LastRecovery meanwhile.
+	err := o.save(ctx, func(r *store.Sandbox) { next.LastRecovery = r.LastRecovery; *r = next })
+	if o.followLease(); err != nil {
 		o.capacity.follow(before)
 		return err
 	}
@@ -180,6 +204,11 @@ func (s *Service) apply(ctx context.Context, r *store.Sandbox, update api.Sandbo
 			return err
 		}
 	}
+	if labels := update.HostLabels; labels != nil && !maps.Equal(*labels, r.HostLabels) {
+		if err := cmp.Or(api.CheckHostLabels("host_labels", *labels), s.Fleet.CheckLabels(ctx, *labels)); err != nil {
+			return err
+		}
+	}
 	if update.Egress != nil {
 		r.Egress = ownRules(update.Egress)
 	}
@@ -188,13 +217,18 @@ func (s *Service) apply(ctx context.Context, r *store.Sandbox, update api.Sandbo
 	store.Set(&r.Env, update.Env)
 	store.Set(&r.Metadata, update.Metadata)
 	store.Set(&r.LogFiles, update.LogFiles)
-	store.Set(&r.Size.VCPU, update.VCPU)
-	store.Set(&r.Size.MemoryMiB, update.MemoryMiB)
-	store.Set(&r.Size.DiskMiB, update.DiskMiB)
+	store.Set(&r.HostLabels, update.HostLabels)
+	applySize(&r.Size, update)
 	applyControls(&r.Controls, update)
 	applyWorkspace(&r.Workspace, update)
 	store.Set(&r.FromSnapshot, update.FromSnapshot)
 	return nil
+}
+
+func applySize(size *api.Size, update api.SandboxUpdate) {
+	store.Set(&size.VCPU, update.VCPU)
+	store.Set(&size.MemoryMiB, update.MemoryMiB)
+	store.Set(&size.DiskMiB, update.DiskMiB)
 }
 
 func applyControls(c *api.Controls, update api.SandboxUpdate) {
@@ -205,6 +239,7 @@ func applyControls(c *api.Controls, update api.SandboxUpdate) {
 	store.Set(&c.MaxCost, update.MaxCost)
 	store.Set(&c.CheckpointEverySeconds, update.CheckpointEverySeconds)
 	store.Set(&c.CheckpointKeep, update.CheckpointKeep)
+	store.Set(&c.Failover, update.Failover)
 	store.Set(&c.DiskMiBPerSecond, update.DiskMiBPerSecond)
 	store.Set(&c.NetworkMiBPerSecond, update.NetworkMiBPerSecond)
 	store.Set(&c.MaxConnections, update.MaxConnections)

@@ -13,6 +13,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/agent"
 	"github.com/ingle-sh/ingle/appliance/internal/audit"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
 	"github.com/ingle-sh/ingle/guest/protocol"
 )
 
@@ -25,7 +26,7 @@ func (s *Service) Agent(ctx context.Context, team, ref string) (*agent.Client, e
 	}
 	held, drop := s.hold(r.ID)
 	defer drop()
-	seen, err := s.awake(ctx, team, held)
+	seen, err := s.awake(ctx, r, held)
 	if err != nil {
 		return nil, err
 	}
@@ -33,12 +34,12 @@ func (s *Service) Agent(ctx context.Context, team, ref string) (*agent.Client, e
 }
 
 // awake returns a slot as it was when its guest was ready.
-func (s *Service) awake(ctx context.Context, team string, held *slot) (slot, error) {
+func (s *Service) awake(ctx context.Context, r *store.Sandbox, held *slot) (slot, error) {
 	seen := s.peek(held)
-	if seen.answers() {
+	if seen.answers() && !seen.leaving && seen.guest.fence.tenure == r.Tenure {
 		return seen, nil
 	}
-	_, err := s.own(ctx, team, held.id, func(ctx context.Context, o *owner) error {
+	_, err := s.own(ctx, r.TeamID, held.id, func(ctx context.Context, o *owner) error {
 		if err := o.usable(); err != nil {
 			return err
 		}
@@ -64,7 +65,7 @@ func (s *Service) reach(ctx context.Context, team, ref string) (presence, error)
 		return presence{}, err
 	}
 	held, drop := s.hold(r.ID)
-	seen, err := s.awake(ctx, team, held)
+	seen, err := s.awake(ctx, r, held)
 	if err != nil {
 		drop()
 		return presence{}, err
@@ -95,7 +96,9 @@ func (s *Service) source(team string, held *slot, life int) agent.Source {
 					return o.wake(ctx)
 				})
 			}
-			if errors.Is(err, errClosing) {
+			if errors.Is(err, ErrMoved) {
+				return nil, api.Errorf(api.CodeGuestFailed, "the command was lost when its sandbox %s", wentElsewhere)
+			} else if errors.Is(err, errClosing) {
 				// Not errClosing, which invites the caller to run the command again.
 				return nil, api.Errorf(api.CodeInternal, "the appliance shut down; the command may still be running")
 			} else if err != nil && s.peek(held).life == life {
@@ -137,7 +140,16 @@ func (s *Service) Start(ctx context.Context, team, ref string, req api.StreamReq
 		ID: id, service: s, command: agent.Command{ID: id, Source: in.source}, presence: in, lasting: context.WithoutCancel(ctx), began: time.Now(),
 		recordsOutput: !slices.Equal(spec.Args, []string{protocol.InitProgram, protocol.ProgramSFTP}),
 	}
-	s.edit(in.slot, func(s *slot) { s.commands[id] = p.command })
+	var leaving bool
+	s.edit(in.slot, func(s *slot) {
+		if leaving = s.leaving; !leaving {
+			s.commands[id] = p.command
+		}
+	})
+	if leaving {
+		in.drop()
+		return s.Start(ctx, team, ref, req) // which waits for the move
+	}
 	if err := s.launch(ctx, in.about, p.command, spec); err != nil {
 		p.concluded.Store(true)
 		p.Close()

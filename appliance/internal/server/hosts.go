@@ -6,7 +6,7 @@ import "net/http"
 func (s *server) hostRoutes() []route {
 	const hosts, host, bucket = "/v1/hosts", "/v1/hosts/:ref", "/v1/bucket"
 	return []route{
-		{http.MethodGet, hosts, members, list(s.Sandboxes.Hosts), []string{"limit", "cursor"}},
+		{http.MethodGet, hosts, members, list(s.Fleet.Hosts), []string{"limit", "cursor"}},
 		{http.MethodGet, host, members, act(s.Fleet.GetHost), nil},
 		{http.MethodDelete, host, operators, remove(s.Fleet.Remove), nil},
 		{http.MethodPost, host + "/drain", operators, act(s.Fleet.Drain), nil},

@@ -126,7 +126,7 @@ func (s *server) routes() []route {
 
 // New returns the API's handler.
 func New(config Config) *echo.Echo {
-	s := &server{Config: config}
+	s := &server{Config: config, place: config.Sandboxes.Place}
 	return s.handler(s.routes())
 }
 

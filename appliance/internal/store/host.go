@@ -33,8 +33,10 @@ type HostReport struct {
 	Emulated bool              `json:"emulated,omitempty"`
 	// Listeners are its addresses and ports, which no host lets a guest reach.
 	Listeners []netip.AddrPort `json:"listeners,omitempty"`
-	// Stopped says that its appliance is starting, or has stopped and kept the lease for its next start.
-	Stopped bool `json:"stopped,omitempty"`
+	// Stopped says that its appliance has stopped, and has kept the lease for its next
+	// start. None of its guests then has egress. Starting lasts until it takes requests.
+	Stopped  bool `json:"stopped,omitempty"`
+	Starting bool `json:"starting,omitempty"`
 	HostLoad
 }
 
@@ -52,7 +54,7 @@ type HostLoad struct {
 }
 
 // Serves reports whether the host can be expected to answer.
-func (h *Host) Serves() bool { return h.Live && !h.Stopped }
+func (h *Host) Serves() bool { return h.Live && !h.Stopped && !h.Starting }
 
 func (s *Store) hosts(ctx context.Context, q querier, where *clause, tail string) (found []*Host, err error) {
 	err = each(ctx, q, func(rows *sql.Rows) error {
@@ -76,8 +78,8 @@ func (s *Store) findHost(ctx context.Context, q querier, where *clause, ref, tai
 	return found[0], nil
 }
 
-// serves is Host.Serves in SQL.
-func (s *Store) serves() string {
+// attended selects the hosts that have both a lease and an appliance.
+func (s *Store) attended() string {
 	return "(lease_until > " + s.clock() + ` AND body NOT LIKE '%,"stopped":true%')`
 }
 
@@ -117,7 +119,7 @@ type Lease struct {
 var ErrSuperseded = errors.New("another appliance has joined as this host, from a copy of its data directory")
 
 // TakeLease records a host, and gives its lease to the caller in place of any
-// earlier process. The name is taken from a host that does not serve.
+// earlier process. A host that has the name, and is lost or stopped, is replaced.
 func (s *Store) TakeLease(ctx context.Context, id, name string, report HostReport, length time.Duration) (Lease, error) {
 	known, err := fs.Glob(migrations, "migrations/*.sql")
 	if err != nil {
@@ -125,7 +127,8 @@ func (s *Store) TakeLease(ctx context.Context, id, name string, report HostRepor
 	}
 	lease := Lease{HostID: id}
 	err = s.write(ctx, func(tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, `UPDATE hosts SET name = SUBSTR(name, 1, 54) || '-' || SUBSTR(id, 1, 8) WHERE name = $1 AND id <> $2 AND NOT `+s.serves(), name, id)
+		_, err := tx.ExecContext(ctx, `UPDATE hosts SET name = SUBSTR(name, 1, 54) || '-' || SUBSTR(id, 1, 8), lease_until = 0
+			WHERE name = $1 AND id <> $2 AND NOT `+s.attended(), name, id)
 		if err != nil {
 			return err
 		}
@@ -151,7 +154,7 @@ func (s *Store) RenewLease(ctx context.Context, lease Lease, report HostReport, 
 
 // Steward returns the ID of the host that does the work which any one could: the first that serves.
 func (s *Store) Steward(ctx context.Context) (id string, err error) {
-	err = s.reader.QueryRowContext(ctx, `SELECT id FROM hosts WHERE `+s.serves()+` ORDER BY id LIMIT 1`).Scan(&id)
+	err = s.reader.QueryRowContext(ctx, `SELECT id FROM hosts WHERE `+s.attended()+` AND body NOT LIKE '%,"starting":true%' ORDER BY id LIMIT 1`).Scan(&id)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = nil
 	}
@@ -171,7 +174,7 @@ func (s *Store) RemoveHost(ctx context.Context, id string) error {
 		if err != nil {
 			return err
 		}
-		if h.Serves() {
+		if h.Live && !h.Stopped {
 			return api.Errorf(api.CodeConflict, "host %s is running; drain it and stop its appliance first", h.Name)
 		}
 		_, err = tx.ExecContext(ctx, `UPDATE hosts SET removed = TRUE, draining = FALSE, lease_until = 0 WHERE id = $1`, id)

@@ -1,0 +1,113 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
+)
+
+const (
+	// lookEvery is how often a host looks for the work that nothing has told it of.
+	lookEvery    = 30 * time.Second
+	collectEvery = 15 * time.Minute
+)
+
+// bell asks for a chore to be done soon.
+type bell chan struct{}
+
+func newBell() bell { return make(bell, 1) }
+
+func (b bell) ring() {
+	select {
+	case b <- struct{}{}:
+	default:
+	}
+}
+
+// startChores starts the work that a bucket and a fleet need in the background.
+func (s *Service) startChores() {
+	if s.Parcels != nil {
+		s.uploader.due.ring()
+		s.repeat("start uploads", lookEvery, s.uploader.due, s.startUploads)
+		s.repeat("clear away files", lookEvery, s.straysDue, func(ctx context.Context) error {
+			return errors.Join(s.clearStrays(ctx), s.sweepFetched(ctx))
+		})
+		s.repeat("collect the bucket's garbage", collectEvery, nil, func(ctx context.Context) (err error) {
+			if s.Fleet.IsSteward() {
+				_, err = s.Collect(ctx)
+			}
+			return err
+		})
+	}
+	if s.Parcels != nil && s.EvictAfter > 0 {
+		s.repeat("evict files", min(max(s.EvictAfter/4, time.Second), 5*time.Minute), nil, func(ctx context.Context) error {
+			return s.evict(ctx, store.Now().Add(-s.EvictAfter))
+		})
+	}
+	if s.Fleet.Shared() {
+		s.repeat("fence guests", fenceEvery, nil, s.checkFences())
+		s.repeat("move sandboxes away", time.Second, nil, s.moveAway)
+		s.repeat("take over lost hosts' sandboxes", time.Second, nil, s.rescue)
+	}
+}
+
+// repeat does a chore at an interval, and when a bell rings, until the service closes.
+func (s *Service) repeat(what string, every time.Duration, due bell, chore func(context.Context) error) {
+	if s.enter() != nil {
+		return
+	}
+	go func() {
+		defer s.work.Done()
+		var loggedAt time.Time
+		for wait := every; ; {
+			select {
+			case <-s.life.Done():
+				return
+			case <-time.After(wait):
+			case <-due:
+			}
+			err := chore(s.life)
+			// The lease's renewal reports an outage of the database.
+			if wait = every; store.IsUnavailable(err) {
+				wait = min(every, 2*time.Second)
+			} else if err != nil && s.life.Err() == nil && time.Since(loggedAt) > retryAfter {
+				s.Log.Error(what, "error", err)
+				loggedAt = time.Now()
+			}
+		}
+	}()
+}
+
+// overtaken reports whether work failed only because its sandbox or snapshot has gone elsewhere.
+func overtaken(err error) bool {
+	return errors.Is(err, ErrMoved) || errors.Is(err, store.ErrHostChanged) || api.HasCode(err, api.CodeNotFound)
+}
+
+func unlessOvertaken(err error) error {
+	if overtaken(err) {
+		return nil
+	}
+	return err
+}
+
+// evict leaves to the bucket the files that it has had, unchanged, since a time.
+func (s *Service) evict(ctx context.Context, since time.Time) error {
+	snapshots, sandboxes, err := s.Store.Rested(ctx, s.HostID, since)
+	for _, r := range sandboxes {
+		_, failure := s.own(ctx, r.TeamID, r.ID, func(ctx context.Context, o *owner) error {
+			if r := o.record; !r.Uploaded || r.Away || r.RestedAt.After(since) || !r.WakeAt.IsZero() {
+				return nil
+			}
+			return o.transfer(ctx, s.HostID)
+		})
+		err = errors.Join(err, unlessOvertaken(failure))
+	}
+	for _, r := range snapshots {
+		err = errors.Join(err, unlessOvertaken(s.Store.DropSnapshotFiles(ctx, r, false)))
+		s.straysDue.ring()
+	}
+	return err
+}
