@@ -102,7 +102,7 @@ func cliApply(t *testing.T, d cliDriver, resource string) {
 }
 `), 0o644))
 	for _, args := range [][]string{{"fmt", "-check"}, {"apply", "-auto-approve", "-input=false"}} {
-		if out, err := terraformCommand(t, d.Appliance, dir, args...).CombinedOutput(); err != nil {
+		if out, err := d.Appliance.TerraformCommand(t, dir, args...).CombinedOutput(); err != nil {
 			t.Fatalf("terraform %v: %v\n%s\n%s", args, err, out, resource)
 		}
 	}

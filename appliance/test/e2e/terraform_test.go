@@ -11,9 +11,7 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -23,17 +21,6 @@ import (
 
 //go:embed testdata/workspace.tf
 var workspaceConfig []byte
-
-// terraformCommand returns a run of Terraform in dir, with the provider as built and pointed at a.
-func terraformCommand(t *testing.T, a *harness.Appliance, dir string, args ...string) *exec.Cmd {
-	t.Helper()
-	config := tempFile(t, fmt.Appendf(nil, `provider_installation {
-		dev_overrides { "terraform.local/ingle/ingle" = %q }
-	}`, harness.Bin("")))
-	cmd := exec.Command(harness.Terraform(t), args...)
-	cmd.Dir, cmd.Env = dir, slices.Concat(os.Environ(), a.Env(), []string{"TF_CLI_CONFIG_FILE=" + config})
-	return cmd
-}
 
 // filesWith returns the files at or below paths that hold text, as it is or in
 // base64. It looks inside saved plans, which are zip files.
@@ -88,7 +75,7 @@ func TestAWorkspaceFromTerraformNeverHoldsItsSecret(t *testing.T) {
 	check(t, os.WriteFile(filepath.Join(dir, "main.tf"), workspaceConfig, 0o644))
 	terraform := func(args ...string) {
 		t.Helper()
-		cmd := terraformCommand(t, a, dir, args...)
+		cmd := a.TerraformCommand(t, dir, args...)
 		cmd.Env = append(cmd.Env, "TF_VAR_github_token="+canary, "TF_LOG=trace", "TF_LOG_PATH="+filepath.Join(dir, "trace.log"), "TF_INPUT=0")
 		out, err := cmd.CombinedOutput()
 		if err != nil {

@@ -28,6 +28,8 @@ type Appliance struct {
 	// Client holds each response to the OpenAPI document.
 	Client *client.Client
 
+	// caFile is set for a host of a fleet.
+	caFile string
 	flags  []string
 	cmd    *exec.Cmd
 	exited chan struct{}
@@ -75,15 +77,26 @@ func finish(failed bool) error {
 	if shared.Appliance != nil {
 		err = shared.close(failed)
 	}
+	if sharedFleet.Fleet != nil {
+		err = errors.Join(err, sharedFleet.close())
+	}
 	return errors.Join(err, violations())
 }
 
 func start(dir string, flags []string) (*Appliance, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
 	address, err := freeAddress()
 	if err != nil {
+		return nil, err
+	}
+	a, err := newAppliance(dir, address, flags)
+	if err != nil {
+		return nil, err
+	}
+	return a, a.launch()
+}
+
+func newAppliance(dir, address string, flags []string) (*Appliance, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
 	upstreamFlags, err := upstreamFlags()
@@ -94,8 +107,8 @@ func start(dir string, flags []string) (*Appliance, error) {
 	a.flags = append([]string{
 		"serve", "--config", "", "--data-dir", a.DataDir, "--listen", address, "--vmm", VMM(), "--builtin-dir", Cached("builtin"), "--log-level", "debug",
 	}, append(upstreamFlags, flags...)...)
-	a.tiny = sync.OnceValues(a.buildTiny)
-	return a, a.launch()
+	a.tiny = sync.OnceValues(func() (string, error) { return buildTiny(a.Client, a.Client) })
+	return a, nil
 }
 
 func freeAddress() (string, error) {
@@ -106,16 +119,17 @@ func freeAddress() (string, error) {
 	return listener.Addr().String(), listener.Close()
 }
 
-func (a *Appliance) launch() error {
+// spawn has start run a command that becomes the appliance, and waits until that serves.
+func (a *Appliance) spawn(cmd *exec.Cmd, start func(*exec.Cmd) error) error {
 	log, err := os.OpenFile(a.LogFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
 	defer log.Close()
 	logged := len(a.Log())
-	cmd, exited := exec.Command(Bin("ingle"), a.flags...), make(chan struct{})
+	exited := make(chan struct{})
 	cmd.Stdout, cmd.Stderr = log, log
-	if err := cmd.Start(); err != nil {
+	if err := start(cmd); err != nil {
 		return fmt.Errorf("%w; run `make build`", err)
 	}
 	a.cmd, a.exited = cmd, exited
@@ -132,7 +146,14 @@ func (a *Appliance) launch() error {
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
+	return nil
+}
 
+func (a *Appliance) launch() error {
+	logged := len(a.Log())
+	if err := a.spawn(exec.Command(Bin("ingle"), a.flags...), (*exec.Cmd).Start); err != nil {
+		return err
+	}
 	key, err := os.ReadFile(filepath.Join(a.DataDir, "api-key"))
 	if err != nil {
 		return err
@@ -190,9 +211,10 @@ func (a *Appliance) stop(signal syscall.Signal) error {
 	return nil
 }
 
-// Launch starts a stopped appliance again.
-func (a *Appliance) Launch(t testing.TB) {
+// Launch starts a stopped appliance again, with more flags from now on.
+func (a *Appliance) Launch(t testing.TB, flags ...string) {
 	t.Helper()
+	a.flags = append(a.flags, flags...)
 	if err := a.launch(); err != nil {
 		t.Fatal(err)
 	}
@@ -210,10 +232,14 @@ func (a *Appliance) close(failed bool) error {
 		err = errors.Join(err, a.Client.DeleteSandbox(ctx, sb.ID))
 	}
 	err = errors.Join(err, a.stop(syscall.SIGTERM))
+	return errors.Join(err, a.panicked(), os.RemoveAll(filepath.Dir(a.DataDir)))
+}
+
+func (a *Appliance) panicked() error {
 	if log := a.Log(); strings.Contains(log, "panic") && !strings.Contains(log, "Kernel panic") || strings.Contains(log, "DATA RACE") {
-		err = errors.Join(err, fmt.Errorf("the appliance logged a panic or a race:\n%s", log))
+		return fmt.Errorf("the appliance logged a panic or a race:\n%s", log)
 	}
-	return errors.Join(err, os.RemoveAll(filepath.Dir(a.DataDir)))
+	return nil
 }
 
 // CLI returns a command that runs ingle against the appliance.
@@ -225,7 +251,7 @@ func (a *Appliance) CLI(t testing.TB, args ...string) *exec.Cmd {
 
 // Env returns the variables that point a client at the appliance.
 func (a *Appliance) Env() []string {
-	return []string{client.EnvEndpoint + "=" + a.Endpoint, client.EnvAPIKey + "=" + a.APIKey, client.EnvCAFile + "=", "INGLE_CONFIG=" + os.DevNull}
+	return []string{client.EnvEndpoint + "=" + a.Endpoint, client.EnvAPIKey + "=" + a.APIKey, client.EnvCAFile + "=" + a.caFile, "INGLE_CONFIG=" + os.DevNull}
 }
 
 // Sh runs a script that must succeed, and returns its output without the

@@ -28,6 +28,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/client"
 )
 
 // TinySize is the size of the tiny template.
@@ -106,21 +107,21 @@ func (a *Appliance) Tiny(t testing.TB) string {
 	return Must(a.tiny())(t)
 }
 
-func (a *Appliance) buildTiny() (string, error) {
+func buildTiny(uploader, builder *client.Client) (string, error) {
 	const name = "harness-tiny"
 	ctx := context.Background()
 	root, err := tinyRoot()
 	if err != nil {
 		return "", err
 	}
-	archive, err := a.Client.UploadArchive(ctx, root)
+	archive, err := uploader.UploadArchive(ctx, root)
 	if err != nil {
 		return "", err
 	}
-	if _, err := a.Client.CreateTemplate(ctx, api.TemplateSpec{Name: name, FromArchive: "tiny.tar", ArchiveSHA256: archive.SHA256, Size: TinySize}); err != nil {
+	if _, err := builder.CreateTemplate(ctx, api.TemplateSpec{Name: name, FromArchive: "tiny.tar", ArchiveSHA256: archive.SHA256, Size: TinySize}); err != nil {
 		return "", err
 	}
-	_, err = a.Client.WaitTemplate(ctx, name, nil)
+	_, err = builder.WaitTemplate(ctx, name, nil)
 	return name, err
 }
 

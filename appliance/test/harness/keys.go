@@ -12,7 +12,7 @@ import (
 // As returns a client like the appliance's own that has another key, session or token.
 func (a *Appliance) As(t testing.TB, key api.SecretValue) *client.Client {
 	t.Helper()
-	return Must(client.New(client.Config{Endpoint: a.Endpoint, APIKey: string(key), WrapTransport: Conforming}))(t)
+	return Must(client.New(client.Config{Endpoint: a.Endpoint, APIKey: string(key), CAFile: a.caFile, WrapTransport: Conforming}))(t)
 }
 
 // Member is a person with one key.

@@ -1,9 +1,12 @@
 package harness
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"io"
 	"net/http"
 	"net/url"
+	"os"
 	"testing"
 )
 
@@ -14,7 +17,12 @@ func (a *Appliance) Visit(t testing.TB, link string) (status int, body string) {
 	target := Must(url.Parse(link))(t)
 	req := Must(http.NewRequestWithContext(t.Context(), http.MethodGet, a.Endpoint+target.RequestURI(), nil))(t)
 	req.Host = target.Host
-	resp, err := http.DefaultClient.Do(req)
+	roots := x509.NewCertPool()
+	if a.caFile != "" {
+		roots.AppendCertsFromPEM(Must(os.ReadFile(a.caFile))(t))
+	}
+	transport := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: target.Hostname(), MinVersion: tls.VersionTLS12}}
+	resp, err := (&http.Client{Transport: transport}).Do(req)
 	Check(t, err)
 	defer resp.Body.Close()
 	return resp.StatusCode, string(Must(io.ReadAll(resp.Body))(t))

@@ -87,6 +87,11 @@ func (s *Server) ListenTLS(port uint16) (net.Listener, error) {
 	return tls.NewListener(listener, s.tls), nil
 }
 
+// Answer lets the server answer a subnet that the caller's namespace forwards for.
+func (s *Server) Answer(subnet *net.IPNet) error {
+	return s.ns.Do(func() error { return netlink.RouteAdd(&netlink.Route{Dst: subnet, Gw: s.Addr.Prev().AsSlice()}) })
+}
+
 func (s *Server) link(near netip.Addr) error {
 	name := "ingle-" + strings.ToLower(rand.Text()[:6])
 	home, err := os.Open("/proc/thread-self/ns/net")

@@ -153,6 +153,9 @@ func (s *Server) await() error {
 	}
 }
 
+// Signal sends the server a signal. SIGSTOP makes an outage in which requests hang.
+func (s *Server) Signal(signal syscall.Signal) error { return s.weed.Process.Signal(signal) }
+
 // Stop ends the server and removes its data.
 func (s *Server) Stop() {
 	_ = s.weed.Process.Kill()
