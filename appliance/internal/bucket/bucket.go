@@ -35,6 +35,7 @@ type Config struct {
 // Client is safe for concurrent use. Its keys are relative to the prefix and folder.
 type Client struct {
 	s3           *s3.Client
+	credentials  aws.CredentialsProvider
 	transport    *http.Transport
 	name, prefix string
 	patience     time.Duration
@@ -84,7 +85,7 @@ func Open(ctx context.Context, c Config) (*Client, error) {
 		settings.Region = "us-east-1"
 	}
 	parts := urlPattern.FindStringSubmatch(c.URL)
-	b := &Client{name: parts[1], prefix: strings.TrimPrefix(parts[2]+"/"+c.Folder+"/", "/"), patience: c.Patience}
+	b := &Client{credentials: settings.Credentials, name: parts[1], prefix: strings.TrimPrefix(parts[2]+"/"+c.Folder+"/", "/"), patience: c.Patience}
 	// The SDK's transport has the authorities of AWS_CA_BUNDLE.
 	b.transport = impatient(settings.HTTPClient.(*awshttp.BuildableClient).GetTransport(), c.Patience)
 	b.s3 = s3.NewFromConfig(settings, func(o *s3.Options) {

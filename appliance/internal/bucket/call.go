@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
@@ -24,6 +23,8 @@ var (
 	ErrUnreachable = errors.New("object storage does not answer")
 )
 
+var errNoCredentials = errors.New("there are no AWS credentials; give the host a role, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+
 const maxAttempts = 5
 
 // call repeats a request while it fails for a reason that may pass. The SDK's
@@ -31,12 +32,11 @@ const maxAttempts = 5
 func (b *Client) call(ctx context.Context, verb, key string, request func(context.Context) error) error {
 	start := time.Now()
 	for attempt := 1; ; attempt++ {
-		// This ends a transfer that trickles, which is never silent for long.
-		bounded, cancel := context.WithTimeout(ctx, 20*b.patience)
-		err := request(bounded)
-		cancel()
-		if err == nil {
+		err := b.attempt(ctx, request)
+		if err == nil || codeOf(err) == "NoSuchKey" {
 			b.last.Store(nil)
+		}
+		if err == nil {
 			return nil
 		}
 		if ctx.Err() != nil {
@@ -60,6 +60,17 @@ func (b *Client) call(ctx context.Context, verb, key string, request func(contex
 	}
 }
 
+func (b *Client) attempt(ctx context.Context, request func(context.Context) error) error {
+	// This ends a transfer that trickles, which is never silent for long.
+	ctx, cancel := context.WithTimeout(ctx, 20*b.patience)
+	defer cancel()
+	// They are cached. Within a request, a failure to get them would pass for the bucket's.
+	if _, err := b.credentials.Retrieve(ctx); err != nil {
+		return fmt.Errorf("%w (%w)", errNoCredentials, err)
+	}
+	return request(ctx)
+}
+
 // Failures counts the calls that have failed, and returns the last call's error if it was one. A missing object is no failure.
 func (b *Client) Failures() (count int64, last error) {
 	if p := b.last.Load(); p != nil {
@@ -70,8 +81,8 @@ func (b *Client) Failures() (count int64, last error) {
 
 // explain gives the SDK's error a kind and a short text, and says whether another attempt may succeed.
 func explain(err error) (passing bool, _ error) {
-	if signing, ok := errors.AsType[*v4.SigningError](err); ok {
-		return false, fmt.Errorf("%w (%w)", ErrDenied, signing.Err)
+	if errors.Is(err, errNoCredentials) {
+		return false, err
 	}
 	if send, ok := errors.AsType[*smithyhttp.RequestSendError](err); ok {
 		cause := send.Err
@@ -85,7 +96,9 @@ func explain(err error) (passing bool, _ error) {
 		status = response.HTTPStatusCode()
 	}
 	refusal, ok := errors.AsType[smithy.APIError](err)
-	if !ok {
+	if _, cut := errors.AsType[net.Error](err); !ok && cut {
+		return true, fmt.Errorf("%w (%w)", ErrUnreachable, err)
+	} else if !ok {
 		return true, err
 	}
 	code := refusal.ErrorCode()

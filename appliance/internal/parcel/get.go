@@ -37,6 +37,8 @@ func (s *Service) Get(ctx context.Context, team, id, dir string) error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(partial) }() // Open removes what this cannot
+	ctx, cancel := s.fetching.watch(ctx)
+	defer cancel(nil)
 	for _, e := range m.Files {
 		if err := s.getFile(ctx, c, e, filepath.Join(partial, e.Name)); err != nil {
 			return err

@@ -26,13 +26,8 @@ func newSlots(n int) *slots {
 
 // each does work for every item, as many at once as there are free slots. It stops at the first failure, and returns that.
 func each[T any](ctx context.Context, s *slots, items []T, work func(context.Context, T) error) error {
-	ctx, fail := context.WithCancelCause(ctx)
+	ctx, fail := s.watch(ctx)
 	defer fail(nil)
-	s.mu.Lock()
-	calm := s.calm
-	s.mu.Unlock()
-	defer context.AfterFunc(calm, func() { fail(context.Cause(calm)) })()
-
 	var running sync.WaitGroup
 	for _, item := range items {
 		if s.take(ctx) != nil {
@@ -48,6 +43,16 @@ func each[T any](ctx context.Context, s *slots, items []T, work func(context.Con
 	}
 	running.Wait()
 	return context.Cause(ctx)
+}
+
+// watch returns a context that also ends when any work finds the bucket unreachable.
+func (s *slots) watch(ctx context.Context) (context.Context, context.CancelCauseFunc) {
+	s.mu.Lock()
+	calm := s.calm
+	s.mu.Unlock()
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(calm, func() { cancel(context.Cause(calm)) })
+	return ctx, func(cause error) { stop(); cancel(cause) }
 }
 
 func (s *slots) take(ctx context.Context) error {
