@@ -33,7 +33,23 @@ func (s *Service) FromImage(ctx context.Context, sandbox *store.Sandbox, asked a
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	known, err := s.Store.Templates.Update(ctx, t.TeamID, t.Name, func(t *store.Template) error {
+	known, err := s.reuse(ctx, t, spec)
+	if !api.HasCode(err, api.CodeNotFound) {
+		return known, err
+	}
+	if err = s.insert(ctx, t, spec, store.Claim{}); err == nil {
+		return t, nil
+	}
+	// Another host may have just made it, with the last of the team's quota.
+	if known, again := s.reuse(ctx, t, spec); !api.HasCode(again, api.CodeNotFound) {
+		return known, again
+	}
+	return nil, err
+}
+
+// reuse returns the automatic template that has the name of wanted. The caller holds s.mu.
+func (s *Service) reuse(ctx context.Context, wanted *store.Template, spec api.TemplateSpec) (*store.Template, error) {
+	known, err := s.Store.Templates.Update(ctx, wanted.TeamID, wanted.Name, func(t *store.Template) error {
 		if !t.Automatic {
 			return api.Errorf(api.CodeConflict, "template %s has the name that this image's needs; rename it", t.Name)
 		}
@@ -42,13 +58,10 @@ func (s *Service) FromImage(ctx context.Context, sandbox *store.Sandbox, asked a
 		}
 		return nil
 	})
-	if !api.HasCode(err, api.CodeNotFound) {
-		if err == nil {
-			s.launchIfNew(known)
-		}
-		return known, err
+	if err == nil {
+		s.start(known)
 	}
-	return t, s.insert(ctx, t, spec, store.Claim{})
+	return known, err
 }
 
 // DefaultSize is that of a sandbox whose template gives none.
@@ -66,20 +79,14 @@ func (s *Service) DeleteOwn(ctx context.Context, sandbox *store.Sandbox) error {
 	return err
 }
 
-// expire deletes an automatic template that nothing needs, and says whether it
-// did. The caller holds s.mu.
+// expire deletes an automatic template that nothing needs, and says whether it did.
 func (s *Service) expire(ctx context.Context, t *store.Template, now time.Time) (bool, error) {
 	grace := automaticGrace
 	if t.SandboxID != "" {
 		grace = orphanGrace
 	}
-	if !t.Automatic || now.Sub(t.UpdatedAt) < grace || s.running[t.ID] != nil {
+	if !t.Automatic || now.Sub(t.UpdatedAt) < grace || t.Building() {
 		return false, nil
 	}
-	users, _, err := s.Store.FilterSandboxes(ctx, t.TeamID, api.SandboxFilter{Template: t.ID}, store.Page{Limit: 1})
-	if err != nil || len(users) > 0 {
-		return false, err
-	}
-	err = s.Store.Templates.Delete(ctx, t.ID)
-	return err == nil, err
+	return s.Store.DeleteIdleTemplate(ctx, t)
 }

@@ -26,19 +26,31 @@ type builder struct {
 
 func (s *Service) execute(ctx context.Context, r *run) (err error) {
 	b := &builder{Service: s, run: r, build: &r.build}
-	if err := errors.Join(os.RemoveAll(s.dirs.build(b.build.ID)), os.MkdirAll(b.scratch(), 0o700)); err != nil {
+	if err := b.clearDir(); err != nil {
 		return err
 	}
 	if b.log, err = createLog(s.dirs.log(b.build.ID)); err != nil {
 		return err
 	}
 	defer b.log.Close()
-	if err = b.make(ctx); ctx.Err() != nil {
+	planned := r.build
+	for err = s.construct(ctx, b); err != nil && s.outlastOutage(ctx, r, b.say); {
+		r.build = planned
+		r.cached.Store(0)
+		if err = b.clearDir(); err == nil {
+			err = s.construct(ctx, b)
+		}
+	}
+	if ctx.Err() != nil {
 		b.log.note("%v", context.Cause(ctx))
 	} else if err != nil {
 		b.log.note("failed: %v", err)
 	}
 	return err
+}
+
+func (b *builder) clearDir() error {
+	return errors.Join(os.RemoveAll(b.dirs.build(b.build.ID)), os.MkdirAll(b.scratch(), 0o700))
 }
 
 func (b *builder) scratch() string { return filepath.Join(b.dirs.build(b.build.ID), "scratch") }
@@ -99,7 +111,7 @@ func (b *builder) make(ctx context.Context) error {
 
 // inherit starts from the parent's current version.
 func (b *builder) inherit(ctx context.Context) error {
-	parent, release, err := b.acquire(ctx, b.run.template.TeamID, b.build.ParentID, 0, b.say)
+	parent, release, err := b.acquire(ctx, need{team: b.run.template.TeamID, templateID: b.build.ParentID, layers: true, progress: b.say})
 	if err != nil {
 		return fmt.Errorf("from_template: %w", err)
 	}
@@ -125,8 +137,11 @@ func (b *builder) fetch(ctx context.Context) (err error) {
 			source, err = image.Pull(ctx, spec.FromImage, b.scratch(), pull)
 		}
 	case spec.FromArchive != "":
-		b.say("unpacking the archive")
-		source, err = image.Unpack(ctx, b.dirs.archive(b.run.template.TeamID, spec.ArchiveSHA256), b.scratch())
+		var archive string
+		if archive, err = b.bringArchive(ctx, b.run.template.TeamID, spec.ArchiveSHA256, "archive_sha256", b.say); err == nil {
+			b.say("unpacking the archive")
+			source, err = image.Unpack(ctx, archive, b.scratch())
+		}
 	default:
 		builtin, ok := templates.Lookup(b.run.template.Name)
 		if !ok {

@@ -1,53 +1,111 @@
 package template
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
 	"os"
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
 const followInterval = 100 * time.Millisecond
 
 // BuildLog returns what the latest build, or that of a kept version, has printed so far.
 func (s *Service) BuildLog(ctx context.Context, team, ref string, version int) (io.ReadCloser, error) {
-	log, err := s.openLog(ctx, team, ref, version)
-	if err != nil {
-		return nil, err
-	}
-	log.building = nil
-	return log, nil
+	return s.openLog(ctx, team, ref, version, false)
 }
 
 // FollowBuildLog is BuildLog for a reader that waits for more until the build ends.
 func (s *Service) FollowBuildLog(ctx context.Context, team, ref string, version int) (io.ReadCloser, error) {
-	return s.openLog(ctx, team, ref, version)
+	return s.openLog(ctx, team, ref, version, true)
 }
 
-func (s *Service) openLog(ctx context.Context, team, ref string, version int) (*logReader, error) {
+func (s *Service) openLog(ctx context.Context, team, ref string, version int, follow bool) (io.ReadCloser, error) {
+	b, templateID, err := s.pinBuild(ctx, team, ref, version)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.unpin(b.ID)
+	}()
+	log, err := s.localLog(ctx, templateID, b.ID, follow)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return log, err
+	}
+	if s.inFleet() && b.HostID != "" && b.HostID != s.hostID {
+		// Until its run has ended, which is after a cancel, only its host has the log.
+		if log, err = s.remoteLog(ctx, templateID, b, follow); err == nil {
+			return log, nil
+		}
+		if b.State == api.BuildBuilding {
+			return nil, api.Errorf(api.CodeUnavailable, "the build's log cannot be read now; try again. The cause: %v", err)
+		}
+	}
+	if s.Parcels == nil || b.State == api.BuildBuilding {
+		return http.NoBody, nil
+	}
+	err = s.obtain(ctx, relative.log(b.ID), fmt.Sprintf("the log of build %d", version), func(string) {})
+	if errors.Is(err, errLost) {
+		return nil, &api.Error{Code: api.CodeNotFound, Field: "version", Message: err.Error()}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.localLog(ctx, templateID, b.ID, false)
+}
+
+func (s *Service) pinBuild(ctx context.Context, team, ref string, version int) (_ *store.Build, templateID string, _ error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t, err := s.Store.Templates.Get(ctx, team, ref)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	for _, b := range append(versions(t), t.Latest) {
-		if b == nil || b.Version != version {
-			continue
+		if b != nil && b.Version == version {
+			s.pins[b.ID]++
+			return b, t.ID, nil
 		}
-		log := &logReader{ctx: ctx, path: s.dirs.log(b.ID)}
-		if r := s.running[t.ID]; r != nil && r.build.ID == b.ID {
-			log.building = r.done
-		}
-		return log, log.open()
 	}
-	return nil, &api.Error{Code: api.CodeNotFound, Field: "version", Message: fmt.Sprintf(
+	return nil, "", &api.Error{Code: api.CodeNotFound, Field: "version", Message: fmt.Sprintf(
 		"template %s has no log of build %d; only those of its latest build and of its versions are kept", t.Name, version)}
+}
+
+// localLog fails with fs.ErrNotExist if this host neither has a build's log nor runs the build.
+func (s *Service) localLog(ctx context.Context, templateID, buildID string, follow bool) (io.ReadCloser, error) {
+	log, r := &logReader{ctx: ctx, path: s.dirs.log(buildID)}, s.runOf(templateID)
+	running := r != nil && r.id == buildID
+	if running && follow {
+		log.building = r.done
+	}
+	if err := log.open(); err != nil || log.file == nil && !running {
+		return nil, cmp.Or(err, fs.ErrNotExist)
+	}
+	return log, nil
+}
+
+func (s *Service) remoteLog(ctx context.Context, templateID string, b *store.Build, follow bool) (io.ReadCloser, error) {
+	h, err := s.Fleet.Host(ctx, b.HostID)
+	if err != nil {
+		return nil, err
+	}
+	if !h.Serves() {
+		return nil, fmt.Errorf("host %s is not running", h.Name)
+	}
+	path := peerLogs + templateID + "/" + b.ID
+	if follow {
+		path += "?follow"
+	}
+	return s.ask(ctx, h, http.MethodGet, path)
 }
 
 // logReader reads a log that may still grow, or may not have been made yet.

@@ -18,7 +18,7 @@ import (
 )
 
 // AfterRestore makes a restored database true of the host. It plans a build of
-// each template whose files are missing, and keeps from the sweep those that the
+// each template whose files are neither here nor uploaded, and keeps from the sweep those that the
 // database does not know. It comes before Recover, and can be repeated.
 func (s *Service) AfterRestore(ctx context.Context, shelf aside.Shelf) error {
 	if err := s.keepUploads(shelf); err != nil {
@@ -86,9 +86,17 @@ func (s *Service) rejoin(ctx context.Context, t *store.Template, shelf aside.She
 		err = errors.Join(err, failure)
 		return found
 	}
+	uploaded := func(name string) bool {
+		if s.Parcels == nil {
+			return false
+		}
+		f, failure := s.Store.TemplateFile(ctx, name)
+		err = errors.Join(err, failure)
+		return f != nil && f.Uploaded
+	}
 	missing := func(b *store.Build) bool {
 		find(s.dirs.log(b.ID))
-		return !find(s.dirs.build(b.ID)) || !find(s.dirs.root(b.ID))
+		return (!find(s.dirs.build(b.ID)) || !find(s.dirs.root(b.ID))) && !uploaded(relative.root(b.ID))
 	}
 	for _, sum := range uploadsOf(described(t).Spec) {
 		find(s.dirs.archive(t.TeamID, sum))
@@ -98,7 +106,7 @@ func (s *Service) rejoin(ctx context.Context, t *store.Template, shelf aside.She
 	}
 	// A version that has since been superseded has lost its layers, which children need.
 	gone := missing(t.Current)
-	if !gone && (t.Current.Layers == 0 || find(s.dirs.layer(t.Current.ID, 0))) || err != nil {
+	if !gone && (t.Current.Layers == 0 || find(s.dirs.layer(t.Current.ID, 0)) || uploaded(relative.layer(t.Current.ID, 0))) || err != nil {
 		return err
 	}
 	s.Log.Warn("a restored template lacks its files", "template", t.Name, "id", t.ID)

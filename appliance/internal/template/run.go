@@ -3,7 +3,6 @@ package template
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"sync/atomic"
 	"time"
@@ -26,11 +25,14 @@ var (
 // run is a build in progress.
 type run struct {
 	template store.Object
-	build    store.Build
+	id       string      // of the build
+	build    store.Build // only the run's own goroutine may use it
 	cancel   context.CancelCauseFunc
 	done     chan struct{}
 	status   atomic.Value // a string
 	cached   atomic.Int64 // steps so far
+	// sawOutage says that a fleet's database has failed to answer during this attempt.
+	sawOutage atomic.Bool
 }
 
 func (r *run) progress() string {
@@ -44,154 +46,124 @@ func (s *Service) runOf(templateID string) *run {
 	return s.running[templateID]
 }
 
-// launch starts a template's latest build in place of any other. The caller holds s.mu.
+// launch runs a template's latest build. The caller holds s.mu.
 func (s *Service) launch(t *store.Template) {
-	if superseded := s.running[t.ID]; superseded != nil {
-		superseded.cancel(errSuperseded)
-	}
 	ctx, cancel := context.WithCancelCause(s.life)
-	r := &run{template: t.Object, build: *t.Latest, cancel: cancel, done: make(chan struct{})}
+	r := &run{template: t.Object, id: t.Latest.ID, build: *t.Latest, cancel: cancel, done: make(chan struct{})}
 	s.running[t.ID] = r
-	s.pins[r.build.ID]++
+	s.pins[r.id]++
+	if s.inFleet() {
+		s.builds.Go(func() { s.watch(ctx, r) })
+	}
 	s.builds.Go(func() {
 		defer close(r.done)
 		defer cancel(nil)
-		err := s.execute(ctx, r)
-		if err != nil {
-			// This can take long, so it is not left to the sweep, which holds s.mu.
-			err = errors.Join(err, os.RemoveAll(s.dirs.build(r.build.ID)))
+		b, files := s.conclude(r, s.execute(ctx, r))
+		// An interrupted build stays on record as running, for the next start.
+		for ctx.Err() == nil {
+			err := s.finish(b, r.template, files)
+			if err == nil {
+				break
+			}
+			s.Log.Error("record a build's end", "template", r.template.Name, "error", err)
+			_ = pause(ctx, time.Second) // the loop looks at ctx
+		}
+		if errors.Is(context.Cause(ctx), errCancelled) {
+			if err := s.hold(s.life, files...); err != nil {
+				s.Log.Warn("record a cancelled build's log", "template", r.template.Name, "error", err)
+			}
 		}
 
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		// An interrupted build stays on record as running, for the next start.
-		for ctx.Err() == nil && !s.finish(r, err) {
-			s.mu.Unlock()
-			time.Sleep(time.Second)
-			s.mu.Lock()
-		}
 		if s.running[t.ID] == r {
 			delete(s.running, t.ID)
 		}
-		s.unpin(r.build.ID)
-		s.sweep()
+		s.unpin(r.id)
+		s.sweepAfter(t.ID)
 	})
 }
 
-// finish records how a build ended, and reports whether it could.
-func (s *Service) finish(r *run, failure error) bool {
-	b, now := r.build, store.Now()
-	b.State, b.FinishedAt, b.CachedSteps = api.BuildReady, &now, int(r.cached.Load())
-	if failure != nil {
-		b.State, b.Message = api.BuildFailed, untrusted.Head(failure.Error(), 4000)
+// conclude returns the record of a run that has ended, and those of its files.
+func (s *Service) conclude(r *run, failure error) (*store.Build, []*store.TemplateFile) {
+	b := r.build
+	b.State, b.Message, b.CachedSteps = api.BuildReady, "", int(r.cached.Load())
+	var files []*store.TemplateFile
+	if failure == nil {
+		files, failure = s.describeNew(r.template, &b)
 	}
-	_, err := s.Store.Templates.Update(context.Background(), r.template.TeamID, r.template.ID, func(t *store.Template) error {
+	if failure != nil {
+		// This can take long, so it is not left to the sweep, which holds s.mu.
+		failure = errors.Join(failure, os.RemoveAll(s.dirs.build(b.ID)))
+		b.State, b.Message = api.BuildFailed, untrusted.Head(failure.Error(), 4000)
+		files, _ = s.describeNew(r.template, &b) // a log that cannot be read is not kept
+	}
+	b.FinishedAt = new(store.Now())
+	return &b, files
+}
+
+// finish records how a build ended, unless it has been cancelled, superseded or deleted.
+func (s *Service) finish(b *store.Build, template store.Object, files []*store.TemplateFile) error {
+	ctx, cancel := context.WithTimeout(context.Background(), queryTimeout)
+	defer cancel()
+	if err := s.hold(ctx, files...); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, err := s.Store.Templates.Update(ctx, template.TeamID, template.ID, func(t *store.Template) error {
+		if !isRunning(t, b.ID) {
+			return errUnchanged
+		}
 		b.Spec = t.Latest.Spec // its label may have changed meanwhile
-		if t.Latest = &b; failure == nil {
-			promote(t, &b)
+		if t.Latest = b; b.State == api.BuildReady {
+			promote(t, b)
 		}
 		return nil
 	})
 	if err != nil {
-		s.Log.Error("record a build's end", "template", r.template.Name, "error", err)
-		return false
+		return unlessMoot(err)
 	}
+	if b.State == api.BuildReady {
+		s.offerRoot(version{b, template.TeamID}, time.Now())
+	}
+	took := b.FinishedAt.Sub(b.StartedAt)
 	if s.Finished != nil {
-		s.Finished(b.State, now.Sub(b.StartedAt))
+		s.Finished(b.State, took)
 	}
-	s.Log.Info("build finished", "template", r.template.Name, "version", b.Version, "state", b.State, "took", now.Sub(b.StartedAt))
-	return true
+	s.Log.Info("build finished", "template", template.Name, "version", b.Version, "state", b.State, "took", took)
+	return nil
 }
 
-// Cancel ends a template's running build, if it has one, and returns the template's ID.
+// Cancel ends a template's running build, if it has one, and returns the
+// template's ID. A build on another host stops a moment later.
 func (s *Service) Cancel(ctx context.Context, team, ref string) (string, error) {
-	s.mu.Lock()
 	t, err := s.Store.Templates.Get(ctx, team, ref)
-	var r *run
 	if err == nil {
 		err = checkShared(ctx, t)
 	}
-	if err == nil {
-		r = s.running[t.ID]
-	}
-	if r != nil && t.Latest.State == api.BuildBuilding {
-		_, err = s.Store.Templates.Update(context.WithoutCancel(ctx), team, t.ID, func(t *store.Template) error {
-			b := t.Latest
-			b.State, b.Message, b.FinishedAt, b.CachedSteps = api.BuildCancelled, errCancelled.Error(), new(store.Now()), int(r.cached.Load())
-			return nil
-		})
-		if err == nil {
-			r.cancel(errCancelled)
-		}
-	}
-	s.mu.Unlock()
 	if err != nil {
 		return "", err
 	}
-	if r != nil {
+	s.mu.Lock()
+	r := s.running[t.ID]
+	_, err = s.Store.Templates.Update(context.WithoutCancel(ctx), team, t.ID, func(t *store.Template) error {
+		if !t.Building() {
+			return errUnchanged
+		}
+		b := t.Latest
+		b.State, b.Message, b.FinishedAt = api.BuildCancelled, errCancelled.Error(), new(store.Now())
+		if r != nil && r.id == b.ID {
+			b.CachedSteps = int(r.cached.Load())
+		}
+		return nil
+	})
+	if err == nil && r != nil {
+		r.cancel(errCancelled)
+	}
+	s.mu.Unlock()
+	if err = unlessMoot(err); err == nil && r != nil {
 		err = r.follow(ctx, func(string) {})
 	}
 	return t.ID, err
-}
-
-// version is a good build, and the team of its template.
-type version struct {
-	*store.Build
-	team string
-}
-
-// acquire returns a version of a template, or at zero the current one. It waits
-// for the template's first build, and starts that of a built-in template. The
-// version's files stay until release.
-func (s *Service) acquire(ctx context.Context, team, id string, number int, progress func(string)) (_ version, release func(), _ error) {
-	for started := false; ; {
-		var b *store.Build
-		s.mu.Lock()
-		t, err := s.Store.Templates.Get(ctx, team, id)
-		r := s.running[id]
-		if err == nil && t.Current != nil {
-			if b, err = findVersion(t, number); err == nil {
-				s.pins[b.ID]++
-			}
-		}
-		s.mu.Unlock()
-
-		switch {
-		case api.HasCode(err, api.CodeNotFound):
-			return version{}, nil, errors.New("its template was deleted before it could be used")
-		case err != nil:
-			return version{}, nil, err
-		case b != nil:
-			return version{b, t.TeamID}, func() {
-				s.mu.Lock()
-				defer s.mu.Unlock()
-				s.unpin(b.ID)
-			}, nil
-		case r != nil:
-			started = true
-			err = r.follow(ctx, progress)
-		case t.TeamID == store.BuiltinTeam && !started:
-			started = true
-			_, err = s.rebuild(ctx, team, id, api.RebuildRequest{Cache: true})
-		default:
-			err = errors.New(whyNoVersion(t))
-		}
-		if err != nil {
-			return version{}, nil, err
-		}
-	}
-}
-
-// follow reports a build's progress until it ends.
-func (r *run) follow(ctx context.Context, progress func(string)) error {
-	for tick := time.Tick(250 * time.Millisecond); ; {
-		select {
-		case <-r.done:
-			return nil
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-tick:
-			progress(fmt.Sprintf("building template %s: %s", r.template.Name, r.progress()))
-		}
-	}
 }

@@ -53,6 +53,13 @@ type Service struct {
 	slots  chan struct{} // one for each build that may work at a time
 	shapes keylock.Set
 	roots  rootSet
+	// hostID is known from Recover on, if there is a bucket.
+	hostID  string
+	fetches keylock.Set
+	// construct is the part of a build that needs machines.
+	construct func(context.Context, *builder) error
+	// These wake keepUploading and tendBuilds.
+	uploadDue, buildsDue chan struct{}
 
 	life   context.Context
 	stop   context.CancelFunc
@@ -64,48 +71,30 @@ type Service struct {
 	running map[string]*run // by template ID
 	pins    map[string]int  // by build ID: who is using its files
 	kept    map[string]bool // the builds that the last sweep found on record
+	// recovered says that Recover has dealt with the builds from before this start.
+	recovered bool
 }
 
 // New returns a Service. Call Recover before anything else.
 func New(config Config) *Service {
 	s := &Service{Config: config, dirs: layout(config.Dir), slots: make(chan struct{}, 2), running: map[string]*run{}, pins: map[string]int{}}
+	s.construct, s.uploadDue, s.buildsDue = func(ctx context.Context, b *builder) error { return b.make(ctx) }, make(chan struct{}, 1), make(chan struct{}, 1)
 	s.life, s.stop = context.WithCancel(context.Background())
+	if s.Fleet != nil {
+		s.hostID = s.Fleet.ID()
+	}
+	if s.inFleet() {
+		s.handlePeers()
+	}
 	return s
-}
-
-// Recover records the built-in templates, starts again the builds that were
-// interrupted, and removes the files that nothing needs.
-func (s *Service) Recover(ctx context.Context) error {
-	for _, builtin := range templates.All() {
-		err := s.Store.Templates.Insert(ctx, &store.Template{Object: store.NewObject(store.BuiltinTeam, builtin.Name)}, store.Claim{})
-		if err != nil && !api.HasCode(err, api.CodeNameTaken) {
-			return err
-		}
-	}
-	all, err := s.Store.Templates.All(ctx)
-	if err != nil {
-		return err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, t := range all {
-		for _, b := range versions(t) {
-			if err := s.removeStaleShapes(b); err != nil {
-				s.Log.Error("remove outdated shapes", "template", t.Name, "error", err)
-			}
-		}
-		if t.Latest != nil && t.Latest.State == api.BuildBuilding {
-			s.launch(t)
-		}
-	}
-	s.sweep()
-	s.builds.Go(s.sweepRegularly)
-	return nil
 }
 
 // Close interrupts the builds and waits for them.
 func (s *Service) Close() {
 	s.stop()
+	s.mu.Lock() // whoever holds it may be starting a build
+	s.recovered = false
+	s.mu.Unlock()
 	s.builds.Wait()
 }
 
@@ -120,10 +109,10 @@ func described(t *store.Template) *store.Build {
 	return pendingBuild(t.Name)
 }
 
-func (s *Service) view(t *store.Template) api.Template {
+func (s *Service) view(t *store.Template, storage api.Storage) api.Template {
 	v := api.Template{
 		ID: t.ID, TemplateSpec: described(t).Spec, Builtin: t.TeamID == store.BuiltinTeam, Automatic: t.Automatic,
-		State: described(t).State, CreatedAt: t.CreatedAt, UpdatedAt: t.UpdatedAt,
+		State: described(t).State, CreatedAt: t.CreatedAt, UpdatedAt: t.UpdatedAt, Storage: storage,
 	}
 	v.Name, v.Description, v.Defaults, v.RegistryAuthRevision = t.Name, description(t), defaultsOf(described(t)), t.LoginRevision
 	if t.Current != nil {
@@ -131,7 +120,7 @@ func (s *Service) view(t *store.Template) api.Template {
 	}
 	if b := t.Latest; b != nil {
 		v.LatestBuild = &api.Build{Version: b.Version, State: b.State, StatusMessage: b.Message, CachedSteps: b.CachedSteps, StartedAt: b.StartedAt, FinishedAt: b.FinishedAt}
-		if r := s.runOf(t.ID); r != nil && b.State == api.BuildBuilding {
+		if r := s.runOf(t.ID); r != nil && isRunning(t, r.id) {
 			v.LatestBuild.StatusMessage, v.LatestBuild.CachedSteps = r.progress(), int(r.cached.Load())
 		}
 	}
@@ -147,6 +136,9 @@ func defaultsOf(b *store.Build) api.TemplateDefaults {
 
 // Create records a template, starts its first build and returns its ID.
 func (s *Service) Create(ctx context.Context, caller store.Caller, spec api.TemplateSpec, claim store.Claim) (string, error) {
+	if err := s.touchArchives(ctx, caller.TeamID, uploadsOf(spec)...); err != nil {
+		return "", err
+	}
 	ctx = context.WithoutCancel(ctx)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -168,7 +160,7 @@ func (s *Service) insert(ctx context.Context, t *store.Template, spec api.Templa
 	if err := s.Store.Templates.Insert(ctx, t, claim); err != nil {
 		return err
 	}
-	s.launch(t)
+	s.start(t)
 	return nil
 }
 
@@ -197,6 +189,9 @@ func checkShared(ctx context.Context, t *store.Template) error {
 
 // Update replaces a template's spec, and builds it if that is needed.
 func (s *Service) Update(ctx context.Context, team, ref string, spec api.TemplateSpec) (string, error) {
+	if err := s.touchArchives(ctx, team, uploadsOf(spec)...); err != nil {
+		return "", err
+	}
 	return s.change(ctx, team, ref, func(t *store.Template) error {
 		if err := refuseBuiltin(t); err != nil {
 			return err
@@ -229,12 +224,8 @@ func (s *Service) Rebuild(ctx context.Context, team, ref string, req api.Rebuild
 	if err != nil {
 		return "", err
 	}
-	return s.rebuild(ctx, team, t.ID, req)
-}
-
-func (s *Service) rebuild(ctx context.Context, team, id string, req api.RebuildRequest) (string, error) {
-	return s.change(ctx, team, id, func(t *store.Template) error {
-		if t.Latest != nil && t.Latest.State == api.BuildBuilding {
+	return s.change(ctx, team, t.ID, func(t *store.Template) error {
+		if t.Building() {
 			return nil
 		}
 		err := s.plan(ctx, t, described(t).Spec)
@@ -253,14 +244,8 @@ func (s *Service) change(ctx context.Context, team, ref string, edit func(*store
 	if err != nil {
 		return "", err
 	}
-	s.launchIfNew(t)
+	s.start(t)
 	return t.ID, nil
-}
-
-func (s *Service) launchIfNew(t *store.Template) {
-	if r := s.running[t.ID]; t.Latest != nil && t.Latest.State == api.BuildBuilding && (r == nil || r.build.ID != t.Latest.ID) {
-		s.launch(t)
-	}
 }
 
 // Get returns a template.
@@ -269,23 +254,18 @@ func (s *Service) Get(ctx context.Context, team, ref string) (api.Template, erro
 	if err != nil {
 		return api.Template{}, err
 	}
-	return s.view(t), nil
-}
-
-// Wait returns once a template has no running build, or ctx has ended.
-func (s *Service) Wait(ctx context.Context, id string) {
-	for r := s.runOf(id); r != nil && ctx.Err() == nil; r = s.runOf(id) {
-		select {
-		case <-r.done:
-		case <-ctx.Done():
-		}
-	}
+	storage, err := s.storageOf(ctx, t)
+	return s.view(t, storage[t.ID]), err
 }
 
 // List returns a page of templates, the built-in ones included.
 func (s *Service) List(ctx context.Context, team string, page store.Page) (api.Page[api.Template], error) {
 	found, next, err := s.Store.Templates.List(ctx, team, page)
-	return store.View(found, next, s.view), err
+	if err != nil {
+		return api.Page[api.Template]{}, err
+	}
+	storage, err := s.storageOf(ctx, found...)
+	return store.View(found, next, func(t *store.Template) api.Template { return s.view(t, storage[t.ID]) }), err
 }
 
 // Delete deletes a template and ends its build. Sandboxes and child templates
@@ -303,9 +283,11 @@ func (s *Service) Delete(ctx context.Context, team, ref string) error {
 		if r := s.running[t.ID]; r != nil {
 			r.cancel(errDeleted)
 		}
-		s.sweep()
+		s.sweepAfter(t.ID)
 	}
 	s.mu.Unlock()
-	s.Wait(ctx, t.ID)
+	if err == nil {
+		s.Wait(ctx, t.ID)
+	}
 	return err
 }

@@ -93,6 +93,9 @@ func (s *Service) plan(ctx context.Context, t *store.Template, spec api.Template
 	if b.CacheEpoch = last.CacheEpoch; !maps.Equal(last.Spec.Triggers, spec.Triggers) {
 		b.CacheEpoch = b.ID
 	}
+	if b.HostID, err = s.builderFor(ctx); err != nil {
+		return err
+	}
 	t.Latest = b
 	return nil
 }
@@ -100,7 +103,7 @@ func (s *Service) plan(ctx context.Context, t *store.Template, spec api.Template
 func (s *Service) checkUploads(ctx context.Context, team string, steps []api.Step) error {
 	for i, step := range steps {
 		if step.Copy != nil && step.Copy.SHA256 != "" {
-			if _, err := s.Upload(ctx, team, step.Copy.SHA256, api.Index("steps", i)+".copy.sha256"); err != nil {
+			if err := s.checkUpload(ctx, team, step.Copy.SHA256, api.Index("steps", i)+".copy.sha256"); err != nil {
 				return err
 			}
 		}
@@ -122,8 +125,7 @@ func (s *Service) bindSource(ctx context.Context, t *store.Template, b, before *
 		}
 		return nil
 	case spec.FromArchive != "":
-		_, err := s.Upload(ctx, t.TeamID, spec.ArchiveSHA256, "archive_sha256")
-		return err
+		return s.checkUpload(ctx, t.TeamID, spec.ArchiveSHA256, "archive_sha256")
 	}
 
 	boundID := ""

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -16,7 +15,7 @@ import (
 )
 
 const (
-	// archiveGrace is how long an upload that nothing names is kept.
+	// archiveGrace is how long an upload that nothing names is kept, and a fetched copy that nothing uses.
 	archiveGrace = 24 * time.Hour
 	// shapeGrace is how long a shape of a superseded version is kept after its last use.
 	shapeGrace = time.Hour
@@ -26,96 +25,157 @@ const (
 	sweepInterval = 10 * time.Minute
 )
 
+// A sweep has two halves. Pruning drops records, which in a fleet the steward
+// does for all templates and any host for one that it has changed. Each host
+// then removes those of its own files that no record names.
+
 // unpin lets a build's files go. The caller holds s.mu.
 func (s *Service) unpin(buildID string) {
 	if s.pins[buildID]--; s.pins[buildID] == 0 {
 		delete(s.pins, buildID)
-		if !s.kept[buildID] {
-			s.sweep()
-		}
 	}
 }
 
-// sweepRegularly catches what time and changes to sandboxes set free.
+// release is unpin for a caller that does not hold s.mu, and has no sweep to follow.
+func (s *Service) release(buildID string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.unpin(buildID); s.pins[buildID] == 0 && !s.kept[buildID] && !s.inFleet() {
+		s.sweep()
+	}
+}
+
+// sweepRegularly catches what time, other hosts and changes to sandboxes set free.
 func (s *Service) sweepRegularly() {
-	for tick := time.Tick(sweepInterval); ; {
-		select {
-		case <-s.life.Done():
-			return
-		case <-tick:
-			s.mu.Lock()
-			s.sweep()
-			s.mu.Unlock()
+	for pause(s.life, sweepInterval) == nil {
+		if s.inFleet() && s.Fleet.IsSteward() {
+			s.reportSweep(s.pruneFleet(s.life, time.Now()))
 		}
+		s.mu.Lock()
+		s.sweep()
+		s.mu.Unlock()
+	}
+}
+
+func (s *Service) reportSweep(err error) {
+	if err != nil && s.life.Err() == nil {
+		s.Log.Error("remove unused template files", "error", err)
 	}
 }
 
 // sweep removes the versions and files that nothing needs. The caller holds s.mu.
 func (s *Service) sweep() {
 	cache := s.dirs.cache()
-	if err := errors.Join(s.sweepBuilds(context.Background()), cache.trim(cache.room())); err != nil {
-		s.Log.Error("remove unused template files", "error", err)
+	s.reportSweep(errors.Join(s.sweepBuilds(s.life), cache.trim(cache.room())))
+	s.Parcels.Sweep()
+}
+
+// sweepAfter is sweep once a template has changed or gone.
+func (s *Service) sweepAfter(templateID string) {
+	if s.inFleet() {
+		s.reportSweep(s.pruneOne(s.life, templateID))
 	}
-}
-
-// inUse is what the sandboxes need.
-type inUse struct {
-	versions map[versionOf]bool
-	uploads  map[string]bool // by path
-}
-
-type versionOf struct {
-	templateID string
-	version    int
-}
-
-func (s *Service) readUse(ctx context.Context) (inUse, error) {
-	sandboxes, err := s.Store.Sandboxes.All(ctx)
-	use := inUse{map[versionOf]bool{}, map[string]bool{}}
-	for _, r := range sandboxes {
-		use.versions[versionOf{r.TemplateID, r.Origin.Version}] = true
-		for _, f := range r.Workspace.Files {
-			use.uploads[s.dirs.archive(r.TeamID, f.SHA256)] = true
-		}
-	}
-	return use, err
+	s.sweep()
 }
 
 func (s *Service) sweepBuilds(ctx context.Context) error {
-	all, err := s.Store.Templates.All(ctx)
+	if s.inFleet() {
+		held, err := s.Store.TemplatesHeldBy(ctx, s.hostID)
+		if err != nil {
+			return err
+		}
+		return s.sweepFiles(ctx, held)
+	}
+	files, all, err := s.readAll(ctx)
 	if err != nil {
 		return err
 	}
-	// Most sweeps have no need to read the sandboxes.
-	readUse := sync.OnceValues(func() (inUse, error) { return s.readUse(ctx) })
+	all = slices.DeleteFunc(all, func(t *store.Template) bool {
+		expired, failure := s.prune(ctx, t, time.Now())
+		err = errors.Join(err, failure)
+		return expired
+	})
+	if s.Parcels != nil {
+		err = errors.Join(err, s.forgetBuilds(ctx, files, all...), s.forgetArchives(ctx, all, time.Now()))
+	}
+	return errors.Join(err, s.sweepFiles(ctx, all))
+}
+
+// sweepFiles takes at least the templates of which this host has files.
+func (s *Service) sweepFiles(ctx context.Context, templates []*store.Template) (err error) {
 	s.kept = map[string]bool{}
-	logs, uploads := map[string]bool{}, map[string]bool{}
-	for _, t := range all {
-		expired, failure := s.expire(ctx, t, time.Now())
-		if expired {
-			continue
-		}
-		err = errors.Join(err, failure, s.retire(ctx, t, readUse))
+	logs := map[string]bool{}
+	for _, t := range templates {
+		err = errors.Join(err, s.strip(t))
 		for _, b := range append(versions(t), t.Latest) {
 			if b != nil {
 				s.kept[b.ID], logs[b.ID] = !unsuccessful(b), true
-				for _, sum := range uploadsOf(b.Spec) {
-					uploads[s.dirs.archive(t.TeamID, sum)] = true
-				}
 			}
 		}
 	}
 	return errors.Join(err, removeFrom(s.dirs.builds(), func(entry fs.FileInfo) bool {
 		id, isLog := strings.CutSuffix(entry.Name(), ".log")
-		return !s.kept[id] && s.pins[id] == 0 && (!isLog || !logs[id])
-	}), removeFrom(s.dirs.archives(), func(entry fs.FileInfo) bool {
-		path := filepath.Join(s.dirs.archives(), entry.Name())
-		if uploads[path] || time.Since(entry.ModTime()) < archiveGrace {
+		unwanted := !s.kept[id] && s.pins[id] == 0 && (!isLog || !logs[id])
+		if unwanted {
+			s.roots.forget(id)
+		}
+		return unwanted
+	}), s.sweepArchives(ctx, templates))
+}
+
+// strip leaves the earlier versions only their root image and the shapes that they have needed since.
+func (s *Service) strip(t *store.Template) (err error) {
+	for _, b := range t.Earlier {
+		if s.pins[b.ID] == 0 {
+			err = errors.Join(err, removeFrom(s.dirs.build(b.ID), func(entry fs.FileInfo) bool {
+				stale := entry.ModTime().Before(*t.Current.FinishedAt) || time.Since(entry.ModTime()) > shapeGrace
+				return stale && entry.Name() != rootName
+			}))
+		}
+	}
+	return err
+}
+
+func (s *Service) sweepArchives(ctx context.Context, templates []*store.Template) error {
+	named := archivesOf(templates)
+	if s.Parcels != nil {
+		held, err := s.Store.FilesHeldBy(ctx, s.hostID)
+		if err == nil {
+			err = s.evict(ctx, held)
+		}
+		if err != nil {
+			return err
+		}
+		for _, f := range held {
+			named[f.Name] = true
+		}
+	}
+	return removeFrom(s.dirs.archives(), func(entry fs.FileInfo) bool {
+		team, sum := parseArchive(entry.Name())
+		if named[relative.archive(team, sum)] || time.Since(entry.ModTime()) < archiveGrace {
 			return false
 		}
-		use, err := readUse()
-		return err == nil && !use.uploads[path]
-	}))
+		used, err := s.Store.ArchiveHasSandbox(ctx, team, sum)
+		if used {
+			_ = os.Chtimes(s.dirs.archive(team, sum), time.Time{}, time.Now()) // it only puts off the next look
+		}
+		return err == nil && !used
+	})
+}
+
+// archivesOf returns the names of the archives that templates' specs have.
+func archivesOf(templates []*store.Template) map[string]bool {
+	named := map[string]bool{}
+	for _, t := range templates {
+		for _, b := range []*store.Build{t.Current, t.Latest} {
+			if b != nil {
+				for _, sum := range uploadsOf(b.Spec) {
+					named[relative.archive(t.TeamID, sum)] = true
+				}
+			}
+		}
+	}
+	return named
 }
 
 func uploadsOf(spec api.TemplateSpec) []string {
@@ -126,35 +186,6 @@ func uploadsOf(spec api.TemplateSpec) []string {
 		}
 	}
 	return sums
-}
-
-// retire forgets the earlier versions that are no longer kept, and leaves the
-// others only their root image and the shapes that they have needed since.
-func (s *Service) retire(ctx context.Context, t *store.Template, readUse func() (inUse, error)) (err error) {
-	if old := len(t.Earlier) - keptEarlier; old > 0 {
-		use, err := readUse()
-		if err != nil {
-			return err
-		}
-		kept := slices.DeleteFunc(slices.Clone(t.Earlier), func(b *store.Build) bool {
-			return b.Version < t.Earlier[old].Version && !use.versions[versionOf{t.ID, b.Version}] && s.pins[b.ID] == 0
-		})
-		if len(kept) < len(t.Earlier) {
-			if _, err := s.Store.Templates.Update(ctx, t.TeamID, t.ID, func(r *store.Template) error { r.Earlier = kept; return nil }); err != nil {
-				return err
-			}
-			t.Earlier = kept
-		}
-	}
-	for _, b := range t.Earlier {
-		if s.pins[b.ID] == 0 {
-			err = errors.Join(err, removeFrom(s.dirs.build(b.ID), func(entry fs.FileInfo) bool {
-				stale := entry.ModTime().Before(*t.Current.FinishedAt) || time.Since(entry.ModTime()) > shapeGrace
-				return stale && entry.Name() != filepath.Base(s.dirs.root(b.ID))
-			}))
-		}
-	}
-	return err
 }
 
 func removeFrom(dir string, unwanted func(fs.FileInfo) bool) error {

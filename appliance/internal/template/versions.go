@@ -69,7 +69,7 @@ func (s *Service) CheckVersion(ctx context.Context, team, templateID string, ver
 
 // firstVersion is the number that a template with no version is going to get.
 func firstVersion(t *store.Template) int {
-	if t.Latest != nil && t.Latest.State == api.BuildBuilding {
+	if t.Building() {
 		return t.Latest.Version
 	}
 	return nextVersion(t)
@@ -88,7 +88,7 @@ func (s *Service) Root(ctx context.Context, team, templateID string, version int
 	if err := s.CheckVersion(ctx, team, templateID, version); err != nil {
 		return store.Origin{}, "", nil, err
 	}
-	b, release, err := s.acquire(ctx, team, templateID, version, func(string) {})
+	b, release, err := s.acquire(ctx, need{team: team, templateID: templateID, number: version, progress: func(string) {}})
 	if err != nil {
 		return store.Origin{}, "", nil, err
 	}

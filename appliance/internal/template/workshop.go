@@ -120,7 +120,7 @@ func (w *workshop) change(ctx context.Context, step api.Step) error {
 	case step.Run != "":
 		return w.command(ctx, protocol.Command{Args: startup.Script(step.Run), Defaults: protocol.Defaults{Env: w.stepEnv()}})
 	case step.Copy != nil:
-		return place.File(ctx, w.machine.Agent, step.Copy.Destination, step.Copy.File, w.dirs.archive(w.run.template.TeamID, step.Copy.SHA256))
+		return w.copy(ctx, step.Copy)
 	case step.Workdir != "":
 		return w.machine.Agent.MakeDirectory(ctx, after(w.build.Defaults, step).WorkingDir, "")
 	}
@@ -129,6 +129,16 @@ func (w *workshop) change(ctx context.Context, step api.Step) error {
 		return nil
 	}
 	return w.command(ctx, protocol.Command{Args: []string{"/bin/sh", "-c", addUser, "sh", name}, Defaults: protocol.Defaults{User: "root"}})
+}
+
+func (w *workshop) copy(ctx context.Context, c *api.Copy) (err error) {
+	upload := ""
+	if c.SHA256 != "" {
+		if upload, err = w.bringArchive(ctx, w.run.template.TeamID, c.SHA256, "copy.sha256", w.say); err != nil {
+			return err
+		}
+	}
+	return place.File(ctx, w.machine.Agent, c.Destination, c.File, upload)
 }
 
 // stepEnv adds the build's stand-ins, which must stay out of its defaults.
