@@ -113,6 +113,7 @@ need_unit() {
 	packages gcc=gcc /usr/include/stdio.h=libc6-dev debugfs=e2fsprogs mkfs.xfs=xfsprogs
 	need_mmdebstrap
 	need_s3
+	need_postgres
 }
 
 # The roots that tests boot, and the programs that their servers run.
@@ -149,7 +150,27 @@ conda() {
 # An S3 server that checks signatures.
 need_s3() { conda seaweedfs "$SEAWEEDFS_VERSION" weed; }
 
-need_postgres() { conda postgresql "$POSTGRESQL_VERSION" initdb postgres; }
+# Debian's server. Installing its package would start a service, so that is only unpacked.
+need_postgres() {
+	have initdb && have postgres && return
+	have apt-get || { conda postgresql "$POSTGRESQL_VERSION" initdb postgres; return; }
+	local bin package libraries root=$INGLE_CACHE/postgresql-debian
+	bin=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1)
+	if [[ ! -e $bin/initdb ]]; then
+		.dev/as-root apt-get update -qq
+		package=$(apt-cache depends postgresql | grep -oE -m 1 'postgresql-[0-9]+') || die "apt has no postgresql; put initdb and postgres, 15 or later, on PATH"
+		say "unpacking $package into $root, and installing its libraries with apt-get"
+		rm -rf "$root"
+		mkdir -p "$root"
+		(cd "$root" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" "$package" && dpkg-deb -x ./*.deb .)
+		# LLVM is for compiling queries, which is turned off.
+		libraries=$(dpkg-deb -f "$root"/*.deb Depends | tr , '\n' | grep -E '^ ?(lib|zlib|tzdata)' | grep -v llvm | paste -sd ,)
+		.dev/as-root env DEBIAN_FRONTEND=noninteractive apt-get satisfy -y -qq --no-install-recommends "$libraries" >/dev/null
+		bin=$root/usr/lib/postgresql/${package#*-}/bin
+	fi
+	mkdir -p "$INGLE_CACHE/bin"
+	ln -sf "$bin"/{initdb,postgres} "$INGLE_CACHE/bin"
+}
 
 # A Debian 13 root with the tools that must work through the broker.
 need_tools() {

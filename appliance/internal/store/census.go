@@ -9,8 +9,7 @@ import (
 
 // Ping fails unless the database can be read.
 func (s *Store) Ping(ctx context.Context) error {
-	_, err := s.OnlyHost(ctx)
-	return err
+	return s.reader.QueryRowContext(ctx, `SELECT id FROM teams WHERE id = $1`, DefaultTeam).Scan(new(string))
 }
 
 // SandboxCensus counts all sandboxes, by their team's ID and their state.

@@ -30,11 +30,31 @@ func (s *Store) Installation(ctx context.Context) (*Installation, error) {
 	return &i, err
 }
 
-// CreateInstallation records the installation and its first host.
+// ErrInstalled means that the database already has an installation.
+var ErrInstalled = errors.New("the database already has an installation")
+
+// checkNotInstalled holds off any other installation until the commit.
+func (s *Store) checkNotInstalled(ctx context.Context, tx *sql.Tx) error {
+	if err := s.take(ctx, tx, exclusively("installation")); err != nil {
+		return err
+	}
+	var installed bool
+	err := tx.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM installation)`).Scan(&installed)
+	if installed {
+		return ErrInstalled
+	}
+	return err
+}
+
+// CreateInstallation records the installation and, unless the database is
+// shared, its one host. It fails with ErrInstalled.
 func (s *Store) CreateInstallation(ctx context.Context, i Installation) error {
 	return s.write(ctx, func(tx *sql.Tx) error {
+		if err := s.checkNotInstalled(ctx, tx); err != nil {
+			return err
+		}
 		now, key := Now().UnixMicro(), base64.StdEncoding.EncodeToString(i.SealedCAKey)
-		if _, err := tx.ExecContext(ctx, `INSERT INTO installation (id, ca_cert, ca_key, created_at) VALUES ($1, $2, $3, $4)`, i.ID, i.CACert, key, now); err != nil {
+		if _, err := tx.ExecContext(ctx, `INSERT INTO installation (id, ca_cert, ca_key, created_at) VALUES ($1, $2, $3, $4)`, i.ID, i.CACert, key, now); err != nil || s.shared {
 			return err
 		}
 		_, err := tx.ExecContext(ctx, `INSERT INTO hosts (id, name, created_at) VALUES ($1, $1, $2)`, uuid.NewString(), now)

@@ -53,9 +53,23 @@ func placeholders(n int) string {
 	return strings.Join(marks, ", ")
 }
 
+// PostgreSQL's codes for errors.
+const (
+	uniqueViolation     = "23505"
+	foreignKeyViolation = "23503"
+	deadlock            = "40P01"
+	lockTimeout         = "55P03"
+)
+
+// isOrphan reports whether a write named a row that is not there.
+func isOrphan(err error) bool {
+	failure, ok := errors.AsType[*sqlite.Error](err)
+	return sqlState(err) == foreignKeyViolation || ok && failure.Code() == sqlite3.SQLITE_CONSTRAINT_FOREIGNKEY
+}
+
 func isDuplicate(err error) bool {
 	failure, ok := errors.AsType[*sqlite.Error](err)
-	return ok && (failure.Code() == sqlite3.SQLITE_CONSTRAINT_UNIQUE || failure.Code() == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY)
+	return sqlState(err) == uniqueViolation || ok && (failure.Code() == sqlite3.SQLITE_CONSTRAINT_UNIQUE || failure.Code() == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY)
 }
 
 func explainDuplicate(err error, noun, name string) error {

@@ -1,5 +1,5 @@
 // Package store keeps an installation's records, and holds all of its SQL. A
-// write is on disk when it returns.
+// write is on disk when it returns, and one that fails has not happened.
 package store
 
 import (
@@ -34,11 +34,14 @@ type Store struct {
 	Trusts     *Table[Trust, *Trust]
 	Grants     *Table[Grant, *Grant]
 
-	// Writers queue for the one connection of writer, and so never see a busy database.
+	// With SQLite, writers queue for the one connection of writer, and so never see
+	// a busy database. A writer may wait for a reader, but no reader for a writer.
 	writer, reader *sql.DB
 	// leases is writer, or connections of their own, so that no other work delays a renewal.
 	leases *sql.DB
 	shared bool
+	// end stops the waits for a shared database.
+	end context.CancelFunc
 }
 
 // Open opens or creates a SQLite database, and brings its schema up to date.
@@ -68,6 +71,15 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	s.reader.SetMaxOpenConns(4)
 	s.reader.SetMaxIdleConns(4)
 
+	s.declareTables()
+	if err := s.migrate(ctx, migrations); err != nil {
+		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), s.Close())
+	}
+	reserveJournal(path + "-wal")
+	return s, nil
+}
+
+func (s *Store) declareTables() {
 	s.Secrets = &Table[Secret, *Secret]{store: s, name: "secrets", noun: "secret", reach: ownedOrGranted}
 	s.Policies = &Table[Policy, *Policy]{store: s, name: "egress_policies", noun: "egress policy"}
 	s.Templates = &Table[Template, *Template]{store: s, name: "templates", noun: "template", shared: true, reach: sharedOrReached, growth: (*Template).Growth}
@@ -77,11 +89,6 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	s.Keys = &Table[Key, *Key]{store: s, name: "keys", noun: "API key", reach: heldBy, afterWrite: indexKey}
 	s.Trusts = &Table[Trust, *Trust]{store: s, name: "oidc_trusts", noun: "OIDC trust", afterWrite: indexTrust}
 	s.Grants = &Table[Grant, *Grant]{store: s, name: "grants", noun: "grant", reach: heldOrGiven, afterWrite: checkGrant}
-	if err := s.migrate(ctx, migrations); err != nil {
-		return nil, errors.Join(fmt.Errorf("open %s: %w", path, err), s.Close())
-	}
-	reserveJournal(path + "-wal")
-	return s, nil
 }
 
 // reserveJournal gives the journal room that guests cannot fill, so that a
@@ -116,10 +123,20 @@ func (s *Store) locking() string {
 }
 
 // Close closes the database.
-func (s *Store) Close() error { return errors.Join(s.reader.Close(), s.writer.Close()) }
+func (s *Store) Close() error {
+	if s.shared {
+		s.end()
+	}
+	return errors.Join(s.reader.Close(), s.writer.Close(), s.leases.Close())
+}
 
+// write calls fn once, in a transaction. If it fails, nothing was written.
 func (s *Store) write(ctx context.Context, fn func(*sql.Tx) error) error {
-	tx, err := s.writer.BeginTx(ctx, nil)
+	return transact(ctx, s.writer, fn)
+}
+
+func transact(ctx context.Context, db *sql.DB, fn func(*sql.Tx) error) error {
+	tx, err := db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ func TestADatabaseFromBeforeTeamsKeepsItsKeyAndOwners(t *testing.T) {
 		check(t, err)
 		earlier[file] = &fstest.MapFile{Data: data}
 	}
-	check(t, (&Store{writer: db, reader: db}).migrate(ctx, earlier))
+	check(t, (&Store{writer: db, reader: db, leases: db}).migrate(ctx, earlier))
 	_, err = db.ExecContext(ctx, fmt.Sprintf(`INSERT INTO hosts VALUES ('h', 1);
 		INSERT INTO principals VALUES ('p', '%[1]s', 'operator');
 		INSERT INTO api_keys VALUES ('k', 'p', 'key-digest', 1);
