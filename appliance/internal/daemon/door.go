@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -15,6 +16,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/inflight"
 	"github.com/ingle-sh/ingle/appliance/internal/inprocess"
+	"github.com/ingle-sh/ingle/appliance/internal/peer"
 	"github.com/ingle-sh/ingle/appliance/internal/preview"
 	"github.com/ingle-sh/ingle/guest/earlyreply"
 )
@@ -128,7 +130,8 @@ func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		state.refuse(w, r, api.CodeUnavailable, stopping)
 	case forPreview || !strings.HasPrefix(r.URL.Path, "/v1/") && r.URL.Path != "/health":
 		// The API gives its own requests their IDs.
-		id := newRequestID()
+		origin, _ := peer.Forwarded(r.Context())
+		id := cmp.Or(origin.RequestID, newRequestID())
 		if !forPreview {
 			w.Header().Set(api.HeaderRequestID, id)
 		}

@@ -20,7 +20,11 @@ type previewsOnlyKey struct{}
 func front(config server.Config) (handler http.Handler, stop func()) {
 	api := server.New(config)
 	connect, stop := inprocess.Serve(api)
-	clients := console.Mount(mcp.Mount(compat.Mount(api, connect, config.Log), connect, config.Health.Version, config.Log))
+	var hosts mcp.Hosts
+	if config.Router != nil {
+		hosts = config.Router
+	}
+	clients := console.Mount(mcp.Mount(compat.Mount(api, connect, config.Log), connect, hosts, config.Health.Version, config.Log))
 
 	previews := preview.NewProxy(config.Previews, func(ctx context.Context, team, sandboxID string, port int) (net.Conn, error) {
 		conn, err := config.Sandboxes.Dial(ctx, team, sandboxID, port)

@@ -47,6 +47,22 @@ func TestNoConsentLiftsForbiddenAddresses(t *testing.T) {
 	}
 }
 
+func TestNoConsentReachesTheFleetsListeners(t *testing.T) {
+	g := testGuard(t, "git.corp.test", "0.0.0.0/0", "::/0")
+	g.SetFleet([]netip.AddrPort{netip.MustParseAddrPort("10.0.0.2:7071"), netip.MustParseAddrPort("[::ffff:11.0.0.2]:7071")})
+	for _, addr := range []string{"10.0.0.2", "11.0.0.2", "::ffff:10.0.0.2", "64:ff9b::11.0.0.2"} {
+		if err := check(g, addr, 7071); err == nil || !strings.Contains(err.Error(), "a host of the fleet") {
+			t.Errorf("%s: got %v", addr, err)
+		}
+	}
+	if err := errors.Join(check(g, "10.0.0.2", 443), check(g, "10.0.0.3", 7071)); err != nil {
+		t.Errorf("another port, or another machine: %v", err)
+	}
+	if g.SetFleet(nil); check(g, "10.0.0.2", 7071) != nil {
+		t.Error("the address of a host that has gone is still refused")
+	}
+}
+
 func TestPrivateAddressesNeedConsent(t *testing.T) {
 	for _, addr := range strings.Fields(`
 		10.0.0.1 172.31.0.1 192.168.0.1 100.64.0.1 192.0.2.1 198.51.100.1 203.0.113.1 198.18.0.1 198.19.0.1 192.0.0.1 240.0.0.1

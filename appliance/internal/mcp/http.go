@@ -10,6 +10,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"strings"
 	"sync"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -26,11 +27,20 @@ const (
 	headerSession = "Mcp-Session-Id"
 )
 
-// Mount serves /mcp, and passes all else to next.
-func Mount(next http.Handler, connect inprocess.Connect, version string, log *slog.Logger) http.Handler {
+// Hosts are those of a fleet. A session's requests go to the one that began it,
+// so that a cancellation finds the request that it names.
+type Hosts interface {
+	// ID is this host's.
+	ID() string
+	// Offer reports whether another host has answered a request. If not, nothing was done.
+	Offer(hostID string, w http.ResponseWriter, r *http.Request) bool
+}
+
+// Mount serves /mcp, and passes all else to next. hosts is nil outside a fleet.
+func Mount(next http.Handler, connect inprocess.Connect, hosts Hosts, version string, log *slog.Logger) http.Handler {
 	team := sync.OnceValue(func() *sdk.Server { return newServer(version, false, log) })
 	confined := sync.OnceValue(func() *sdk.Server { return newServer(version, true, log) })
-	e := &endpoint{connect: connect, log: log}
+	e := &endpoint{connect: connect, hosts: hosts, log: log}
 	e.protocol = sdk.NewStreamableHTTPHandler(func(r *http.Request) *sdk.Server {
 		if callerOf(r.Context()).sandbox != "" {
 			return confined()
@@ -54,6 +64,7 @@ func Mount(next http.Handler, connect inprocess.Connect, version string, log *sl
 // endpoint guards the SDK's handler.
 type endpoint struct {
 	connect  inprocess.Connect
+	hosts    Hosts
 	log      *slog.Logger
 	protocol http.Handler
 	origins  http.CrossOriginProtection
@@ -88,6 +99,14 @@ func (e *endpoint) serve(w http.ResponseWriter, r *http.Request) error {
 		return &api.Error{Code: api.CodeTooLarge, Field: "body", Message: fmt.Sprintf("is over the limit of %d bytes; send less", maxBodyBytes)}
 	}
 
+	if _, home, _ := strings.Cut(r.Header.Get(headerSession), "."); e.hosts != nil && api.IsID(home) {
+		offered := r.WithContext(r.Context())
+		offered.Body, offered.ContentLength, offered.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
+		if e.hosts.Offer(home, w, offered) {
+			return nil
+		}
+	}
+
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer e.track(w, requestKey{credential: key, session: r.Header.Get(headerSession)}, body, cancel)()
@@ -115,6 +134,8 @@ func (e *endpoint) track(w http.ResponseWriter, key requestKey, body []byte, can
 	}
 	_ = json.Unmarshal(body, &message) // the SDK answers what is malformed
 	switch {
+	case message.Method == "initialize" && e.hosts != nil:
+		w.Header().Set(headerSession, rand.Text()+"."+e.hosts.ID())
 	case message.Method == "initialize":
 		w.Header().Set(headerSession, rand.Text())
 	case key.session == "":

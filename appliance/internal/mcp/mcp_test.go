@@ -69,7 +69,7 @@ func mount(t *testing.T, handlers routes) string {
 	t.Helper()
 	backend := fakeAPI(handlers)
 	connect, stop := inprocess.Serve(backend)
-	server := httptest.NewServer(Mount(backend, connect, "1.2.3", slog.New(slog.DiscardHandler)))
+	server := httptest.NewServer(Mount(backend, connect, nil, "1.2.3", slog.New(slog.DiscardHandler)))
 	t.Cleanup(func() { stop(); server.Close() })
 	return server.URL + route
 }

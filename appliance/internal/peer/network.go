@@ -70,6 +70,9 @@ func New(secret []byte, hostID string) (*Network, error) {
 	return n, nil
 }
 
+// ID returns this host's ID.
+func (n *Network) ID() string { return n.id }
+
 // Close ends the connections that this host made.
 func (n *Network) Close() {
 	n.mu.Lock()

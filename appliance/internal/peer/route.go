@@ -93,5 +93,24 @@ func (rt *Router) To(host *store.Host, x *Exchange) error {
 		"the connection to host %s broke after the request was sent, so it may have been carried out; check before you repeat it", host.Name))
 }
 
-// IsSelf reports whether an ID is this host's.
-func (n *Network) IsSelf(hostID string) bool { return hostID == n.id }
+// Offer reports whether another host has answered a request that this one could
+// answer too. It is false only if nothing was done. The body must not wait for the client.
+func (rt *Router) Offer(hostID string, w http.ResponseWriter, r *http.Request) bool {
+	if _, forwarded := Forwarded(r.Context()); forwarded || hostID == rt.id {
+		return false
+	}
+	host, err := rt.Host(r.Context(), hostID)
+	if err != nil || !host.Serves() {
+		return false
+	}
+	err = rt.To(host, &Exchange{Origin: Origin{RequestID: w.Header().Get(api.HeaderRequestID)}, Writer: w, Request: r, Inspect: func(resp *http.Response) error {
+		if resp.StatusCode == api.CodeUnavailable.Status() {
+			return api.Errorf(api.CodeUnavailable, "host %s is stopping", host.Name)
+		}
+		return nil
+	}})
+	if errors.Is(err, ErrBroken) {
+		panic(http.ErrAbortHandler)
+	}
+	return err == nil
+}

@@ -115,7 +115,7 @@ func (x *routed) preferOwner(knowsMore func(*store.Sandbox) bool) error {
 		return x.local()
 	}
 	sb, err := x.find(c.ref)
-	if err != nil || x.Router.IsSelf(sb.HostID) || !knowsMore(sb) {
+	if err != nil || sb.HostID == x.Router.ID() || !knowsMore(sb) {
 		return x.local()
 	}
 	if host, err := x.Router.Host(c.ctx, sb.HostID); err == nil && host.Serves() {

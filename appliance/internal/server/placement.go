@@ -71,7 +71,7 @@ func (x *routed) offer(hosts []*store.Host) error {
 	var unsure, passing, full, absent error
 	for _, host := range hosts {
 		var err error
-		if x.exchange.Rewind(); x.Router.IsSelf(host.ID) {
+		if x.exchange.Rewind(); host.ID == x.Router.ID() {
 			err = x.local()
 		} else {
 			err = x.Router.To(host, x.exchange)

@@ -11,6 +11,8 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/auth"
+	"github.com/ingle-sh/ingle/appliance/internal/peer"
 	"github.com/ingle-sh/ingle/appliance/internal/tunnel"
 	"github.com/ingle-sh/ingle/guest/protocol"
 	"github.com/ingle-sh/ingle/guest/relay"
@@ -81,8 +83,25 @@ func (s *server) tunnelToSSH(c call) error {
 	if _, err := s.Sandboxes.Agent(c.ctx, c.team, sb.ID); err != nil {
 		return err
 	}
+	var cancel context.CancelFunc
+	c.ctx, cancel = s.whileHere(c.ctx, c.team, sb.ID)
+	defer cancel()
 	s.serveTunnel(c, func(ctx context.Context, caller *tunnel.Conn) error { return s.SSH.Serve(ctx, caller, c.team, sb.ID) })
 	return nil
+}
+
+// whileHere returns a context that ends once a sandbox is on another host. An SSH
+// connection outlasts a pause, but after a move it could open no session.
+func (s *server) whileHere(ctx context.Context, team, id string) (context.Context, context.CancelFunc) {
+	if s.Router == nil {
+		return ctx, func() {}
+	}
+	return auth.While(ctx, func(ctx context.Context) error {
+		if sb, err := s.Store.Sandboxes.Get(ctx, team, id); err == nil && sb.HostID != s.Router.ID() {
+			return peer.ErrElsewhere
+		}
+		return nil
+	})
 }
 
 // serveTunnel upgrades a call. serve's context ends with the tunnel, and with

@@ -24,7 +24,7 @@ type operation struct {
 	method, path string
 	// params include those of its path.
 	params openapi3.Parameters
-	// kind is the collection whose object the path names, if it names one.
+	// kind is the collection whose object the path names, if it names one of a team's.
 	kind string
 }
 
@@ -36,7 +36,7 @@ func guardedOperations(t *testing.T) (ops []operation) {
 		byMethod := paths[path].Operations()
 		for _, method := range slices.Sorted(maps.Keys(byMethod)) {
 			op := operation{Operation: byMethod[method], method: method, path: path, params: slices.Concat(paths[path].Parameters, byMethod[method].Parameters)}
-			if match := namesAnObject.FindStringSubmatch(path); match != nil {
+			if match := namesAnObject.FindStringSubmatch(path); match != nil && match[1] != "hosts" {
 				op.kind = match[1]
 			}
 			if op.Security == nil {
@@ -148,6 +148,9 @@ func (op operation) references(t *testing.T) (names []string) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(inputs)) {
+		if name == "host" && op.OperationID == "listSandboxes" {
+			continue // every team can name every host
+		}
 		if _, known := references[name]; known {
 			names = append(names, name)
 		} else if describesAReference.MatchString(inputs[name]) {

@@ -87,7 +87,7 @@ func (c caller) sawNothing(t *testing.T, what string, got outcome, sent string) 
 func (w *world) state(t *testing.T) map[string]string {
 	all := map[string]string{}
 	for _, op := range w.ops {
-		if !op.harmless() || slices.Contains(op.Tags, "audit") || op.OperationID == "listHosts" || op.OperationID == "getUsage" {
+		if !op.harmless() || slices.Contains(op.Tags, "audit") || slices.Contains(op.Tags, "hosts") || op.OperationID == "getUsage" {
 			continue
 		}
 		for _, own := range []objects{w.home, w.away} {
@@ -170,6 +170,8 @@ func (c caller) cannotTell(t *testing.T, what, kind string, o object, ask func(r
 	return got
 }
 
+var needAFleetOrABucket = []string{"drainHost", "removeHost", "collectBucket"}
+
 // leastCallers makes each other call in earnest, which shows that what others were refused was sound.
 func (w *world) leastCallers(t *testing.T) {
 	ctx := context.Background()
@@ -196,7 +198,9 @@ func (w *world) leastCallers(t *testing.T) {
 			p = p.with(api.HeaderIdempotencyKey, rand.Text())
 			p.body, _ = c.own.fill(p.body)
 		}
-		if got := w.send(t, c, p); !op.succeedsWith(got.status) {
+		if got := w.send(t, c, p); slices.Contains(needAFleetOrABucket, op.OperationID) {
+			harness.Equal(t, op.OperationID+" on a single host", got.Code, api.CodeConflict)
+		} else if !op.succeedsWith(got.status) {
 			t.Errorf("%s by %s: %s", op.OperationID, c.name, got)
 		} else if creates {
 			w.replay(t, op, c, p, decode[object](t, got.reply))

@@ -63,8 +63,10 @@ type caller struct {
 type world struct {
 	*harness.Appliance
 	// top is the test whose end removes what is made.
-	top              *testing.T
-	ops              []operation
+	top *testing.T
+	ops []operation
+	// host is the ID of the one that all parties share.
+	host             string
 	home, next, away objects
 	callers          []caller
 
@@ -95,7 +97,7 @@ func (w *world) send(t *testing.T, c caller, p probe) outcome {
 
 func (w *world) exchange(t *testing.T, transport http.RoundTripper, own objects, p probe) (got outcome) {
 	t.Helper()
-	target, _ := own.fill(p.target())
+	target, _ := own.fill(p.at("hosts", w.host).target())
 	body, _ := own.fill(p.body)
 	// Not the test's context, which ends before its cleanup.
 	ctx, cancel := context.WithTimeout(context.Background(), harness.Patience)
@@ -179,6 +181,7 @@ func newWorld(t *testing.T) *world {
 	w.home = objects{"bootable": {ID: a.Tiny(t)}}
 	w.operator = caller{name: "an operator", key: a.APIKey, role: api.RoleOperator, own: w.home}
 	w.home["teams"] = w.do(w.operator, "GET teams/"+api.DefaultTeam, "")
+	w.host = decode[api.Page[api.Host]](t, w.send(t, w.operator, probe{method: "GET", path: "/v1/hosts"}).reply).Items[0].ID
 	w.admin, _, _ = w.hire(w.operator, "admin", api.RoleTeamAdmin, w.home)
 	w.reader, w.home["colleague"], _ = w.hire(w.admin, "reader", api.RoleReadOnly, w.home)
 	w.owner, w.home["principals"], _ = w.hire(w.admin, "owner", api.RoleSandboxUser, w.home)
