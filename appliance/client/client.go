@@ -64,7 +64,7 @@ type Config struct {
 	UserAgent string
 	// Patient gives every call the patience of waits and followers, which ask again
 	// for a minute while the answer is api.CodeUnavailable, as it is during a failover.
-	// Other calls give up after a few seconds.
+	// Other calls ask again five times.
 	Patient bool
 	// WrapTransport, if set, wraps the transport that sends each attempt.
 	WrapTransport func(http.RoundTripper) http.RoundTripper

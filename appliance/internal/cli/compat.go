@@ -57,6 +57,7 @@ func (a *app) compatConfig(ctx context.Context) (client.Config, error) {
 		return cfg, err
 	}
 	who, err := c.Caller(ctx)
+	cfg.Endpoint = c.Endpoint() // of several, the one that answered
 	if err == nil && team != "" && team != who.TeamName && team != who.TeamID {
 		err = usagef("Superserve's clients work only in their key's own team, %s; use a key of team %s, or leave out --team and %s", who.TeamName, team, client.EnvTeam)
 	}

@@ -44,7 +44,7 @@ func newDeliverer(cfg client.Config) (d *deliverer, err error) {
 	if d.client, err = client.New(cfg); err != nil {
 		return nil, err
 	}
-	if d.endpoint, err = url.Parse(d.client.Endpoint()); err != nil {
+	if d.endpoint, err = url.Parse(strings.TrimSpace(cfg.Endpoint)); err != nil {
 		return nil, err
 	}
 	key := make([]byte, 32)
