@@ -13,7 +13,7 @@ import (
 // maxMoves is how often one request follows its sandbox to another host.
 const maxMoves = 3
 
-// ErrElsewhere is the answer to a request that cannot follow its sandbox.
+// ErrElsewhere says that a sandbox has left the host that was asked, which did nothing.
 var ErrElsewhere = api.Errorf(api.CodeUnavailable, "the sandbox has just moved to another host; try again")
 
 // Router takes clients' requests to the hosts that have their sandboxes.
@@ -37,7 +37,7 @@ func (rt *Router) Follow(x *Exchange, find func() (*store.Sandbox, error), local
 		switch {
 		case err != nil:
 			return err
-		case sb.HostID == tried:
+		case sb.HostID == tried && !errors.Is(refusal, ErrElsewhere): // it may have moved and come back
 			return refusal
 		case refusal != nil && !x.Rewind(), forwarded && sb.HostID != rt.id:
 			return ErrElsewhere

@@ -212,6 +212,8 @@ func (x *Proxy) failed(w http.ResponseWriter, r *http.Request, port int, cause e
 		x.refuse(w, r, port, known)
 	case errors.Is(cause, agent.ErrInterrupted):
 		x.refuse(w, r, port, api.Errorf(api.CodeUnavailable, "the sandbox was paused or restarted before it answered; reload"))
+	case store.IsUnavailable(cause):
+		x.refuse(w, r, port, cause)
 	case errors.Is(cause, peer.ErrBroken):
 		x.refuse(w, r, port, api.Errorf(api.CodeGuestFailed, "the sandbox's host went away before it answered"))
 	case errors.Is(cause, errNotReached):
@@ -225,7 +227,9 @@ func (x *Proxy) failed(w http.ResponseWriter, r *http.Request, port int, cause e
 
 func (x *Proxy) refuse(w http.ResponseWriter, r *http.Request, port int, err error) {
 	refusal, ok := errors.AsType[*api.Error](err)
-	if !ok {
+	if store.IsUnavailable(err) {
+		refusal = &api.Error{Code: api.CodeUnavailable, Message: "the appliance cannot reach its database; try again"}
+	} else if !ok {
 		if r.Context().Err() == nil {
 			x.log.ErrorContext(r.Context(), "serve a preview", "host", r.Host, "error", err)
 		}

@@ -115,6 +115,9 @@ func (x *routed) preferOwner(knowsMore func(*store.Sandbox) bool) error {
 		return x.local()
 	}
 	sb, err := x.find(c.ref)
+	if store.IsUnavailable(err) {
+		return err
+	}
 	if err != nil || sb.HostID == x.Router.ID() || !knowsMore(sb) {
 		return x.local()
 	}
@@ -145,6 +148,9 @@ func (x *routed) inspect(resp *http.Response) error {
 		}
 		var body api.ErrorBody
 		if json.Unmarshal(text, &body) == nil && body.Error != nil && declines(body.Error.Code) {
+			if body.Error.Message == peer.ErrElsewhere.Error() {
+				return peer.ErrElsewhere
+			}
 			return body.Error
 		}
 		resp.Body = io.NopCloser(bytes.NewReader(text))

@@ -102,7 +102,7 @@ func (f *fleetRig) leaveFor(to *peertest.Host, reading int64) {
 func TestACallFollowsASandboxThatMoves(t *testing.T) {
 	f := newFleetRig(t)
 	large := strings.Repeat("x", 3*keptBytes)
-	for _, to := range []*peertest.Host{f.c, f.a, f.b} {
+	for _, to := range []*peertest.Host{f.c, f.a, f.a, f.b} {
 		f.leaveFor(to, keptBytes)
 		harness.Equal(t, "a body that is kept", f.do(execBox, large[:keptBytes]), fmt.Sprint("200 ", to.Record().Name, " ", keptBytes))
 	}
@@ -112,7 +112,7 @@ func TestACallFollowsASandboxThatMoves(t *testing.T) {
 	}
 	f.leaveFor(f.c, 2*keptBytes)
 	harness.Contains(t, "a file that is partly gone", f.do(putFile, large), "503 1 ", "has just moved")
-	harness.Equal(t, "the trail", f.recorded(), "[200 200 200 200 200 200 503]")
+	harness.Equal(t, "the trail", f.recorded(), "[200 200 200 200 200 200 200 503]")
 
 	req := must(http.NewRequest(http.MethodPost, box+"/exec", nil))
 	req.Header = http.Header{"Ingle-Peer-Client": {"192.0.2.1:1"}, "Authorization": {"Bearer " + f.key}}

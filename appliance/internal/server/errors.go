@@ -11,6 +11,8 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/agent"
+	"github.com/ingle-sh/ingle/appliance/internal/peer"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
 	"github.com/ingle-sh/ingle/appliance/internal/untrusted"
 	"github.com/ingle-sh/ingle/guest/earlyreply"
 )
@@ -39,7 +41,7 @@ func (s *server) sendError(err error, c echo.Context) {
 func (s *server) report(err error, c echo.Context) *api.Error {
 	reported := classify(err, c.Request())
 	reported.InstallationID = s.Health.InstallationID
-	if reported.Code.Status() >= http.StatusInternalServerError && c.Request().Context().Err() == nil {
+	if reported.Code.Status() >= http.StatusInternalServerError && c.Request().Context().Err() == nil && !errors.Is(err, peer.ErrElsewhere) {
 		s.Log.Error("request failed", "request_id", c.Response().Header().Get(api.HeaderRequestID), "error", err)
 	}
 	return &reported
@@ -58,6 +60,9 @@ func classify(err error, req *http.Request) api.Error {
 		code, message = api.CodeRouteNotFound, fmt.Sprintf("there is no route %s; see /v1/openapi.yaml", clip(req.URL.Path))
 	case errors.Is(err, echo.ErrMethodNotAllowed):
 		code, message = api.CodeMethodNotAllowed, fmt.Sprintf("%s does not take %s; see the Allow header", clip(req.URL.Path), clip(req.Method))
+	case store.IsUnavailable(err):
+		// The cause names the database's server, and a stranger gets this far.
+		code, message = api.CodeUnavailable, "the appliance cannot reach its database; try again, and see its log if this lasts"
 	case errors.Is(err, agent.ErrInterrupted):
 		code, message = api.CodeConflict, "the sandbox was paused, restarted or deleted during the call; try again"
 	case errors.Is(err, agent.ErrUnreachable):

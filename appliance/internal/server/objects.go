@@ -88,6 +88,9 @@ func create[S, V any](s *server, insert func(context.Context, store.Caller, S, s
 		if api.HasCode(err, api.CodeNotFound) {
 			return api.Errorf(api.CodeConflict, "what this request created has since been deleted or handed on; send it with a new %s to create another", api.HeaderIdempotencyKey)
 		}
+		if store.IsUnavailable(err) {
+			return api.Errorf(api.CodeInternal, "%s was created, and then the appliance lost its database; get it by that ID, and do not create it again", id)
+		}
 		if err != nil {
 			return err
 		}

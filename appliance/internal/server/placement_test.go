@@ -98,3 +98,20 @@ func TestARepeatFindsItsSandboxWhereverItLands(t *testing.T) {
 	harness.Contains(t, "another request with the key", repeat(`{"name":"other"}`), "409 ")
 	harness.Equal(t, "sandboxes", f.made(), 1)
 }
+
+func TestALostDatabaseInvitesARepeatOnlyIfNothingWasMade(t *testing.T) {
+	f := newFleetRig(t)
+	f.c.Peers.Close()
+	_, lost := store.OpenPostgres(t.Context(), "postgres://ingle@"+f.c.Record().Address+"/ingle")
+	f.prefer(f.a)
+	f.handle(func(*server, *peertest.Host, call) error { return lost })
+	harness.Contains(t, "before the insert", f.do(createSandbox, "{}"), `503 5 {"error":{"code":"unavailable","message":"the appliance cannot reach its database;`)
+
+	f.handle(func(s *server, h *peertest.Host, c call) error {
+		return create(s, func(_ context.Context, _ store.Caller, spec api.SandboxSpec, claim store.Claim) (string, error) {
+			return f.insert(h, spec, claim)
+		}, func(call, string) (string, error) { return "", lost })(c)
+	})
+	harness.Contains(t, "after it", f.do(createSandbox, "{}"), "500 ", "was created")
+	harness.Equal(t, "sandboxes", f.made(), 1)
+}
