@@ -142,10 +142,10 @@ func (c *Collector) saved(ctx context.Context) (int64, error) {
 		return 0, err
 	}
 	if c.batches >= 0 {
-		return c.batches, c.trail.flushBatch(c.queuedIn)
+		return c.batches, c.trail.saveBatch(c.queuedIn)
 	}
 	// The receipt of the sandbox's last Collector may still be queued.
-	if err := c.trail.Flush(); err != nil {
+	if err := c.trail.flush(ctx); err != nil {
 		return 0, err
 	}
 	batches, err := c.trail.Store.AuditReceipt(ctx, c.about().SandboxID)

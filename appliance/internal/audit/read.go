@@ -97,7 +97,10 @@ func (t *Trail) export(ctx context.Context, q Query, after int64, send func([]ap
 	last, err := t.Store.LastAuditID(ctx, q.team)
 	for err == nil && after < last {
 		var events []api.AuditEvent
-		if events, err = t.read(ctx, q, store.AuditRange{After: after, Before: last + 1, Limit: exportPage}); err == nil && len(events) > 0 {
+		if events, err = t.read(ctx, q, store.AuditRange{After: after, Before: last + 1, Limit: exportPage}); err != nil {
+			break
+		}
+		if len(events) > 0 {
 			err = send(events)
 		}
 		if after = last; len(events) == exportPage {
@@ -107,20 +110,31 @@ func (t *Trail) export(ctx context.Context, q Query, after int64, send func([]ap
 	return after, err
 }
 
-// Follow is Export that goes on with new entries until ctx ends, or no later one can match.
+// Follow is Export that goes on with new entries until ctx ends, or no later one
+// can match. It outlasts an outage of the database.
 func (t *Trail) Follow(ctx context.Context, q Query, after int64, send func([]api.AuditEvent) error) (err error) {
-	var closing <-chan time.Time
+	var closing, others <-chan time.Time
+	var lag time.Duration
+	if t.Spool != nil {
+		others, lag = time.Tick(followEvery), followEvery
+	}
 	if until := q.filter.Until; !until.IsZero() {
-		closing = time.After(time.Until(until))
+		closing = time.After(time.Until(until.Add(lag)))
 	}
 	_ = t.Flush() // as in Page
 	for {
 		written := t.nextWrite()
-		if after, err = t.export(ctx, q, after, send); err != nil {
+		var unsent error
+		after, err = t.export(ctx, q, after, func(events []api.AuditEvent) error {
+			unsent = send(events)
+			return unsent
+		})
+		if unsent != nil || err != nil && !store.IsUnavailable(err) {
 			return err
 		}
 		select {
 		case <-written:
+		case <-others:
 		case <-closing:
 			return t.Export(ctx, q, after, send)
 		case <-ctx.Done():

@@ -66,6 +66,15 @@ func place(e api.AuditEvent) (pool, share string) {
 // than one write of the queue adds.
 const pruneSteps = 16
 
+// keepPruning is for a fleet.
+func (t *Trail) keepPruning() {
+	for sleep(t.life, stewardEvery) {
+		for more := true; more; {
+			more = t.IsSteward() && t.prune(store.Now())
+		}
+	}
+}
+
 // prune brings each pool nearer to its limits, and reports whether more is left to do.
 func (t *Trail) prune(now time.Time) (unfinished bool) {
 	t.pruning.Lock()
@@ -81,7 +90,7 @@ func (t *Trail) prune(now time.Time) (unfinished bool) {
 		for step := 0; more && step < pruneSteps; step++ {
 			var err error
 			if more, err = t.Store.PruneAudit(t.life, limits); err != nil {
-				if t.life.Err() == nil {
+				if t.life.Err() == nil && !store.IsUnavailable(err) {
 					t.Log.Error("remove old entries of the audit trail", "error", err)
 				}
 				return false

@@ -2,6 +2,7 @@
 //
 // Recording an entry only queues it. One goroutine writes the queue in batches
 // and removes what is beyond the limits, and a read first writes what is queued.
+// In a fleet the batches go through a spool, and one host does the removing.
 package audit
 
 import (
@@ -19,6 +20,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/spool"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
@@ -28,6 +30,10 @@ const (
 	// retryDelay is the wait after a write that failed.
 	retryDelay = time.Second
 	pruneEvery = time.Minute
+	// In a fleet nothing tells a host of another's writes, so followers look for
+	// them each followEvery, and the steward each stewardEvery.
+	followEvery  = time.Second
+	stewardEvery = 5 * time.Second
 	// With queueBytes waiting, those who pass on what guests produce wait for the
 	// disk, and with twice that, all do. If the disk takes nothing, they drop instead.
 	queueBytes = 1 << 20
@@ -40,9 +46,12 @@ const (
 type Config struct {
 	Limits
 	Store *store.Store
-	// Dir is on the database's file system.
+	// Dir is on the database's file system, unless there is a Spool.
 	Dir string
-	Log *slog.Logger
+	// A fleet needs these two. IsSteward reports whether this host is to remove what is beyond the limits.
+	Spool     *spool.Spool
+	IsSteward func() bool
+	Log       *slog.Logger
 	// Seen is told of each entry, and Lost of each that there was no room for. They may be nil.
 	Seen func(api.AuditEvent)
 	Lost func()
@@ -109,6 +118,9 @@ func Open(config Config) *Trail {
 	t.life, t.stop = context.WithCancel(context.Background())
 	t.following, t.stopFollowing = context.WithCancel(t.life)
 	t.writing.Go(t.keepWriting)
+	if t.Spool != nil {
+		t.writing.Go(t.keepPruning)
+	}
 	return t
 }
 
@@ -116,7 +128,7 @@ func Open(config Config) *Trail {
 func (t *Trail) Close() {
 	t.stop()
 	t.writing.Wait()
-	if err := t.Flush(); err != nil {
+	if err := t.save(); err != nil {
 		t.Log.Error("the audit trail's newest entries were lost", "error", err)
 	}
 }
@@ -132,10 +144,10 @@ func (t *Trail) keepWriting() {
 				return
 			}
 		}
-		if t.Flush() != nil {
+		if t.save() != nil {
 			sleep(t.life, retryDelay)
 			t.wakeWriter()
-		} else if t.prune(store.Now()) {
+		} else if t.Spool == nil && t.prune(store.Now()) {
 			t.wakeWriter()
 		}
 	}
@@ -161,13 +173,18 @@ func (t *Trail) wakeWriter() {
 // enqueue runs add on the queue. It does not, and returns false, if the queue
 // holds room bytes and cannot be written.
 func (t *Trail) enqueue(room int, add func(*batch)) bool {
+	if room == queueBytes && t.Spool.Crowded() {
+		return false
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.queue.bytes >= room && !t.failing {
 		t.mu.Unlock()
-		// Making room too keeps any rate of entries within the limits.
-		_ = t.Flush() // it sets failing
-		t.prune(store.Now())
+		_ = t.save() // it sets failing
+		if t.Spool == nil {
+			// Making room too keeps any rate of entries within the limits.
+			t.prune(store.Now())
+		}
 		t.mu.Lock()
 	}
 	if t.failing && t.writingBytes+t.queue.bytes >= room {
@@ -191,10 +208,21 @@ func (t *Trail) lose(e *store.AuditEntry) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.queue.lost[loss{e.TeamID, e.Kind}]++
+	t.wakeWriter()
 }
 
-// Flush returns once all that was recorded has been written. After an error it stays queued.
-func (t *Trail) Flush() error {
+// Flush returns once all that was recorded is in the database. After an error it is written later.
+func (t *Trail) Flush() error { return t.flush(context.Background()) }
+
+func (t *Trail) flush(ctx context.Context) error {
+	if err := t.save(); err != nil {
+		return err
+	}
+	return t.Spool.Flush(ctx)
+}
+
+// save returns once all that was recorded is in the database or the spool. After an error it stays queued.
+func (t *Trail) save() error {
 	t.flushing.Lock()
 	defer t.flushing.Unlock()
 	t.mu.Lock()
@@ -202,6 +230,11 @@ func (t *Trail) Flush() error {
 	if len(b.entries)+len(b.receipts)+len(b.lost) == 0 {
 		t.mu.Unlock()
 		return nil
+	}
+	// Counts of losses go on growing in memory, and take none of the spool's last room.
+	if len(b.entries)+len(b.receipts) == 0 && t.life.Err() == nil && t.Spool.Crowded() {
+		t.mu.Unlock()
+		return errNoRoom
 	}
 	t.queue, t.writingBytes = newBatch(b.number+1), b.bytes
 	t.mu.Unlock()
@@ -222,15 +255,15 @@ func (t *Trail) Flush() error {
 	return nil
 }
 
-// flushBatch is Flush, unless the batch with a number has been written.
-func (t *Trail) flushBatch(number int64) error {
+// saveBatch is save, unless the batch with a number has been written.
+func (t *Trail) saveBatch(number int64) error {
 	t.mu.Lock()
 	written := number < t.unwritten
 	t.mu.Unlock()
 	if written {
 		return nil
 	}
-	return t.Flush()
+	return t.save()
 }
 
 func (b *batch) followedBy(next *batch) *batch {
@@ -245,6 +278,9 @@ func (b *batch) followedBy(next *batch) *batch {
 var errNoRoom = errors.New("the disk is nearly full")
 
 func (t *Trail) checkRoom() error {
+	if t.Spool != nil {
+		return nil // it sees to its own, and the database is elsewhere
+	}
 	if free, err := t.freeBytes(); err != nil || free < spareDiskBytes {
 		return cmp.Or(err, errNoRoom)
 	}
@@ -261,6 +297,9 @@ func (t *Trail) write(b *batch) error {
 			Time: store.Now(), Kind: key.kind, Action: api.ActionDrop, Truncated: true,
 			Text: fmt.Sprintf("%d entries were dropped while the trail could not be written", count),
 		}))
+	}
+	if t.Spool != nil {
+		return t.Spool.Put(store.Batch{Audit: entries, Receipts: b.receipts})
 	}
 	return t.Store.AppendAudit(context.Background(), entries, b.receipts)
 }

@@ -30,10 +30,12 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/sandbox"
 	"github.com/ingle-sh/ingle/appliance/internal/secret"
 	"github.com/ingle-sh/ingle/appliance/internal/server"
+	"github.com/ingle-sh/ingle/appliance/internal/spool"
 	"github.com/ingle-sh/ingle/appliance/internal/ssh"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 	"github.com/ingle-sh/ingle/appliance/internal/team"
 	"github.com/ingle-sh/ingle/appliance/internal/template"
+	"github.com/ingle-sh/ingle/appliance/internal/watch"
 )
 
 // Options are the flags of `ingle serve`.
@@ -207,11 +209,24 @@ func assemble(ctx context.Context, opts Options, db *store.Store, servers *serve
 		peers = router.Network
 	}
 
-	gate := &grant.Gate{Broker: upstream.broker, Log: log}
-	gate.Policies = &egress.Service{Store: db, Pinned: upstream.ceiling, Changed: gate.Refresh}
-	gate.Secrets = &secret.Service{Store: db, Keyring: install.keyring, Changed: gate.Refresh}
-	trail := audit.Open(audit.Config{Limits: opts.Audit, Store: db, Dir: opts.DataDir, Log: log, Seen: measures.AuditEvent, Lost: measures.AuditLoss})
-	netLog := &netlog.Log{Store: db, Audit: trail, Log: log}
+	entries, err := spool.Open(spool.Config{Dir: dir.spool(), HostID: install.hostID, Store: db, Log: log})
+	if err != nil {
+		return c, nil, err
+	}
+	undo = append(undo, entries.Close)
+	names, err := grant.OpenNames(grant.NamesConfig{Dir: dir.names(), HostID: install.hostID, Store: db, Log: log})
+	if err != nil {
+		return c, nil, err
+	}
+	gate := &grant.Gate{Broker: upstream.broker, Names: names, Log: log}
+	gate.Watcher = watch.Start(watch.Config{Store: db, HostID: install.hostID, Apply: gate.Refresh, Log: log})
+	undo = append(undo, names.Close, gate.Watcher.Close)
+	gate.Policies = &egress.Service{Store: db, Pinned: upstream.ceiling, Changed: gate.Changed}
+	gate.Secrets = &secret.Service{Store: db, Keyring: install.keyring, Changed: gate.Changed}
+	trail := audit.Open(audit.Config{
+		Limits: opts.Audit, Store: db, Dir: opts.DataDir, Spool: entries, IsSteward: member.IsSteward, Log: log, Seen: measures.AuditEvent, Lost: measures.AuditLoss,
+	})
+	netLog := &netlog.Log{Store: db, Audit: trail, Spool: entries, Log: log}
 	templates := template.New(template.Config{
 		Dir: dir.templates(), Store: db, Host: host, Gate: gate, Policies: gate.Policies, Secrets: gate.Secrets,
 		Keyring: install.keyring, NetLog: netLog, Log: log, Finished: measures.Build, Parcels: parcels, Fleet: member, Peers: peers,
@@ -243,7 +258,7 @@ func assemble(ctx context.Context, opts Options, db *store.Store, servers *serve
 			VMM: api.VMM{Name: info.Name, Version: info.Version, Emulated: info.Emulated},
 		},
 		Store: db, Keyring: install.keyring, Sandboxes: sandboxes, Templates: templates, Secrets: gate.Secrets, Policies: gate.Policies, NetLog: netLog, Log: log,
-		Audit: trail, Teams: &team.Service{Store: db, Changed: gate.Refresh}, OIDC: oidc.NewVerifier(upstream.registries),
+		Audit: trail, Teams: &team.Service{Store: db, Changed: gate.Changed}, OIDC: oidc.NewVerifier(upstream.registries),
 		Fleet: member, Router: router, Bucket: sandboxes.Bucket, Collect: sandboxes.Collect,
 		Previews: &preview.Service{Store: db, Site: sockets.site}, SSH: ssh.New(install.keyring.MAC([]byte("ssh host key")), sandboxes),
 	}, stop, nil

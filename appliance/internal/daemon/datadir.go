@@ -44,6 +44,8 @@ func (d dataDir) guests() string          { return d.path("guests") }
 func (d dataDir) templates() string       { return d.path("templates") }
 func (d dataDir) sandboxes() string       { return d.path("sandboxes") }
 func (d dataDir) snapshots() string       { return d.path("snapshots") }
+func (d dataDir) spool() string           { return d.path("spool") }
+func (d dataDir) names() string           { return d.path("names") }
 func (d dataDir) vms() string             { return d.path("vms") }
 
 // openDataDir creates a data directory if need be, and locks it against other appliances.

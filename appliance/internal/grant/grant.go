@@ -4,16 +4,26 @@ package grant
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/broker"
 	"github.com/ingle-sh/ingle/appliance/internal/egress"
-	"github.com/ingle-sh/ingle/appliance/internal/network"
 	"github.com/ingle-sh/ingle/appliance/internal/secret"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
+	"github.com/ingle-sh/ingle/appliance/internal/watch"
+)
+
+// A guest whose grants could not be read is tried again after retryDelay. Unless
+// the database is at fault, that grows to maxRetryDelay.
+const (
+	retryDelay    = time.Second
+	maxRetryDelay = 30 * time.Second
 )
 
 // Bindings are the policies and secrets of one guest.
@@ -27,16 +37,16 @@ type Bindings struct {
 	MiBPerSecond int
 }
 
-func (b Bindings) include(id string) bool {
-	if id == egress.Everyone || id == b.TeamID {
-		return true
-	}
+// subjects returns the IDs whose changes can change what is granted.
+func (b Bindings) subjects() []string {
+	ids := []string{egress.Everyone, b.TeamID}
 	for _, binding := range b.Secrets {
-		if binding.ID == id {
-			return true
-		}
+		ids = append(ids, binding.ID)
 	}
-	return slices.ContainsFunc(b.Policies, func(binding store.PolicyBinding) bool { return binding.ID == id })
+	for _, binding := range b.Policies {
+		ids = append(ids, binding.ID)
+	}
+	return ids
 }
 
 // Gate holds the links of all running guests.
@@ -44,52 +54,55 @@ type Gate struct {
 	Broker   *broker.Broker
 	Policies *egress.Service
 	Secrets  *secret.Service
-	Log      *slog.Logger
+	Names    *Names
+	// Watcher, which is nil outside a fleet, must call Refresh.
+	Watcher *watch.Watcher
+	Log     *slog.Logger
 
-	// mu is held from reading grants until they are in force, so that no
-	// change can fall between the two.
+	// mu is never held while the database is read.
 	mu    sync.Mutex
-	links map[*Link]Bindings
+	links map[*Link]*standing
+	// retrying is true while a retry is due or under way.
+	retrying bool
 }
 
-// Link is one guest's connection to the broker.
-type Link struct {
-	gate    *Gate
-	session *broker.Session
-	pace    *pace
+// standing is what a Gate has of a link that is open.
+type standing struct {
+	bindings Bindings
+	// denied is true while it has no grants because they could not be read.
+	denied bool
+	// release ends the watch of its subjects.
+	release func()
 }
 
-// Connect starts serving the guest in a namespace. It fills in the listeners
-// and grants of guest.
-func (g *Gate) Connect(ctx context.Context, net *network.Namespace, bindings Bindings, guest broker.Guest) (*Link, error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	var err error
-	if guest.TCP, guest.DNS, err = net.ListenBroker(ctx); err != nil {
-		return nil, err
-	}
-	guest.Grants = g.grants(bindings)
-	link := &Link{gate: g, pace: newPace()}
-	link.pace.set(bindings.MiBPerSecond)
-	guest.TCP = pacedListener{guest.TCP, link.pace}
-	link.session = g.Broker.Attach(guest)
-	if g.links == nil {
-		g.links = map[*Link]Bindings{}
-	}
-	g.links[link] = bindings
-	return link, nil
+// Changed puts in force the present state of what id names, on every host: a
+// policy, a secret, a team's default or the ceiling.
+func (g *Gate) Changed(id string) {
+	var announcing sync.WaitGroup
+	announcing.Go(func() { g.Watcher.Announce(id) })
+	g.Refresh(id)
+	announcing.Wait()
 }
 
-// Refresh puts in force the present state of what id names: a policy, a secret,
-// a team's default or the ceiling.
+// Refresh is Changed for this host alone.
 func (g *Gate) Refresh(id string) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for link, bindings := range g.links {
-		if bindings.include(id) {
-			link.session.Update(g.grants(bindings))
+	var outage error
+	for _, l := range g.linksWhere(func(s *standing) bool { return slices.Contains(s.bindings.subjects(), id) }) {
+		// Once one has waited for the database in vain, the rest do not.
+		if err := l.reload(outage); isOutage(err) {
+			outage = err
 		}
 	}
+}
+
+func isOutage(err error) bool {
+	return store.IsUnavailable(err) || errors.Is(err, context.DeadlineExceeded)
+}
+
+func (g *Gate) linksWhere(match func(*standing) bool) []*Link {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return slices.DeleteFunc(slices.Collect(maps.Keys(g.links)), func(l *Link) bool { return !match(g.links[l]) })
 }
 
 // Read returns what bindings grant now.
@@ -101,37 +114,18 @@ func (g *Gate) Read(ctx context.Context, b Bindings) (grants broker.Grants, err 
 	return grants, err
 }
 
-// grants fails closed: what cannot be read is not granted.
-func (g *Gate) grants(b Bindings) broker.Grants {
-	grants, err := g.Read(context.Background(), b)
-	if err != nil {
-		g.Log.Error("denying a guest all egress", "error", err)
-		return broker.Grants{}
+// retry reads the grants of the links that were denied, and comes again until none is left.
+func (g *Gate) retry(waited time.Duration) {
+	delay := min(2*waited, maxRetryDelay)
+	for _, l := range g.linksWhere(func(s *standing) bool { return s.denied }) {
+		if isOutage(l.reload(nil)) {
+			delay = retryDelay
+			break
+		}
 	}
-	return grants
-}
-
-// Rebind puts other bindings in force.
-func (l *Link) Rebind(bindings Bindings) {
-	l.gate.mu.Lock()
-	defer l.gate.mu.Unlock()
-	if _, open := l.gate.links[l]; open {
-		l.gate.links[l] = bindings
-		l.pace.set(bindings.MiBPerSecond)
-		l.session.Update(l.gate.grants(bindings))
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.retrying = slices.ContainsFunc(slices.Collect(maps.Values(g.links)), func(s *standing) bool { return s.denied }); g.retrying {
+		time.AfterFunc(delay, func() { g.retry(delay) })
 	}
-}
-
-// Cut resets the guest's upstream connections, so that the kernel drops what it
-// has not delivered. The link stays usable. Cut waits for neither the network
-// nor the database.
-func (l *Link) Cut() { l.session.Cut() }
-
-// Close ends the guest's connections. Its new ones wait for the next link.
-func (l *Link) Close() {
-	l.gate.mu.Lock()
-	delete(l.gate.links, l)
-	l.gate.mu.Unlock()
-	l.pace.close()
-	l.session.Close()
 }

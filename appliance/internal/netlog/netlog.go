@@ -4,6 +4,7 @@ package netlog
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"math"
 	"slices"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/audit"
+	"github.com/ingle-sh/ingle/appliance/internal/spool"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
@@ -32,9 +34,13 @@ type Log struct {
 	Store *store.Store
 	// Audit gets the sandboxes' entries too.
 	Audit *audit.Trail
+	// Spool is nil outside a fleet.
+	Spool *spool.Spool
 	Log   *slog.Logger
 
 	flushing sync.Mutex // keeps batches in order
+	// losing is true from a batch that was lost until one is written.
+	losing bool
 
 	mu      sync.Mutex
 	pending map[store.EventLog][]api.NetworkEvent
@@ -59,7 +65,7 @@ func (l *Log) Record(caller Caller, event api.NetworkEvent) {
 	l.mu.Lock()
 	if l.pending == nil {
 		l.pending = map[store.EventLog][]api.NetworkEvent{}
-		time.AfterFunc(flushDelay, l.Flush)
+		time.AfterFunc(flushDelay, l.save)
 	}
 	full := false
 	add := func(log store.EventLog) {
@@ -77,12 +83,18 @@ func (l *Log) Record(caller Caller, event api.NetworkEvent) {
 	}
 	l.mu.Unlock()
 	if full {
-		l.Flush()
+		l.save()
 	}
 }
 
-// Flush returns once all that was recorded has been written.
+// Flush returns once all that was recorded is in the database, or cannot be for now.
 func (l *Log) Flush() {
+	l.save()
+	_ = l.Spool.Flush(context.Background()) // it logs its failure
+}
+
+// save returns once all that was recorded is in the database or the spool, or is lost.
+func (l *Log) save() {
 	l.flushing.Lock()
 	defer l.flushing.Unlock()
 	l.mu.Lock()
@@ -92,9 +104,23 @@ func (l *Log) Flush() {
 	if batch == nil {
 		return
 	}
-	if err := l.Store.AppendNetworkEvents(context.Background(), batch, kept); err != nil {
-		l.Log.Error("network log entries were lost", "logs", len(batch), "error", err)
+	err := l.write(batch)
+	if err != nil && !l.losing {
+		l.Log.Error("network log entries are being lost", "error", err)
+	} else if err == nil && l.losing {
+		l.Log.Info("network log entries are being kept again")
 	}
+	l.losing = err != nil
+}
+
+func (l *Log) write(batch map[store.EventLog][]api.NetworkEvent) error {
+	switch {
+	case l.Spool == nil:
+		return l.Store.AppendNetworkEvents(context.Background(), batch, kept)
+	case l.Spool.Crowded():
+		return errors.New("the database cannot be written, and the spool is nearly full")
+	}
+	return l.Spool.Put(store.Batch{Network: batch, NetworkKept: kept})
 }
 
 // All returns the whole of a log, newest first.

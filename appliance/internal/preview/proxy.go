@@ -91,9 +91,9 @@ func (x *Proxy) serve(w http.ResponseWriter, sent *http.Request, sandboxID strin
 	}
 
 	local := func(body io.ReadCloser) error {
-		ctx, cancel := auth.While(r.Context(), func(ctx context.Context) error {
-			_, _, _, err := x.service.admit(ctx, sandboxID, port, given.tokens)
-			return err
+		ctx, cancel := auth.While(r.Context(), expiry, func(ctx context.Context) (time.Time, error) {
+			_, _, expiry, err := x.service.admit(ctx, sandboxID, port, given.tokens)
+			return expiry, err
 		})
 		defer cancel()
 		r := r.WithContext(ctx)

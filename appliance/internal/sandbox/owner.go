@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"net/netip"
 	"strings"
 	"time"
 
@@ -126,7 +125,7 @@ func identityOf(r *store.Sandbox) protocol.Identity {
 // sandbox must be seen to be this host's during term, before the guest runs.
 func (o *owner) attach(ctx context.Context, m *machine.Machine, term int64) error {
 	team, id := o.record.TeamID, o.record.ID
-	names, err := o.Store.DNSNames(ctx, id)
+	names, err := o.Gate.Names.Read(ctx, id)
 	if err != nil {
 		return err
 	}
@@ -137,12 +136,10 @@ func (o *owner) attach(ctx context.Context, m *machine.Machine, term int64) erro
 	g.fence.leased.Store(o.record.Controls.Failover)
 	m.Process().CopyConsole(o.Audit.Console(g.about))
 	g.link, err = o.Gate.Connect(ctx, m.Net, bindingsOf(o.record), broker.Guest{
-		Names: names,
-		SaveName: func(name string, address netip.Addr) error {
-			return o.Store.SaveDNSName(context.Background(), id, name, address)
-		},
-		Permit: func() bool { return o.permits(&g.fence) },
-		Fenced: g.fence.leased.Load,
+		Names:    names,
+		SaveName: o.Gate.Names.Saver(id),
+		Permit:   func() bool { return o.permits(&g.fence) },
+		Fenced:   g.fence.leased.Load,
 		Record: func(event api.NetworkEvent) {
 			o.NetLog.Record(netlog.Caller{TeamID: team, ID: id, Name: g.about().SandboxName}, event)
 		},

@@ -25,6 +25,9 @@ func relocated(r *store.Sandbox) api.AuditEvent {
 
 // transfer gives a sandbox that is uploaded or has failed to a host, which may be this one, and removes its files here.
 func (o *owner) transfer(ctx context.Context, to string) error {
+	if err := o.Gate.Names.Flush(ctx, o.record.ID); err != nil {
+		return err
+	}
 	r, err := o.Store.Transfer(ctx, o.HostID, o.record, to, func(r *store.Sandbox) (*store.NewerState, error) {
 		before := *r
 		r.Away, r.RetryAt = true, time.Time{}

@@ -109,7 +109,7 @@ func (o *owner) copyTo(ctx context.Context, home snapshot.Home) (store.Source, e
 	if err != nil {
 		return source, fmt.Errorf("sandbox %s could not be copied, and is %s: %w", r.Name, o.record.State, err)
 	}
-	source.Names, err = o.Store.DNSNames(ctx, r.ID)
+	source.Names, err = o.Gate.Names.Read(ctx, r.ID)
 	return source, err
 }
 

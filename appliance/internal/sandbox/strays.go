@@ -92,7 +92,7 @@ func (o *owner) keepNewer(ctx context.Context, r *store.Sandbox, newer *store.Ne
 		record.ID, record.HostID = newer.SnapshotID, o.HostID
 		if record.HasMemory, err = o.copyStray(ctx, home.Next(), newer.Source); err == nil {
 			record.VMM, record.StoredBytes = savedBy(home.Next()), home.Next().StoredBytes()
-			record.Names, err = o.Store.DNSNames(ctx, r.ID)
+			record.Names, err = o.Gate.Names.ReadLeftBehind(ctx, r.ID)
 		}
 		if err == nil {
 			err = o.Store.Snapshots.Insert(ctx, record, store.Claim{})

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/auth"
@@ -134,18 +135,18 @@ func (s *server) reachOf(r route) func(ctx context.Context, team, ref string) (i
 func (s *server) whileAuthorized(r route, c call) error {
 	// Echo reuses its context for another request, so the check holds no part of that.
 	req, ref, team, role := c.Request(), c.ref, c.team, c.caller.Role
-	ctx, cancel := auth.While(c.ctx, func(ctx context.Context) error {
+	ctx, cancel := auth.While(c.ctx, c.caller.ExpiresAt, func(ctx context.Context) (time.Time, error) {
 		caller, err := auth.Authenticate(ctx, s.Store, bearer.Of(req))
 		if err != nil {
-			return err
+			return time.Time{}, err
 		}
 		// The handler goes by the role that the call began with.
 		if caller.OnlySandbox == "" && !covers(caller.Role, role) {
-			return api.Errorf(api.CodeForbidden, "the role changed from %s to %s during the call; make it again", role, caller.Role)
+			return time.Time{}, api.Errorf(api.CodeForbidden, "the role changed from %s to %s during the call; make it again", role, caller.Role)
 		}
 		caller.TeamID = team
 		_, err = s.authorize(ctx, r, caller, ref)
-		return err
+		return caller.ExpiresAt, err
 	})
 	defer cancel()
 	c.ctx = ctx

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"time"
 	"strings"
 
 	"github.com/coder/websocket"
@@ -96,11 +97,11 @@ func (s *server) whileHere(ctx context.Context, team, id string) (context.Contex
 	if s.Router == nil {
 		return ctx, func() {}
 	}
-	return auth.While(ctx, func(ctx context.Context) error {
+	return auth.While(ctx, time.Time{}, func(ctx context.Context) (time.Time, error) {
 		if sb, err := s.Store.Sandboxes.Get(ctx, team, id); err == nil && sb.HostID != s.Router.ID() {
-			return peer.ErrElsewhere
+			return time.Time{}, peer.ErrElsewhere
 		}
-		return nil
+		return time.Time{}, nil
 	})
 }
 

@@ -18,8 +18,10 @@ const AuditRowBytes = 500
 // AuditEntry is an entry of a team's trail, and the room that it is charged to:
 // a pool, and in that one of its sandbox's shares.
 type AuditEntry struct {
-	TeamID, Pool, Share string
-	api.AuditEvent
+	TeamID         string `json:"team_id"`
+	Pool           string `json:"pool"`
+	Share          string `json:"share"`
+	api.AuditEvent `json:"event"`
 }
 
 // auditShare names the entries that are counted together.
@@ -34,34 +36,36 @@ type auditGrowth struct {
 // AppendAudit numbers and adds entries. With them it records, by sandbox, how
 // many batches of its journal the trail then has.
 func (s *Store) AppendAudit(ctx context.Context, entries []*AuditEntry, receipts map[string]int64) error {
-	return s.write(ctx, func(tx *sql.Tx) error {
-		if err := numberAudit(ctx, tx, entries); err != nil {
-			return err
+	return s.write(ctx, func(tx *sql.Tx) error { return s.appendAudit(ctx, tx, entries, receipts) })
+}
+
+func (s *Store) appendAudit(ctx context.Context, tx *sql.Tx, entries []*AuditEntry, receipts map[string]int64) error {
+	if err := numberAudit(ctx, tx, entries); err != nil {
+		return err
+	}
+	grown, err := insertAudit(ctx, tx, entries)
+	if err != nil {
+		return err
+	}
+	for key, growth := range grown {
+		_, err := tx.ExecContext(ctx, `INSERT INTO audit_shares VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (team_id, sandbox_id, pool, share)
+			DO UPDATE SET bytes = audit_shares.bytes + excluded.bytes, sandbox_name = excluded.sandbox_name, last_id = excluded.last_id`,
+			key.team, key.sandbox, key.pool, key.share, growth.bytes, growth.newest.SandboxName, growth.newest.ID)
+		if err == nil {
+			err = chargePool(ctx, tx, key.pool, growth.bytes)
 		}
-		grown, err := insertAudit(ctx, tx, entries)
 		if err != nil {
 			return err
 		}
-		for key, growth := range grown {
-			_, err := tx.ExecContext(ctx, `INSERT INTO audit_shares VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (team_id, sandbox_id, pool, share)
-				DO UPDATE SET bytes = audit_shares.bytes + excluded.bytes, sandbox_name = excluded.sandbox_name, last_id = excluded.last_id`,
-				key.team, key.sandbox, key.pool, key.share, growth.bytes, growth.newest.SandboxName, growth.newest.ID)
-			if err == nil {
-				err = chargePool(ctx, tx, key.pool, growth.bytes)
-			}
-			if err != nil {
-				return err
-			}
+	}
+	for sandbox, batches := range receipts {
+		_, err := tx.ExecContext(ctx, `INSERT INTO audit_receipts SELECT id, CAST($2 AS BIGINT) FROM sandboxes WHERE id = $1
+			ON CONFLICT (sandbox_id) DO UPDATE SET batches = excluded.batches WHERE excluded.batches > audit_receipts.batches`, sandbox, batches)
+		if err != nil {
+			return err
 		}
-		for sandbox, batches := range receipts {
-			_, err := tx.ExecContext(ctx, `INSERT INTO audit_receipts SELECT id, CAST($2 AS BIGINT) FROM sandboxes WHERE id = $1
-				ON CONFLICT (sandbox_id) DO UPDATE SET batches = excluded.batches`, sandbox, batches)
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // numberAudit holds each team's row until the commit, so that IDs become visible in order.

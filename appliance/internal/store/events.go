@@ -29,14 +29,16 @@ func SecretLog(id string) EventLog { return EventLog{secretEvents, id} }
 // AppendNetworkEvents numbers and adds events, and keeps the newest of each
 // log. The events of a deleted sandbox or secret are dropped.
 func (s *Store) AppendNetworkEvents(ctx context.Context, events map[EventLog][]api.NetworkEvent, keep int64) error {
-	return s.write(ctx, func(tx *sql.Tx) error {
-		for log, batch := range events {
-			if err := log.append(ctx, tx, batch, keep); err != nil {
-				return err
-			}
+	return s.write(ctx, func(tx *sql.Tx) error { return s.appendNetworkEvents(ctx, tx, events, keep) })
+}
+
+func (s *Store) appendNetworkEvents(ctx context.Context, tx *sql.Tx, events map[EventLog][]api.NetworkEvent, keep int64) error {
+	for log, batch := range events {
+		if err := log.append(ctx, tx, batch, keep); err != nil {
+			return err
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
 func (l EventLog) rows() string { return " FROM " + l.kind.table + " WHERE " + l.kind.column + " = $1" }

@@ -117,10 +117,10 @@ func (s *Store) DNSNames(ctx context.Context, sandbox string) (map[string]netip.
 	return names, err
 }
 
+const saveDNSName = `INSERT INTO dns_names VALUES ($1, $2, $3) ON CONFLICT (sandbox_id, address) DO UPDATE SET name = excluded.name`
+
 // SaveDNSName records the name that an address now stands for.
 func (s *Store) SaveDNSName(ctx context.Context, sandbox, name string, address netip.Addr) error {
-	_, err := s.writer.ExecContext(ctx,
-		`INSERT INTO dns_names VALUES ($1, $2, $3) ON CONFLICT (sandbox_id, address) DO UPDATE SET name = excluded.name`,
-		sandbox, address.String(), name)
+	_, err := s.writer.ExecContext(ctx, saveDNSName, sandbox, address.String(), name)
 	return err
 }
