@@ -99,7 +99,8 @@ func (s *Server) start(ip string) error {
 		s.sockets = append(s.sockets, fmt.Sprintf("%s-%d", part, port+i), fmt.Sprintf("%s-grpc-%d", part, port+i+grpcOffset))
 	}
 	s.weed.Dir, s.weed.Stdout, s.weed.Stderr = s.dir, log, log
-	s.weed.Env = append(os.Environ(), Env()...)
+	// A new master waits 15 s before it adds a second volume, and writes wait with it.
+	s.weed.Env = append(append(os.Environ(), Env()...), "WEED_MASTER_VOLUME_GROWTH_COPY_1=1")
 	s.weed.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if err := s.weed.Start(); err != nil {
 		return err
