@@ -160,10 +160,11 @@ func TestUploadWhosePinExpires(t *testing.T) {
 }
 
 func TestSlowUploadRenewsItsPin(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
-	const length = time.Second
+	const length = 3 * time.Second
 	finish := w.host(func(c *Config) { c.pinLength = length }).stallPut("PUT", "/parcels/", w.order("a", ""))
-	time.Sleep(length * 5 / 4)
+	time.Sleep(length * 11 / 10)
 	w.host().collect()
 	w.whole(must(finish())(t), "a")
 }
@@ -241,6 +242,7 @@ func TestIndexTakesMoreThanABatch(t *testing.T) {
 
 // Every parcel is fetched before its record goes, while hosts upload from a few chunks and two others collect.
 func TestHostsAtOnce(t *testing.T) {
+	t.Parallel()
 	onBoth(t, func(t *testing.T, w *world) {
 		uploading, done := context.WithCancel(t.Context())
 		var uploaders, collectors sync.WaitGroup

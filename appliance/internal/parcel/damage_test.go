@@ -164,6 +164,7 @@ func TestWhatCannotBeReadIsNotDamage(t *testing.T) {
 }
 
 func TestOutage(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	id := w.host().put("abcdefghijklmnopqrstuvwxyz", "")
 	closed := httptest.NewServer(nil)
@@ -195,6 +196,7 @@ func TestOutage(t *testing.T) {
 		if calls.Wait(); time.Since(start) > 40*patience {
 			t.Errorf("the calls took %s to fail", time.Since(start))
 		}
+		_, _ = h.tryPut(order) // so that the last request is surely one that failed
 		if status := must(h.Status(t.Context()))(t); !strings.Contains(status.StatusMessage, "does not answer") || h.Stats().FailedRequests == 0 {
 			t.Errorf("%+v, %+v", status, h.Stats())
 		}

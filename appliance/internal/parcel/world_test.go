@@ -23,6 +23,8 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/bucket/buckettest"
 	"github.com/ingle-sh/ingle/appliance/internal/keyring"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
+	"github.com/ingle-sh/ingle/appliance/internal/store/pgtest"
+	"github.com/ingle-sh/ingle/appliance/internal/store/storetest"
 )
 
 const team = store.DefaultTeam
@@ -81,6 +83,12 @@ func worldOf(t testing.TB, connect func() *store.Store) *world {
 // onBoth runs a test on each kind of database.
 func onBoth(t *testing.T, test func(*testing.T, *world)) {
 	t.Run("SQLite", func(t *testing.T) { test(t, newWorld(t)) })
+	t.Run("PostgreSQL", func(t *testing.T) {
+		url := pgtest.URL(t)
+		// Hosts take turns at three pools, which keeps within the server's connections.
+		pools, turn := []*store.Store{storetest.Join(t, url), storetest.Join(t, url), storetest.Join(t, url)}, 0
+		test(t, worldOf(t, func() *store.Store { turn++; return pools[turn%len(pools)] }))
+	})
 }
 
 // host is a service with its own disk, and its own way to the bucket.

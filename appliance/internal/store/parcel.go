@@ -177,6 +177,7 @@ func (s *Store) AddChunks(ctx context.Context, pin *Pin, sent []SentChunk, lengt
 
 // MarkDamaged takes chunks out of the index, and adds them to DamagedChunks.
 func (s *Store) MarkDamaged(ctx context.Context, team string, chunks []Chunk) error {
+	slices.SortFunc(chunks, func(a, b Chunk) int { return strings.Compare(a.Address, b.Address) })
 	for batch := range slices.Chunk(chunks, chunkBatch) {
 		args, values := []any{team}, make([]string, len(batch))
 		for i, c := range batch {

@@ -46,7 +46,7 @@ func Setenv() {
 // NewURL returns a bucket URL with a prefix that nothing else has.
 func NewURL() string { return "s3://" + Bucket + "/" + strings.ToLower(rand.Text()) }
 
-// Server is a running SeaweedFS. It takes seconds to start, so tests share one.
+// Server is a running SeaweedFS. It takes 15 s to start, so tests share one.
 type Server struct {
 	Endpoint string
 	// S3 reaches the objects directly.
@@ -99,7 +99,7 @@ func (s *Server) start(ip string) error {
 		s.sockets = append(s.sockets, fmt.Sprintf("%s-%d", part, port+i), fmt.Sprintf("%s-grpc-%d", part, port+i+grpcOffset))
 	}
 	s.weed.Dir, s.weed.Stdout, s.weed.Stderr = s.dir, log, log
-	// A new master waits 15 s before it adds a second volume, and writes wait with it.
+	// It adds volumes one at a time, not seven.
 	s.weed.Env = append(append(os.Environ(), Env()...), "WEED_MASTER_VOLUME_GROWTH_COPY_1=1")
 	s.weed.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if err := s.weed.Start(); err != nil {
@@ -137,10 +137,14 @@ func freePorts(ip string) (port int, err error) {
 func (s *Server) await() error {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
-	for {
+	for writes := 0; ; {
 		_, _ = s.S3.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: new(Bucket)}) // the write shows whether it exists
 		_, err := s.S3.PutObject(ctx, &s3.PutObjectInput{Bucket: new(Bucket), Key: new("ready"), Body: strings.NewReader("ready")})
+		// After its first write, SeaweedFS 4.18 holds up all others until it is 15 s old.
 		if err == nil {
+			writes++
+		}
+		if writes == 2 {
 			_, err = s.S3.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: new(Bucket), Key: new("ready")})
 			return err
 		}
