@@ -24,6 +24,7 @@ func hostCommands() []*cobra.Command {
 		group("firecracker", "Manage this host's Firecracker", installCommand()),
 		group("builtin", "Prepare built-in templates for hosts with no network", exportCommand()),
 		group("key", "Manage API keys", configured(resetKeyCommand())),
+		group("bucket", "Look after the bucket", configured(bucketMovedCommand())),
 		masterKeyCommand(),
 		backupCommand(),
 		restoreCommand(),
@@ -38,6 +39,8 @@ func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
 
 func doctorCommand() *cobra.Command {
 	var setup doctor.Setup
+	var database daemon.DatabaseOptions
+	var bucket daemon.BucketOptions
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
@@ -48,11 +51,13 @@ func doctorCommand() *cobra.Command {
 				return err
 			}
 			var findings []doctor.Finding
-			doctor.Examine(cmd.Context(), setup, func(f doctor.Finding) {
+			report := func(f doctor.Finding) {
 				if findings = append(findings, f); !asJSON {
 					fmt.Fprintf(cmd.OutOrStdout(), "%-8s %-17s %s\n", f.Status, f.Check, f.Detail)
 				}
-			})
+			}
+			doctor.Examine(cmd.Context(), setup, report)
+			daemon.Examine(cmd.Context(), daemon.Location{DataDir: setup.DataDir, Database: database}, bucket, report)
 			var err error
 			if asJSON {
 				err = json.NewEncoder(cmd.OutOrStdout()).Encode(findings)
@@ -64,6 +69,8 @@ func doctorCommand() *cobra.Command {
 		},
 	}
 	addSetupFlags(cmd, &setup)
+	addDatabaseFlags(cmd, &database)
+	addBucketFlags(cmd, &bucket)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }
@@ -112,19 +119,19 @@ func exportCommand() *cobra.Command {
 }
 
 func resetKeyCommand() *cobra.Command {
-	var dataDir string
+	var at daemon.Location
 	cmd := &cobra.Command{
 		Use:   "reset",
 		Short: "Replace the first API key, on the host, when it is lost or has leaked",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			file, err := daemon.ResetKey(cmd.Context(), dataDir)
+			file, err := daemon.ResetKey(cmd.Context(), at)
 			if err == nil {
 				fmt.Fprintf(cmd.OutOrStdout(), "The old key no longer works. The new one is in %s\n", file)
 			}
 			return err
 		},
 	}
-	addDataDirFlag(cmd, &dataDir)
+	addLocationFlags(cmd, &at)
 	return cmd
 }

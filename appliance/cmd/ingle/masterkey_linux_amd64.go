@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -51,12 +52,23 @@ func keyStatusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		behind, err := keys.HostsBehind(cmd.Context(), file)
+		if err != nil {
+			return err
+		}
 		if out := cmd.OutOrStdout(); asJSON {
-			err = json.NewEncoder(out).Encode(map[string]any{"file": path, "keys": uses})
+			status := map[string]any{"file": path, "keys": uses}
+			if len(behind) > 0 {
+				status["hosts_behind"] = behind
+			}
+			err = json.NewEncoder(out).Encode(status)
 		} else {
 			fmt.Fprintf(out, "Key file: %s\n%-16s  %-7s  %s\n", path, "KEY", "STATE", "VALUES")
 			for _, use := range uses {
 				fmt.Fprintf(out, "%-16s  %-7s  %d\n", use.ID, use.State, use.Values)
+			}
+			if len(behind) > 0 {
+				fmt.Fprintf(out, "Hosts that last started with another current key: %s\n", strings.Join(behind, ", "))
 			}
 		}
 		if unread == nil && slices.ContainsFunc(uses, func(use daemon.KeyUse) bool { return use.State == "missing" }) {
@@ -87,7 +99,7 @@ func addKeyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "add FILE",
 		Short: "Add a new current key to a key file, for the appliance's next start",
-		Long:  "Add a new current key to a key file. The appliance moves every value under it when it next starts with that file.\nWith - for FILE, read standard input and write standard output.",
+		Long:  "Add a new current key to a key file. The appliance moves every value under it when it next starts with that file.\nIn a fleet, the last host to do so moves them.\nWith - for FILE, read standard input and write standard output.",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			file, err := readKeys(cmd, args[0])
@@ -98,7 +110,7 @@ func addKeyCommand() *cobra.Command {
 			if err := writeKeys(cmd, args[0], file, next); err != nil {
 				return err
 			}
-			fmt.Fprintf(cmd.ErrOrStderr(), "Added key %s. Restart the appliance with this file, then run `ingle master-key drop`.\n", next.Current())
+			fmt.Fprintf(cmd.ErrOrStderr(), "Added key %s. Restart the appliance with this file, on every host, then run `ingle master-key drop`.\n", next.Current())
 			return nil
 		},
 	}
@@ -130,8 +142,8 @@ func dropKeysCommand() *cobra.Command {
 
 // onInstallation has cmd run on the installation in its --data-dir.
 func onInstallation(cmd *cobra.Command, run func(keys *daemon.MasterKeys, args []string) error) *cobra.Command {
-	var dataDir string
-	addDataDirFlag(cmd, &dataDir)
+	var at daemon.Location
+	addLocationFlags(cmd, &at)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		// Input that is slow to come must not hold up an appliance that is starting.
 		if slices.Contains(args, pipe) {
@@ -141,7 +153,7 @@ func onInstallation(cmd *cobra.Command, run func(keys *daemon.MasterKeys, args [
 			}
 			cmd.SetIn(bytes.NewReader(file.Bytes()))
 		}
-		keys, err := daemon.OpenMasterKeys(cmd.Context(), dataDir)
+		keys, err := daemon.OpenMasterKeys(cmd.Context(), at)
 		if err != nil {
 			return err
 		}

@@ -92,6 +92,11 @@ func addDatabaseFlags(cmd *cobra.Command, database *daemon.DatabaseOptions) {
 	cmd.Flags().StringVar(&database.URLFile, "database-url-file", "", "`file` that holds --database-url, to keep its password apart")
 }
 
+func addLocationFlags(cmd *cobra.Command, at *daemon.Location) {
+	addDataDirFlag(cmd, &at.DataDir)
+	addDatabaseFlags(cmd, &at.Database)
+}
+
 func addBucketFlags(cmd *cobra.Command, bucket *daemon.BucketOptions) {
 	cmd.Flags().StringVar(&bucket.URL, "bucket", "", "`URL` of the bucket that files are uploaded to, as s3://NAME or s3://NAME/PREFIX")
 	cmd.Flags().StringVar(&bucket.Endpoint, "bucket-endpoint", "", "`URL` of the S3 service that has --bucket (default: AWS)")

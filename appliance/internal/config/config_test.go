@@ -116,3 +116,16 @@ func TestAnErrorAboutAFlagSaysWhereItWasSet(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestADatabasesPasswordIsHiddenWhereverItIs(t *testing.T) {
+	for text, want := range map[string]string{
+		"postgres://me:secret@db/a?sslmode=require": "postgres://xxxxx@db/a?sslmode=require",
+		"postgres://db/a?sslpassword=sec&ret":       "postgres://db/a?sslpassword=xxxxx",
+		"postgres://db/a?password=sec@ret":          "xxxxx",
+		"host=db Password = 'sec ret'":              "host=db Password =xxxxx",
+	} {
+		if got := hidePasswords(text); got != want {
+			t.Errorf("%s is shown as %s", text, got)
+		}
+	}
+}

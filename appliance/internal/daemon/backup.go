@@ -33,6 +33,9 @@ type BackupOptions struct {
 // encrypted backup.
 func Backup(ctx context.Context, opts BackupOptions, w io.Writer) (*backup.Manifest, error) {
 	dir, err := installedDataDir(opts.DataDir)
+	if err == nil {
+		err = dir.checkSingleHost()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -131,13 +134,4 @@ func (d dataDir) backUpBeforeUpgrade(ctx context.Context, version string, log *s
 		return
 	}
 	log.Info("backed up the database before its upgrade", "file", d.upgradeBackup())
-}
-
-// openForCommand opens the database for a command on the host. Only a start
-// migrates it, since an older appliance may be running.
-func (d dataDir) openForCommand(ctx context.Context) (*store.Store, error) {
-	if summary, err := store.Inspect(ctx, d.database()); err == nil && summary.Outdated {
-		return nil, errors.New("the database is of an earlier release; start the appliance with this one first")
-	}
-	return store.Open(ctx, d.database())
 }

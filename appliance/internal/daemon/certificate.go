@@ -47,26 +47,36 @@ func ownCertificate(ca tls.Certificate, names []string, now time.Time) (tls.Cert
 	return issue(leaf, &ca)
 }
 
+// ownCA returns a single host's CA, and makes it if need be.
 func ownCA(dir dataDir) (tls.Certificate, error) {
-	ca, err := tls.LoadX509KeyPair(dir.caCert(), dir.caKey())
-	if _, statErr := os.Stat(dir.caCert()); !errors.Is(statErr, fs.ErrNotExist) {
+	if _, err := os.Stat(dir.caCert()); !errors.Is(err, fs.ErrNotExist) {
+		return dir.readCA()
+	}
+	ca, err := newCA()
+	if err != nil {
 		return ca, err
 	}
-	ca, err = issue(&x509.Certificate{
+	return ca, dir.writeCA(ca)
+}
+
+func newCA() (tls.Certificate, error) {
+	return issue(&x509.Certificate{
 		Subject: pkix.Name{CommonName: "Ingle API CA " + rand.Text()[:8]}, NotAfter: time.Now().AddDate(20, 0, 0),
 		KeyUsage: x509.KeyUsageCertSign, IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true,
 	}, nil)
-	if err != nil {
-		return ca, err
-	}
+}
+
+func (d dataDir) readCA() (tls.Certificate, error) { return tls.LoadX509KeyPair(d.caCert(), d.caKey()) }
+
+func (d dataDir) writeCA(ca tls.Certificate) error {
 	key, err := x509.MarshalPKCS8PrivateKey(ca.PrivateKey)
 	if err != nil {
-		return ca, err
+		return err
 	}
-	if err := atomicfile.Write(dir.caKey(), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600); err != nil {
-		return ca, err
+	if err := atomicfile.Write(d.caKey(), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600); err != nil {
+		return err
 	}
-	return ca, atomicfile.Write(dir.caCert(), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Certificate[0]}), 0o644)
+	return atomicfile.Write(d.caCert(), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Certificate[0]}), 0o644)
 }
 
 // issue makes a certificate with a new key, signed by parent or, if that is nil, by itself.

@@ -15,7 +15,6 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/audit"
-	"github.com/ingle-sh/ingle/appliance/internal/auth"
 	"github.com/ingle-sh/ingle/appliance/internal/broker"
 	"github.com/ingle-sh/ingle/appliance/internal/doctor"
 	"github.com/ingle-sh/ingle/appliance/internal/egress"
@@ -86,7 +85,8 @@ func Run(ctx context.Context, opts Options, log *slog.Logger) error {
 		return err
 	}
 	defer unlock()
-	if err := dir.checkDatabase(); err != nil {
+	id, err := dir.checkSetUp(opts.Database)
+	if err != nil {
 		return err
 	}
 	opts.DataDir = string(dir)
@@ -99,40 +99,35 @@ func Run(ctx context.Context, opts Options, log *slog.Logger) error {
 	servers := serve(sockets, measures, hangups, log)
 	defer servers.close()
 
-	// A first start has nothing to inspect, and Open says what else is wrong.
-	summary, _ := store.Inspect(ctx, dir.database())
-	servers.update(func(s *doorState) { s.installation = summary.InstallationID })
-	if summary.Outdated {
-		dir.backUpBeforeUpgrade(ctx, opts.Version, log)
+	servers.update(func(s *doorState) { s.installation = id.InstallationID })
+	notify := notifier(log)
+	db, err := openDatabase(ctx, opts, servers.door, notify, log)
+	if errors.Is(err, context.Canceled) {
+		return nil
 	}
-	db, err := store.Open(ctx, dir.database())
 	if err != nil {
 		return err
 	}
 	defer db.Close()
-	return run(ctx, opts, db, servers, log)
+	return run(ctx, opts, db, servers, notify, log)
 }
 
 // run starts the services, lets requests in until ctx ends, and stops.
-func run(ctx context.Context, opts Options, db *store.Store, servers *servers, log *slog.Logger) error {
-	dir, notify := dataDir(opts.DataDir), notifier(log)
+func run(ctx context.Context, opts Options, db *store.Store, servers *servers, notify func(string), log *slog.Logger) error {
+	dir := dataDir(opts.DataDir)
 	config, stop, err := assemble(ctx, opts, db, servers, log)
 	if err != nil {
 		return err
 	}
-	if has, err := db.HasKeys(ctx); err != nil || !has {
-		if err = errors.Join(err, auth.ResetKey(ctx, db, dir.apiKey())); err != nil {
-			stop()
-			return err
-		}
-		log.Info("wrote the first API key", "file", dir.apiKey())
+	if err := writeFirstKey(ctx, db, dir, log); err != nil {
+		stop()
+		return err
 	}
 	for _, warning := range config.Health.Warnings {
 		log.Warn(warning)
 	}
 
 	config.Observe = servers.measures.Request
-	servers.measures.Watch(metrics.State{Store: db, Hosts: config.Fleet.Hosts})
 	handler, stopFront := front(config)
 	defer stopFront()
 	servers.open(config.Health.InstallationID, handler, db.Ping)
@@ -173,7 +168,7 @@ func assemble(ctx context.Context, opts Options, db *store.Store, servers *serve
 			stop()
 		}
 	}()
-	install, err := openHost(ctx, db, opts, log)
+	install, err := openHost(ctx, db, opts, sockets, log)
 	if err != nil {
 		return c, nil, err
 	}
@@ -252,6 +247,7 @@ func assemble(ctx context.Context, opts Options, db *store.Store, servers *serve
 		}
 	}
 
+	measures.Watch(metrics.State{Store: db, Fleet: member, Parcels: parcels})
 	return server.Config{
 		Health: api.Health{
 			Status: "ok", Version: opts.Version, InstallationID: install.id, Warnings: warnings,
@@ -262,19 +258,4 @@ func assemble(ctx context.Context, opts Options, db *store.Store, servers *serve
 		Fleet: member, Router: router, Bucket: sandboxes.Bucket, Collect: sandboxes.Collect,
 		Previews: &preview.Service{Store: db, Site: sockets.site}, SSH: ssh.New(install.keyring.MAC([]byte("ssh host key")), sandboxes),
 	}, stop, nil
-}
-
-// ResetKey replaces the operator's API key, and returns the file that has the
-// new one. The appliance may be running.
-func ResetKey(ctx context.Context, path string) (string, error) {
-	dir, err := installedDataDir(path)
-	if err != nil {
-		return "", err
-	}
-	db, err := dir.openForCommand(ctx)
-	if err != nil {
-		return "", err
-	}
-	defer db.Close()
-	return dir.apiKey(), auth.ResetKey(ctx, db, dir.apiKey())
 }

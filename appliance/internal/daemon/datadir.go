@@ -16,7 +16,10 @@ import (
 // dataFormat is the version of the data directory's layout.
 const dataFormat = "1"
 
-const databaseFile = "ingle.db"
+const (
+	databaseFile = "ingle.db"
+	identityFile = "host.json"
+)
 
 // MasterKeyFile is the master key's name in a data directory and in a backup.
 const MasterKeyFile = "master.key"
@@ -29,6 +32,8 @@ type dataDir string
 func (d dataDir) path(name string) string { return filepath.Join(string(d), name) }
 func (d dataDir) format() string          { return d.path("format") }
 func (d dataDir) database() string        { return d.path(databaseFile) }
+func (d dataDir) identity() string        { return d.path(identityFile) }
+func (d dataDir) movedDatabase() string   { return d.path("before-fleet.db") }
 func (d dataDir) masterKey() string       { return d.path(MasterKeyFile) }
 func (d dataDir) keySource() string       { return d.path("master-key.source") }
 func (d dataDir) keyLock() string         { return d.path("master-key.lock") }
@@ -56,17 +61,11 @@ func openDataDir(path string) (dir dataDir, unlock func(), err error) {
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return "", nil, err
 	}
-	lock, err := os.Open(path)
-	if err != nil {
+	dir = dataDir(path)
+	if unlock, err = dir.lock(); err != nil {
 		return "", nil, err
 	}
-	dir, unlock = dataDir(path), func() { _ = lock.Close() }
-	if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-		err = fmt.Errorf("%w %s; stop it, or choose a different --data-dir", errInUse, path)
-	}
-	if err == nil {
-		err = dir.prepare()
-	}
+	err = dir.prepare()
 	if err == nil {
 		// A restore that was killed leaves its backup there, decrypted and with the master key.
 		err = os.RemoveAll(dir.restoreStage())
@@ -78,6 +77,32 @@ func openDataDir(path string) (dir dataDir, unlock func(), err error) {
 	return dir, unlock, nil
 }
 
+func (d dataDir) lock() (unlock func(), err error) {
+	lock, err := os.Open(string(d))
+	if err != nil {
+		return nil, err
+	}
+	if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+		err = fmt.Errorf("%w %s; stop it, or choose a different --data-dir", errInUse, d)
+	}
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return func() { _ = lock.Close() }, nil
+}
+
+// lockStopped is lock for a command that needs the appliance to be stopped.
+func (d dataDir) lockStopped() (unlock func(), err error) {
+	if unlock, err = d.lock(); errors.Is(err, errInUse) {
+		err = stopFirst(string(d))
+	}
+	return unlock, err
+}
+
+func stopFirst(dir string) error {
+	return fmt.Errorf("an appliance is using %s; stop it first, which leaves its sandboxes running", dir)
+}
+
 // installedDataDir refuses a path at which no appliance has started.
 func installedDataDir(path string) (dataDir, error) {
 	path, err := filepath.Abs(path)
@@ -85,7 +110,8 @@ func installedDataDir(path string) (dataDir, error) {
 		return "", err
 	}
 	dir := dataDir(path)
-	if err = dir.checkFormat(); err == nil {
+	err = dir.checkFormat()
+	if _, single := os.Stat(dir.identity()); err == nil && single != nil {
 		_, err = os.Stat(dir.database())
 	}
 	if err != nil {

@@ -35,7 +35,7 @@ const (
 type door struct {
 	site preview.Site
 	log  *slog.Logger
-	// settled is closed when the start has ended, either way.
+	// settled is closed when the start has ended, either way, or has stalled.
 	settled chan struct{}
 	settle  func()
 
@@ -51,6 +51,8 @@ type doorState struct {
 	next     http.Handler
 	ping     func(context.Context) error
 	stopping bool
+	// noDatabase says that the start is waiting for it.
+	noDatabase bool
 }
 
 func newDoor(site preview.Site, log *slog.Logger) *door {
@@ -71,6 +73,12 @@ func (d *door) update(change func(*doorState)) doorState {
 
 func (d *door) open(installation string, next http.Handler, ping func(context.Context) error) {
 	d.update(func(s *doorState) { s.installation, s.next, s.ping = installation, next, ping })
+	d.settle()
+}
+
+// stall refuses requests until the door opens, so that clients try another host.
+func (d *door) stall() {
+	d.update(func(s *doorState) { s.noDatabase = true })
 	d.settle()
 }
 
@@ -128,6 +136,10 @@ func (d *door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "Ingle: the appliance is stopping; try again", http.StatusServiceUnavailable)
 	case state.stopping && (state.next == nil || !feedsCommand.MatchString(r.URL.Path)):
 		state.refuse(w, r, api.CodeUnavailable, stopping)
+	case state.next == nil && forPreview:
+		http.Error(w, "Ingle: the appliance is starting; try again", http.StatusServiceUnavailable)
+	case state.next == nil:
+		state.refuse(w, r, api.CodeUnavailable, state.starting())
 	case forPreview || !strings.HasPrefix(r.URL.Path, "/v1/") && r.URL.Path != "/health":
 		// The API gives its own requests their IDs.
 		origin, _ := peer.Forwarded(r.Context())
@@ -171,7 +183,7 @@ func (d *door) ready(w http.ResponseWriter, r *http.Request) {
 	case state.stopping:
 		state.refuse(w, r, api.CodeUnavailable, stopping)
 	case state.next == nil:
-		state.refuse(w, r, api.CodeUnavailable, "the appliance is starting, and recovering its sandboxes; try again")
+		state.refuse(w, r, api.CodeUnavailable, state.starting())
 	default:
 		ctx, cancel := context.WithTimeout(r.Context(), pingTimeout)
 		defer cancel()
@@ -182,6 +194,13 @@ func (d *door) ready(w http.ResponseWriter, r *http.Request) {
 			state.refuse(w, r, api.CodeUnavailable, "the appliance cannot read its database; see its log")
 		}
 	}
+}
+
+func (s doorState) starting() string {
+	if s.noDatabase {
+		return "the appliance is starting, and waiting for its database; see its log"
+	}
+	return "the appliance is starting, and recovering its sandboxes; try again"
 }
 
 func (s doorState) refuse(w http.ResponseWriter, r *http.Request, code api.Code, message string) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"net/netip"
 
 	"github.com/google/uuid"
 
@@ -24,19 +25,31 @@ type installation struct {
 }
 
 // openHost opens the installation, and finds what this host is in it.
-func openHost(ctx context.Context, db *store.Store, opts Options, log *slog.Logger) (*installation, error) {
-	i, err := openInstallation(ctx, db, dataDir(opts.DataDir), opts.MasterKeyFile, log)
+func openHost(ctx context.Context, db *store.Store, opts Options, sockets *sockets, log *slog.Logger) (i *installation, err error) {
+	name, err := opts.Fleet.name()
 	if err != nil {
 		return nil, err
 	}
-	if i.hostName, err = opts.Fleet.name(); err != nil {
+	address, err := opts.fleetAddress(ctx)
+	if err != nil {
 		return nil, err
 	}
-	i.address, err = opts.fleetAddress(ctx)
-	return i, err
+	if dir := dataDir(opts.DataDir); db.Shared() {
+		i, err = (&joining{opts: opts, dir: dir, db: db, log: log, name: name, certificates: sockets.certificates}).join(ctx)
+	} else if i, err = openInstallation(ctx, db, dir, opts.MasterKeyFile, log); err == nil {
+		err = checkBucket(ctx, db, opts.Bucket)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if at, err := netip.ParseAddrPort(address); err == nil && at.Addr().IsLoopback() && opts.Fleet.Address == "" {
+		log.Warn("no other machine can reach this host; set --fleet-address", "address", address)
+	}
+	i.hostName, i.address = name, address
+	return i, nil
 }
 
-// openInstallation creates the installation at the first start. Later it
+// openInstallation creates a single host's installation at the first start. Later it
 // refuses a master key that is missing or is another's, and moves the sealed
 // values under the key file's current key. keyFile is empty unless a flag names one.
 func openInstallation(ctx context.Context, db *store.Store, dir dataDir, keyFile string, log *slog.Logger) (*installation, error) {
@@ -66,25 +79,30 @@ func openInstallation(ctx context.Context, db *store.Store, dir dataDir, keyFile
 			return nil, err
 		}
 	}
-	caKey, err := ring.Open(record.SealedCAKey, store.CAKeyContext)
+	i, err := unseal(record, ring)
 	if err != nil {
-		return nil, fmt.Errorf("the master key does not open this database: %w", err)
+		return nil, err
 	}
 	if err := dir.noteKeySource(source); err != nil {
 		return nil, err
 	}
 	log.Info("read the master key", "file", source.Path, "key", file.Current())
 	adoptCurrentKey(ctx, db, file, log)
-	// The CA's key is secret, is common to all hosts, and outlasts rotations.
-	ring.SetMACSecret(caKey)
 	db.UseKeyring(ring)
-
-	i := &installation{id: record.ID, keyring: ring}
-	if i.ca, err = broker.ParseCA([]byte(record.CACert), caKey); err != nil {
-		return nil, err
-	}
 	i.hostID, err = db.OnlyHost(ctx)
 	return i, err
+}
+
+// unseal opens an installation's keys, and gives ring its secret for digests.
+func unseal(record *store.Installation, ring *keyring.Keyring) (*installation, error) {
+	caKey, err := ring.Open(record.SealedCAKey, store.CAKeyContext)
+	if err != nil {
+		return nil, fmt.Errorf("the master key does not open this database: %w", err)
+	}
+	// The CA's key is secret, is common to all hosts, and outlasts rotations.
+	ring.SetMACSecret(caKey)
+	ca, err := broker.ParseCA([]byte(record.CACert), caKey)
+	return &installation{id: record.ID, keyring: ring, ca: ca}, err
 }
 
 // missingKey creates the data directory's own key file for a new installation,

@@ -21,9 +21,9 @@ type MasterKeys struct {
 	unlock func()
 }
 
-// OpenMasterKeys opens the installation in a data directory.
-func OpenMasterKeys(ctx context.Context, path string) (*MasterKeys, error) {
-	dir, err := installedDataDir(path)
+// OpenMasterKeys opens an installation.
+func OpenMasterKeys(ctx context.Context, at Location) (*MasterKeys, error) {
+	dir, err := installedDataDir(at.DataDir)
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +32,7 @@ func OpenMasterKeys(ctx context.Context, path string) (*MasterKeys, error) {
 		return nil, err
 	}
 	if m.source, err = dir.lastKeySource(); err == nil {
-		m.db, err = dir.openForCommand(ctx)
+		_, m.db, err = at.open(ctx)
 	}
 	if err != nil {
 		m.unlock()
@@ -79,6 +79,14 @@ func (m *MasterKeys) Status(ctx context.Context, file *keyring.File) ([]KeyUse, 
 	return uses, nil
 }
 
+// HostsBehind names the hosts of a fleet that last started with another current key than file's.
+func (m *MasterKeys) HostsBehind(ctx context.Context, file *keyring.File) ([]string, error) {
+	if file == nil || !m.db.Shared() {
+		return nil, nil
+	}
+	return m.db.HostsWithOtherKey(ctx, file.Current())
+}
+
 // Rotate puts every value under a new key, and returns the key file, which
 // then holds only that. After a failure or a kill the file still opens every
 // value, and another Rotate does the whole job.
@@ -97,6 +105,10 @@ func (m *MasterKeys) Rotate(ctx context.Context) (*keyring.File, error) {
 
 // rotation returns steps that are each atomic, and durable before the next.
 func (m *MasterKeys) rotation(ctx context.Context) (*keyring.File, []func() error, error) {
+	if m.db.Shared() {
+		return nil, nil, errors.New("each host of a fleet has a copy of the master key; run `ingle master-key add` on the original, " +
+			"restart every host with it, then run `ingle master-key drop` on the original")
+	}
 	if m.source.Credential {
 		return nil, nil, errors.New("the master key is a systemd credential, which is read-only; " +
 			"run `ingle master-key add` on its original, restart the appliance, then run `ingle master-key drop` on the original")
@@ -120,7 +132,15 @@ func (m *MasterKeys) rotation(ctx context.Context) (*keyring.File, []func() erro
 // Drop returns file without its older keys, unless the database needs one.
 func (m *MasterKeys) Drop(ctx context.Context, file *keyring.File) (*keyring.File, error) {
 	next := file.OnlyCurrent()
-	if err := m.onlyUnder(ctx, next.IDs(), "which is not this file's current key; restart the appliance with this file first"); err != nil {
+	advice := "restart the appliance with this file first"
+	behind, err := m.HostsBehind(ctx, file)
+	if err != nil {
+		return nil, err
+	}
+	if len(behind) > 0 {
+		advice = "first restart with this file, or remove, these hosts: " + someOf(behind)
+	}
+	if err := m.onlyUnder(ctx, next.IDs(), "which is not this file's current key; "+advice); err != nil {
 		return nil, err
 	}
 	// The start that moved the values may have been killed before it did this.

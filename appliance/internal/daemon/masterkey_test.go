@@ -98,7 +98,7 @@ func (r *keyRig) intact() map[string]*store.Secret {
 }
 
 func (r *keyRig) with(do func(*MasterKeys) error) error {
-	keys, err := OpenMasterKeys(r.Context(), string(r.dir))
+	keys, err := OpenMasterKeys(r.Context(), Location{DataDir: string(r.dir)})
 	if err != nil {
 		return err
 	}

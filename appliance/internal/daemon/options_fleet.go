@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/parcel"
 )
 
 // The bounds of the settings in this file.
@@ -81,6 +82,14 @@ func (o BucketOptions) check() error {
 		return fmt.Errorf("--evict-after %s is negative; use a time such as 24h, or 0 for never", o.EvictAfter)
 	case o.URL == "" && o.Endpoint != "":
 		return errors.New("--bucket-endpoint is set and --bucket is not; name the bucket, as s3://NAME")
+	case o.URL == "":
+		return nil
+	}
+	if err := parcel.CheckURL(o.URL, ""); err != nil {
+		return fmt.Errorf("--bucket: %w", err)
+	}
+	if err := parcel.CheckURL(o.URL, o.Endpoint); err != nil {
+		return fmt.Errorf("--bucket-endpoint: %w", err)
 	}
 	return nil
 }
@@ -180,6 +189,8 @@ func (o Options) fleetAddress(ctx context.Context) (string, error) {
 	return net.JoinHostPort(route.LocalAddr().(*net.UDPAddr).IP.String(), port), nil
 }
 
+var errFleetNeedsBucket = errors.New("a fleet needs a bucket, through which its hosts share files; set --bucket")
+
 func (o Options) checkFleet() error {
 	if err := cmp.Or(o.Bucket.check(), o.Fleet.check()); err != nil || !o.Database.Shared() {
 		return err
@@ -188,7 +199,7 @@ func (o Options) checkFleet() error {
 		return err
 	}
 	if o.Bucket.URL == "" {
-		return errors.New("a fleet needs a bucket, through which its hosts share files; set --bucket")
+		return errFleetNeedsBucket
 	}
 	return nil
 }

@@ -28,12 +28,18 @@ type served struct{ api, previews *tls.Certificate }
 type certificateKeeper struct {
 	opts     Options
 	wildcard string
-	ca       func() (tls.Certificate, error)
 	current  atomic.Pointer[served]
+
+	mu sync.Mutex // also held for the whole of a refresh
+	ca func() (tls.Certificate, error)
 }
 
 func newCertificateKeeper(opts Options, dir dataDir, wildcard string) (*certificateKeeper, error) {
-	k := &certificateKeeper{opts: opts, wildcard: wildcard, ca: sync.OnceValues(func() (tls.Certificate, error) { return ownCA(dir) })}
+	find := ownCA
+	if opts.Database.Shared() {
+		find = lastFleetCA
+	}
+	k := &certificateKeeper{opts: opts, wildcard: wildcard, ca: sync.OnceValues(func() (tls.Certificate, error) { return find(dir) })}
 	k.current.Store(&served{})
 	return k, k.refresh(time.Now())
 }
@@ -51,9 +57,19 @@ func (k *certificateKeeper) tlsConfig() *tls.Config {
 	}
 }
 
+// issueUnder replaces the CA, and at once the certificates that another has issued.
+func (k *certificateKeeper) issueUnder(ca tls.Certificate) error {
+	k.mu.Lock()
+	k.ca = func() (tls.Certificate, error) { return ca, nil }
+	k.mu.Unlock()
+	return k.refresh(time.Now())
+}
+
 // refresh takes up what has changed or is due. A certificate whose successor is
 // of no use stays, whatever becomes of the other.
 func (k *certificateKeeper) refresh(now time.Time) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
 	next, previews := *k.current.Load(), k.opts.Previews
 	var apiErr, previewsErr error
 	if k.opts.TLSCertFile != "" {
@@ -83,12 +99,12 @@ func (k *certificateKeeper) refresh(now time.Time) error {
 	return errors.Join(apiErr, previewsErr)
 }
 
-// renew returns old, which may be nil, unless it is due and another can be issued.
+// renew returns old, which may be nil, unless it is due or is another CA's, and a new one can be issued.
 func (k *certificateKeeper) renew(old *tls.Certificate, names []string, now time.Time) (*tls.Certificate, error) {
-	if old != nil && old.Leaf.NotAfter.Sub(now) > renewBefore {
+	cert, err := k.ca()
+	if err == nil && old != nil && old.Leaf.NotAfter.Sub(now) > renewBefore && bytes.Equal(old.Leaf.RawIssuer, cert.Leaf.RawSubject) {
 		return old, nil
 	}
-	cert, err := k.ca()
 	if err == nil {
 		cert, err = ownCertificate(cert, names, now)
 	}

@@ -54,12 +54,15 @@ type restoration struct {
 func Restore(ctx context.Context, opts RestoreOptions, archive io.Reader) (*Restored, error) {
 	dir, unlock, err := openDataDir(opts.DataDir)
 	if errors.Is(err, errInUse) {
-		err = fmt.Errorf("an appliance is using %s; stop it first, which leaves its sandboxes running", opts.DataDir)
+		err = stopFirst(opts.DataDir)
 	}
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
+	if err := dir.checkSingleHost(); err != nil {
+		return nil, err
+	}
 	r := &restoration{RestoreOptions: opts, dir: dir, stage: dataDir(dir.restoreStage())}
 	if err := os.Mkdir(string(r.stage), 0o700); err != nil {
 		return nil, err

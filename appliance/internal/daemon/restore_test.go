@@ -54,7 +54,7 @@ func (r *keyRig) emptyHost() *keyRig {
 }
 
 func (r *keyRig) rotateNow() (*keyring.File, error) {
-	keys, err := OpenMasterKeys(r.Context(), string(r.dir))
+	keys, err := OpenMasterKeys(r.Context(), Location{DataDir: string(r.dir)})
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ func (d dataDir) markedShelf() (aside.Shelf, error) {
 // checkDatabase refuses to begin a new installation where one has lost its
 // database, since a start removes what its database does not know.
 func (d dataDir) checkDatabase() error {
-	if info, err := os.Stat(d.database()); err == nil && info.Size() > 0 {
+	if d.hasDatabase() {
 		return nil
 	}
 	if _, err := os.Stat(d.restored()); err == nil {

@@ -31,14 +31,19 @@ type Finding struct {
 	Detail string `json:"detail"`
 }
 
+// Judge returns the finding of a check that ended with err: its status if it
+// failed, and its detail if it passed.
+func Judge(check, ifFailed, ifPassed string, err error) Finding {
+	if err != nil {
+		return Finding{check, ifFailed, strings.ReplaceAll(err.Error(), "\n", "; ")}
+	}
+	return Finding{check, OK, ifPassed}
+}
+
 // Examine checks a host, and reports each finding as it is made. It leaves nothing behind.
 func Examine(ctx context.Context, setup Setup, report func(Finding)) {
 	check := func(name, ifFailed, ifPassed string, err error) bool {
-		if err != nil {
-			report(Finding{name, ifFailed, strings.ReplaceAll(err.Error(), "\n", "; ")})
-		} else {
-			report(Finding{name, OK, ifPassed})
-		}
+		report(Judge(name, ifFailed, ifPassed, err))
 		return err == nil
 	}
 

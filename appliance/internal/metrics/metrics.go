@@ -18,7 +18,8 @@ import (
 	"github.com/ingle-sh/ingle/appliance/api"
 )
 
-const scrapeTimeout = 10 * time.Second
+// scrapeTimeout is under Prometheus's own default, so that a database that hangs hides no other metric.
+const scrapeTimeout = 8 * time.Second
 
 // Metrics counts what it is told of.
 type Metrics struct {

@@ -1,7 +1,6 @@
 package metrics
 
 import (
-	"context"
 	"database/sql"
 	"fmt"
 	"log/slog"
@@ -15,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/fleet"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 	"github.com/ingle-sh/ingle/appliance/test/harness"
 )
@@ -31,9 +31,9 @@ func watching(t testing.TB, sandboxes int) *Metrics {
 		INSERT INTO sandboxes (id, team_id, name, body, created_at, updated_at, owner_id, host_id, epoch, state, template_id)
 		SELECT i, $2, i, $3, 0, 0, '', '', 0, 'paused', '' FROM n`, sandboxes, store.DefaultTeam, strings.Repeat("x", 1500)))(t)
 	m := New("1.2.3")
-	m.Watch(State{Store: db, Hosts: func(context.Context, string, store.Page) (api.Page[api.Host], error) {
-		return api.Page[api.Host]{Items: []api.Host{{DiskMiB: api.Capacity{Total: 1}}}}, nil
-	}})
+	member := harness.Must(fleet.Join(t.Context(), fleet.Config{ID: "id", Name: "one", Store: db, Log: slog.Default()}))(t)
+	harness.Check(t, member.ReportLoad(t.Context(), func() store.HostLoad { return store.HostLoad{DiskMiB: api.Capacity{Total: 1}} }))
+	m.Watch(State{Store: db, Fleet: member})
 	return m
 }
 

@@ -7,13 +7,17 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/fleet"
+	"github.com/ingle-sh/ingle/appliance/internal/parcel"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
 // State is what a scrape reads afresh.
 type State struct {
 	Store *store.Store
-	Hosts func(ctx context.Context, team string, page store.Page) (api.Page[api.Host], error)
+	Fleet *fleet.Member
+	// Parcels is nil without a bucket.
+	Parcels *parcel.Service
 }
 
 // Watch adds an appliance's state to the metrics. Call it once.
@@ -27,7 +31,12 @@ func (collector) Describe(chan<- *prometheus.Desc) {}
 func (c collector) Collect(out chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
-	if err := errors.Join(c.teams(ctx, out), c.host(ctx, out), c.audit(ctx, out)); err != nil {
+	err := errors.Join(c.host(ctx, out), c.uploads(ctx, out))
+	// What is the whole installation's is read and shown by one host.
+	if c.Fleet.IsSteward() {
+		err = errors.Join(err, c.teams(ctx, out), c.audit(ctx, out), c.hosts(ctx, out))
+	}
+	if err != nil {
 		out <- prometheus.NewInvalidMetric(prometheus.NewInvalidDesc(err), err)
 	}
 }
@@ -36,6 +45,10 @@ type sink chan<- prometheus.Metric
 
 func (s sink) gauge(name, help string, value int64, labels prometheus.Labels) {
 	s <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, labels), prometheus.GaugeValue, float64(value))
+}
+
+func (s sink) counter(name, help string, value int64, labels prometheus.Labels) {
+	s <- prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, labels), prometheus.CounterValue, float64(value))
 }
 
 func (c collector) teams(ctx context.Context, out sink) error {
@@ -79,12 +92,16 @@ func parts(q api.Quota) map[string]int {
 	}
 }
 
+// host needs no database.
 func (c collector) host(ctx context.Context, out sink) error {
-	hosts, err := c.Hosts(ctx, "", store.Page{Limit: 1})
-	if err != nil || len(hosts.Items) == 0 {
+	host, err := c.Fleet.Host(ctx, c.Fleet.ID())
+	if err != nil {
 		return err
 	}
-	host := hosts.Items[0]
+	if c.Fleet.Shared() {
+		out.gauge("ingle_host_lease_held", "1 while the host holds its lease, and otherwise 0.", min(c.Fleet.Term(), 1), nil)
+	}
+	out.gauge("ingle_host_info", "Always 1, with the host's name and ID.", 1, prometheus.Labels{"name": host.Name, "id": host.ID})
 	out.gauge("ingle_vmm_info", "Always 1, with the VMM in use.", 1, prometheus.Labels{"vmm": host.VMM.Name, "version": host.VMM.Version})
 	capacity := func(name string, c api.Capacity, unit int64) {
 		const help = "What the host has (total), what is taken (used), and what admission allows (limit)."
