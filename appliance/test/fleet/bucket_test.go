@@ -120,7 +120,7 @@ func TestPauseCyclesLeaveTheBucketNoLarger(t *testing.T) {
 
 	// Another host has nothing but what the collection left.
 	must(f.A.Client.UpdateSandbox(ctx, sb.ID, api.SandboxUpdate{HostLabels: new(on(f.C))}))(t)
-	await(t, f.A.Client, sb.ID, "it is on host c", func(sb *api.Sandbox) bool { return sb.HostName == f.C.Name })
+	equal(t, "its host", must(f.A.Client.ResumeSandbox(ctx, sb.ID))(t).HostName, f.C.Name)
 	recall(t, f.A.Appliance, sb.ID, "cycled")
 }
 
@@ -193,8 +193,8 @@ func TestTheBucketHoldsNoPlainTextAndAFlippedByteIsCaught(t *testing.T) {
 	content := f.read(t, key)
 	content[len(content)/2] ^= 1
 	must(f.Bucket.S3.PutObject(ctx, &s3.PutObjectInput{Bucket: new(buckettest.Bucket), Key: &key, Body: bytes.NewReader(content)}))(t)
+	// It wakes on a host that has to fetch it.
 	must(f.A.Client.UpdateSandbox(ctx, sb.ID, api.SandboxUpdate{HostLabels: new(on(f.B))}))(t)
-	await(t, f.A.Client, sb.ID, "it is on host b", func(sb *api.Sandbox) bool { return sb.HostName == f.B.Name })
 
 	start := time.Now()
 	recovery := must(f.A.Client.ResumeSandbox(ctx, sb.ID))(t).LastRecovery

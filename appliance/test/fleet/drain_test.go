@@ -40,16 +40,12 @@ func keepCalling(t *testing.T, h *harness.Host, id string) (stop func() (calls i
 
 func TestADrainLosesNothing(t *testing.T) {
 	f, upstream, ctx := open(t), listen(t), t.Context()
-	paused := f.create(t, f.A, api.SandboxSpec{})
-	remember(t, f.A.Appliance, paused.ID, "paused")
-	must(f.A.Client.PauseSandbox(ctx, paused.ID))(t)
 	sb := f.declare(t, false)
 	source := f.Host(t, sb.HostName)
 	via := f.other(source)
-	if source != f.A {
-		must(via.Client.UpdateSandbox(ctx, paused.ID, api.SandboxUpdate{HostLabels: new(on(source))}))(t)
-		await(t, via.Client, paused.ID, "new labels move it", func(sb *api.Sandbox) bool { return sb.HostName == source.Name })
-	}
+	paused := f.create(t, source, api.SandboxSpec{})
+	remember(t, source.Appliance, paused.ID, "paused")
+	must(via.Client.PauseSandbox(ctx, paused.ID))(t)
 	must(via.Client.UpdateSandbox(ctx, paused.ID, api.SandboxUpdate{HostLabels: &map[string]string{}}))(t)
 	// This counter does not sync.
 	upstream.start(t, source, sb.ID, "agent", `n=0; while :; do n=$((n+1)); timeout 3 wget -qO- http://`+harness.Service+`/agent/$n; sleep 0.3; done`)

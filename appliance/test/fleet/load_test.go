@@ -23,7 +23,8 @@ func (l load) per(n float64) load { return load{}.minus(l, -1/n) }
 
 // meter reads the server's counters from another database, so that it is not among them.
 type meter struct {
-	conn *pgx.Conn
+	conn     *pgx.Conn
+	database string
 	// idle is one second of the fleet with no sandbox.
 	idle load
 }
@@ -33,7 +34,7 @@ func (m meter) read(t *testing.T) (l load) {
 	check(t, m.conn.QueryRow(t.Context(), `SELECT extract(epoch FROM now())::float8,
 		(SELECT coalesce(sum(calls), 0) FROM pg_stat_statements WHERE dbid = datid AND query !~* '^(begin|commit|rollback)')::float8,
 		(xact_commit + xact_rollback)::float8, pg_snapshot_xmax(pg_current_snapshot())::text::float8, (pg_current_wal_insert_lsn() - '0/0')::float8
-		FROM pg_stat_database WHERE datname = $1`, harness.FleetDatabase).Scan(&l.seconds, &l.statements, &l.transactions, &l.writes, &l.walBytes))
+		FROM pg_stat_database WHERE datname = $1`, m.database).Scan(&l.seconds, &l.statements, &l.transactions, &l.writes, &l.walBytes))
 	return l
 }
 
@@ -55,16 +56,19 @@ func (m meter) during(t *testing.T, work func()) load {
 func (m meter) report(t *testing.T, what string, l load) {
 	t.Helper()
 	var most int
-	check(t, m.conn.QueryRow(t.Context(), `SELECT max(n) FROM (SELECT count(*) n FROM pg_stat_activity WHERE datname = $1 GROUP BY client_addr) hosts`, harness.FleetDatabase).Scan(&most))
+	check(t, m.conn.QueryRow(t.Context(), `SELECT max(n) FROM (SELECT count(*) n FROM pg_stat_activity WHERE datname = $1 GROUP BY client_addr) hosts`, m.database).Scan(&most))
 	t.Logf("%-42s %10.2f %12.2f %7.2f %9.0f %11d", what, l.statements, l.transactions, l.writes, l.walBytes, most)
 }
 
 // TestDatabaseLoad gives the figures of docs/fleet.md. Calls go to the sandbox's own host.
 func TestDatabaseLoad(t *testing.T) {
 	f, ctx := open(t), t.Context()
-	f.Database.Stop(t)
-	f.Database.Start(t, "shared_preload_libraries=pg_stat_statements", "autovacuum=off", "checkpoint_timeout=1h")
-	m, c := meter{conn: f.Database.Connect(t, "postgres")}, f.A.Client
+	for _, setting := range []string{"shared_preload_libraries = pg_stat_statements", "autovacuum = off", "checkpoint_timeout = '1h'"} {
+		check(t, f.Database.Exec("ALTER SYSTEM SET "+setting))
+	}
+	f.Database.Crash()
+	f.Mend(t)
+	m, c := meter{conn: connect(t, f.Database.SuperuserURL()), database: must(pgx.ParseConfig(f.DatabaseURL))(t).Database}, f.A.Client
 	must(m.conn.Exec(ctx, "CREATE EXTENSION IF NOT EXISTS pg_stat_statements"))(t)
 	settle()
 	warm := f.create(t, f.A, api.SandboxSpec{})

@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/client"
 	"github.com/ingle-sh/ingle/appliance/test/harness"
@@ -116,10 +118,10 @@ func await(t *testing.T, c *client.Client, id, what string, holds func(*api.Sand
 }
 
 // park pauses a sandbox, and waits until the bucket has it.
-func park(t *testing.T, c *client.Client, id string) *api.Sandbox {
+func park(t *testing.T, c *client.Client, id string) {
 	t.Helper()
 	must(c.PauseSandbox(t.Context(), id))(t)
-	return await(t, c, id, "the paused sandbox is uploaded", func(sb *api.Sandbox) bool { return sb.Storage.Uploaded })
+	await(t, c, id, "the paused sandbox is uploaded", func(sb *api.Sandbox) bool { return sb.Storage.Uploaded })
 }
 
 // awaitRecoveryPoint waits until the bucket has a state of the sandbox from after this call.
@@ -127,6 +129,13 @@ func awaitRecoveryPoint(t *testing.T, c *client.Client, id string) {
 	t.Helper()
 	since := time.Now()
 	await(t, c, id, "a checkpoint is uploaded", func(sb *api.Sandbox) bool { return sb.RecoveryPointAt != nil && sb.RecoveryPointAt.After(since) })
+}
+
+func connect(t *testing.T, url string) *pgx.Conn {
+	t.Helper()
+	conn := must(pgx.Connect(t.Context(), url))(t)
+	t.Cleanup(func() { _ = conn.Close(context.Background()) })
+	return conn
 }
 
 func trail(t *testing.T, c *client.Client, id, kind string) (events []api.AuditEvent) {

@@ -57,13 +57,13 @@ func TestADatabasesOutageStopsNoOtherSandboxAndLosesNothing(t *testing.T) {
 	upstream.count(t, f.A, sb.ID, "agent")
 	awaitRecoveryPoint(t, f.B.Client, sb.ID)
 
-	f.Database.Stop(t)
+	f.Database.Crash()
 	down := time.Now()
 	upstream.awaitAfter(t, "bystander", down.Add(pastTheLease))
 	if last := slices.MaxFunc(upstream.beats("agent"), func(a, b beat) int { return a.at.Compare(b.at) }); last.at.After(down.Add(harness.Lease)) {
 		t.Errorf("the failover sandbox was heard %v into the outage", last.at.Sub(down))
 	}
-	f.Database.Start(t)
+	check(t, f.Database.Start())
 	up := time.Now()
 	thawed := upstream.awaitAfter(t, "agent", up)
 

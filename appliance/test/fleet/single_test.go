@@ -41,7 +41,7 @@ func TestOneHostEvictsAndThenBecomesAFleet(t *testing.T) {
 		out, err := exec.CommandContext(ctx, harness.Bin("ingle"), append(args, "--config", "")...).CombinedOutput()
 		return string(out), err
 	}
-	database, vmm := []string{"--database-url", f.Database.Create(t, "single")}, harness.VMMProcesses(t, sb.ID)[0]
+	database, vmm := []string{"--database-url", must(f.Database.NewDatabase())(t)}, harness.VMMProcesses(t, sb.ID)[0]
 	entries := len(trail(t, a.Client, sb.ID, api.AuditLifecycle))
 	a.Stop(t, syscall.SIGTERM)
 	if out, err := ingle(append([]string{"fleet", "init", "--data-dir", a.DataDir}, database...)...); err != nil {
@@ -52,7 +52,7 @@ func TestOneHostEvictsAndThenBecomesAFleet(t *testing.T) {
 	equal(t, "its VMM after the move", harness.VMMProcesses(t, sb.ID)[0], vmm)
 	equal(t, "its trail is kept", entries > 0 && len(trail(t, a.Client, sb.ID, api.AuditLifecycle)) >= entries, true)
 	var rows int
-	db := f.Database.Connect(t, "single")
+	db := connect(t, database[1])
 	check(t, db.QueryRow(ctx, "SELECT count(*) FROM sandboxes WHERE id = $1", sb.ID).Scan(&rows))
 	equal(t, "its rows in PostgreSQL", rows, 1)
 

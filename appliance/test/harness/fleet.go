@@ -18,6 +18,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/client"
 	"github.com/ingle-sh/ingle/appliance/internal/bucket/buckettest"
+	"github.com/ingle-sh/ingle/appliance/internal/store/pgtest"
 )
 
 // Lease is the default of --host-lease, which a Fleet's hosts have.
@@ -29,10 +30,10 @@ const Lease = 12 * time.Second
 type Fleet struct {
 	A, B, C  *Host
 	Hosts    []*Host
-	Database *Database
+	Database *pgtest.Server
 	Bucket   *buckettest.Server
-	// Prefix is that of the fleet's objects in the bucket.
-	Prefix string
+	// DatabaseURL and Prefix say where on those two the fleet is.
+	DatabaseURL, Prefix string
 
 	dir string
 }
@@ -81,7 +82,11 @@ func (f *Fleet) start() (err error) {
 		return err
 	}
 	buckettest.Setenv()
-	if f.Database, err = startDatabase(); err != nil {
+	f.Database = &pgtest.Server{Address: netip.AddrPortFrom(DatabaseParty, 5432)}
+	if err := f.Database.Start(); err != nil {
+		return err
+	}
+	if f.DatabaseURL, err = f.Database.NewDatabase(); err != nil {
 		return err
 	}
 	if f.Bucket, err = buckettest.Start(BucketParty.String()); err != nil {
@@ -98,7 +103,7 @@ func (f *Fleet) start() (err error) {
 			return err
 		}
 		h.Appliance, err = newAppliance(filepath.Join(f.dir, h.Name), "0.0.0.0:7070", append(f.BucketFlags(f.Prefix),
-			"--database-url", f.Database.URL(FleetDatabase), "--master-key-file", masterKey,
+			"--database-url", f.DatabaseURL, "--master-key-file", masterKey,
 			"--host-name", h.Name, "--host-label", "name="+h.Name, size, "--preview-url", "https://*.previews.example.com:7070"))
 		if err != nil {
 			return err
@@ -163,8 +168,8 @@ func (f *Fleet) Host(t testing.TB, name string) *Host {
 // Mend starts all that is stopped, and heals all that is cut.
 func (f *Fleet) Mend(t testing.TB) {
 	t.Helper()
-	if f.Database.server == nil {
-		f.Database.Start(t)
+	if f.Database.Exec("SELECT 1") != nil {
+		Check(t, f.Database.Start())
 	}
 	Check(t, f.Bucket.Signal(syscall.SIGCONT))
 	Check(t, f.boot())

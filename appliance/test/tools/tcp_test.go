@@ -10,8 +10,10 @@ import (
 	"io"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"golang.org/x/crypto/ssh"
@@ -89,14 +91,24 @@ func (g *guest) ssh(t *testing.T) {
 	g.fails(t, "ssh "+harness.Service+" cat", "ingle: ", fmt.Sprintf("{ host = %q, ports = [22] }", harness.Service))
 }
 
+// notRoot returns a command that takes itself for nobody, since PostgreSQL
+// refuses to run as root. It can still reach root's files, and its shared
+// memory goes when it does.
+func notRoot(name string, args ...string) *exec.Cmd {
+	cmd := exec.Command(name, args...)
+	nobody := []syscall.SysProcIDMap{{ContainerID: 65534, HostID: 0, Size: 1}}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER | syscall.CLONE_NEWIPC, UidMappings: nobody, GidMappings: nobody}
+	return cmd
+}
+
 func servePostgres(t *testing.T, password string) {
 	dir := t.TempDir()
 	data, passwordFile := filepath.Join(dir, "data"), filepath.Join(dir, "password")
 	check(t, os.WriteFile(passwordFile, []byte(password), 0o600))
-	if out, err := harness.NotRoot("initdb", "--no-sync", "--no-locale", "--auth", "scram-sha-256", "--username", "agent", "--pwfile", passwordFile, data).CombinedOutput(); err != nil {
+	if out, err := notRoot("initdb", "--no-sync", "--no-locale", "--auth", "scram-sha-256", "--username", "agent", "--pwfile", passwordFile, data).CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v; run `make test-tools`\n%s", err, out)
 	}
-	daemon(t, harness.NotRoot("postgres", "-D", data, "-h", "127.0.0.1", "-p", "5432", "-k", "", "-c", "dynamic_shared_memory_type=mmap"), func() bool {
+	daemon(t, notRoot("postgres", "-D", data, "-h", "127.0.0.1", "-p", "5432", "-k", "", "-c", "dynamic_shared_memory_type=mmap"), func() bool {
 		state, _ := os.ReadFile(filepath.Join(data, "postmaster.pid")) // missing at first
 		return bytes.Contains(state, []byte("\nready"))
 	})

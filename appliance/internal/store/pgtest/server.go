@@ -149,12 +149,15 @@ func (s *Server) Log() string {
 func (s *Server) Exec(statement string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	conn, err := pgconn.Connect(ctx, "postgres://postgres@/postgres?"+s.socket())
+	conn, err := pgconn.Connect(ctx, s.SuperuserURL())
 	if err != nil {
 		return err
 	}
 	return errors.Join(conn.Exec(ctx, statement).Close(), conn.Close(ctx))
 }
+
+// SuperuserURL returns that of the database "postgres".
+func (s *Server) SuperuserURL() string { return "postgres://postgres@/postgres?" + s.socket() }
 
 func (s *Server) socket() string { return url.Values{"host": {s.dir}, "port": {s.port()}}.Encode() }
 

@@ -24,6 +24,7 @@ resource "ingle_sandbox" "agent" {
   name                     = "declared"
   template                 = var.template
   egress                   = { allow = [{ host = "service.example.com", ports = [80, 7000] }] }
+  host_labels              = { size = "large" }
   failover                 = var.failover
   checkpoint_every_seconds = var.failover ? 5 : null
 }
