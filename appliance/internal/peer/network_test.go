@@ -86,12 +86,12 @@ func TestOnlyHostsOfOneFleetMeetAndOnlyTheOneThatIsMeant(t *testing.T) {
 
 	other := b.Host
 	other.ID = "c"
-	if _, err := a.Do(&other, get("/peer/v1/who")); !errors.Is(err, ErrUnreached) {
-		t.Errorf("another host at the address: %v", err)
+	if resp, err := a.Do(&other, get("/peer/v1/who")); !errors.Is(err, ErrUnreached) {
+		t.Errorf("another host at the address: %s", text(resp, err))
 	}
 	stranger := newNetwork(t, 2, "a")
-	if _, err := stranger.Do(&b.Host, get("/peer/v1/who")); !errors.Is(err, ErrUnreached) {
-		t.Errorf("a host of another fleet: %v", err)
+	if resp, err := stranger.Do(&b.Host, get("/peer/v1/who")); !errors.Is(err, ErrUnreached) {
+		t.Errorf("a host of another fleet: %s", text(resp, err))
 	}
 	for name, certificates := range map[string][]tls.Certificate{"no certificate": nil, "another fleet's": stranger.tls.Certificates} {
 		trusting := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: a.tls.RootCAs, Time: always, ServerName: "b" + nameSuffix, Certificates: certificates}}
@@ -153,7 +153,10 @@ func TestAStreamGoesBothWaysAtOnceAndKeepsItsTrailers(t *testing.T) {
 		w.Header().Set(http.TrailerPrefix+"Outcome", "done")
 	})
 	body, send := io.Pipe()
-	resp := must(http.Post(front(t, b).URL, "", body))
+	resp, err := http.Post(front(t, b).URL, "", body)
+	if err != nil {
+		t.Fatal(err)
+	}
 	for _, sent := range []byte("more than is kept of it") {
 		must(send.Write([]byte{sent}))
 		if got := must(io.ReadAll(io.LimitReader(resp.Body, 1))); got[0] != sent {
@@ -172,7 +175,10 @@ func TestAnAnswerThatBreaksOffDoesNotPassForWhole(t *testing.T) {
 		_ = http.NewResponseController(w).Flush()
 		panic(http.ErrAbortHandler)
 	})
-	resp := must(http.Get(front(t, b).URL))
+	resp, err := http.Get(front(t, b).URL)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer resp.Body.Close()
 	if got, err := io.ReadAll(resp.Body); string(got) != "part" || err == nil {
 		t.Errorf("got %q, %v", got, err)
@@ -207,7 +213,11 @@ func TestQuietRequestsLastUntilTheirHostStopsAnswering(t *testing.T) {
 		must(http.NewRequest(http.MethodPut, url+"/upload", stalled)): "502 failed; unreached: false\n <nil>",
 	} {
 		requests.Go(func() {
-			resp := must(http.DefaultClient.Do(req))
+			resp, err := http.DefaultClient.Do(req)
+			if err != nil {
+				t.Error(err)
+				return
+			}
 			defer resp.Body.Close()
 			body, err := io.ReadAll(resp.Body)
 			if got := fmt.Sprintf("%d %s %v", resp.StatusCode, body, err); got != want || !b.frozen.Load() {

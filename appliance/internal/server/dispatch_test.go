@@ -72,7 +72,8 @@ func TestAForwardedCallIsTheCallersAndIsRecordedOnce(t *testing.T) {
 	// A host that forwards a call with no credential has lent it none.
 	req := must(http.NewRequest(http.MethodPost, box+"/exec", nil))
 	req.Header.Set("Ingle-Peer-Client", "192.0.2.1:1")
-	resp = must(f.a.Router.Do(f.b.Record(), req))
+	resp, err := f.a.Router.Do(f.b.Record(), req)
+	harness.Check(t, err)
 	defer resp.Body.Close()
 	harness.Equal(t, "status", resp.StatusCode, http.StatusUnauthorized)
 }
@@ -80,7 +81,7 @@ func TestAForwardedCallIsTheCallersAndIsRecordedOnce(t *testing.T) {
 func TestALostHostTellsNothingOfASandboxOutOfReach(t *testing.T) {
 	f := newFleetRig(t)
 	f.b.Report(func(h *store.Host) { h.Live = false })
-	user := "Bearer " + f.hire(t, "ann", api.RoleSandboxUser)
+	user := "Bearer " + f.hire(t, "outsider", api.RoleSandboxUser)
 	for _, line := range []string{execBox, "GET " + box, "POST /v1/snapshots"} {
 		ask := func(name string) string {
 			return strings.ReplaceAll(f.do(strings.Replace(line, "/box", "/"+name, 1), `{"sandbox":"`+name+`"}`, "Authorization", user), `"`+name, "")
@@ -116,7 +117,8 @@ func TestACallFollowsASandboxThatMoves(t *testing.T) {
 
 	req := must(http.NewRequest(http.MethodPost, box+"/exec", nil))
 	req.Header = http.Header{"Ingle-Peer-Client": {"192.0.2.1:1"}, "Authorization": {"Bearer " + f.key}}
-	resp := must(f.a.Router.Do(f.b.Record(), req))
+	resp, err := f.a.Router.Do(f.b.Record(), req)
+	harness.Check(t, err)
 	defer resp.Body.Close()
 	harness.Equal(t, "a forwarded call for a third host", resp.StatusCode, http.StatusServiceUnavailable)
 }
