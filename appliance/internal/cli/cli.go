@@ -71,7 +71,7 @@ func (a *app) run(ctx context.Context, args []string, extra ...*cobra.Command) i
 	root.SetErr(a.stderr)
 	exec := a.execCommand()
 	root.AddCommand(a.sandboxCommand(), a.snapshotCommand(), exec, a.cpCommand(), a.templateCommand(), a.secretCommand(),
-		a.egressCommand(), a.hostCommand(), a.statusCommand(), a.versionCommand())
+		a.egressCommand(), a.hostCommand(), a.bucketCommand(), a.statusCommand(), a.versionCommand())
 	root.AddCommand(slices.Concat(a.commandCommands(), a.previewCommands(), a.sshCommands(), a.logsCommands(), a.mcpCommands(), a.compatCommands())...)
 	root.AddCommand(a.teamCommand(), a.principalCommand(), a.keyCommand(), a.trustCommand(), a.grantCommand(),
 		a.whoamiCommand(), a.sessionCommand(), a.usageCommand())

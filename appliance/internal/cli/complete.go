@@ -45,6 +45,7 @@ var listers = map[string]lister{
 	"principal":  namesOf((*client.Client).ListPrincipals, func(o api.Principal) string { return o.Name }),
 	"key":        namesOf((*client.Client).ListAPIKeys, func(o api.APIKey) string { return o.Name }),
 	"oidc-trust": namesOf((*client.Client).ListOIDCTrusts, func(o api.OIDCTrust) string { return o.Name }),
+	"host":       namesOf((*client.Client).ListHosts, func(o api.Host) string { return o.Name }),
 	"grant":      namesOf((*client.Client).ListGrants, func(o api.Grant) string { return o.ID }),
 }
 
@@ -91,6 +92,8 @@ func argumentKind(cmd *cobra.Command, position int, word string) (prefix, kind s
 		return word[:strings.LastIndex(word, "@")+1], "sandbox"
 	case placeholder == "VAR=SECRET":
 		return pairKind(word, "secret")
+	case placeholder == "HOST": // on the network, and not a machine of the installation
+		return "", ""
 	case placeholder != "NAME" && placeholder != "ID":
 		return "", strings.ToLower(placeholder)
 	case cmd.Name() == "create" || cmd.Name() == "fork": // a new name
@@ -124,6 +127,9 @@ func (a *app) flagCompletion(flag *pflag.Flag) cobra.CompletionFunc {
 		prefix, kind := "", flag.Name
 		if other, ok := flagKinds[kind]; ok {
 			kind = other
+		}
+		if kind == "host" && placeholder != "NAME" {
+			kind = "" // one on the network
 		}
 		if placeholder == "VAR=NAME" {
 			prefix, kind = pairKind(word, kind)

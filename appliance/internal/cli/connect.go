@@ -22,7 +22,7 @@ type connection struct {
 
 func (c *connection) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&c.endpoint, "endpoint", "", "`URL` of the appliance (default $"+client.EnvEndpoint+")")
+	flags.StringVar(&c.endpoint, "endpoint", "", "`URL` of the appliance, or several with commas between them (default $"+client.EnvEndpoint+")")
 	flags.StringVar(&c.apiKeyFile, "api-key-file", "", "`FILE` that holds the API key (default: the key in $"+client.EnvAPIKey+")")
 	flags.StringVar(&c.caFile, "ca-file", "", "`FILE` of PEM certificates to trust (default $"+client.EnvCAFile+")")
 	flags.Var(refFlag(&c.team), "team", "act in the team `NAME`; for operators (default $"+client.EnvTeam+", else the key's own)")

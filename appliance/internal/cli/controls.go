@@ -23,6 +23,7 @@ func addControlFlags(cmd *cobra.Command, c *api.Controls) {
 	flags.Var(amountFlag(&c.MaxCost), "max-cost", "keep it paused once it has cost `AMOUNT`; 0 for no cap")
 	flags.Var(secondsFlag(&c.CheckpointEverySeconds), "checkpoint-every", "snapshot it every `DURATION` while it runs; 0 for never")
 	flags.Var(limitFlag(&c.CheckpointKeep), "checkpoint-keep", fmt.Sprintf("keep the newest `N` checkpoints; 0 for the default, %d", api.DefaultCheckpointKeep))
+	flags.BoolVar(&c.Failover, "failover", false, "if its host is lost, run it on another from its last uploaded checkpoint; takes --checkpoint-every")
 	flags.Var(limitFlag(&c.DiskMiBPerSecond), "disk-mib-per-second", "limit its disk to `N` MiB a second; 0 for no limit")
 	flags.Var(limitFlag(&c.NetworkMiBPerSecond), "network-mib-per-second", "limit its egress to `N` MiB a second each way; 0 for no limit")
 	flags.Var(limitFlag(&c.MaxConnections), "max-connections", "limit it to `N` open connections; 0 for the operator's limit")
@@ -39,6 +40,7 @@ func addControlChanges(update *api.SandboxUpdate, cmd *cobra.Command, c api.Cont
 	update.MaxCost = ifGiven(cmd, "max-cost", c.MaxCost)
 	update.CheckpointEverySeconds = ifGiven(cmd, "checkpoint-every", c.CheckpointEverySeconds)
 	update.CheckpointKeep = ifGiven(cmd, "checkpoint-keep", c.CheckpointKeep)
+	update.Failover = ifGiven(cmd, "failover", c.Failover)
 	update.DiskMiBPerSecond = ifGiven(cmd, "disk-mib-per-second", c.DiskMiBPerSecond)
 	update.NetworkMiBPerSecond = ifGiven(cmd, "network-mib-per-second", c.NetworkMiBPerSecond)
 	update.MaxConnections = ifGiven(cmd, "max-connections", c.MaxConnections)
@@ -83,6 +85,9 @@ func (t *table) controls(c api.Controls) {
 	if c.CheckpointEverySeconds > 0 {
 		t.field("Checkpoints", fmt.Sprintf("every %s, keeping %d",
 			formatSetting(c.CheckpointEverySeconds), cmp.Or(c.CheckpointKeep, api.DefaultCheckpointKeep)))
+	}
+	if c.Failover {
+		t.field("Failover", "on")
 	}
 	if c.DiskMiBPerSecond > 0 {
 		t.field("Disk limit", formatMiB(c.DiskMiBPerSecond)+"/s")

@@ -44,6 +44,7 @@ func addSandboxFlags(cmd *cobra.Command, spec *api.SandboxSpec, egress *ruleEdit
 	flags.Var(pairFlag(&spec.Env), "env", "set a variable, as `VAR=VALUE` (repeatable)")
 	flags.Var(pairFlag(&spec.Metadata), "metadata", "set a label, as `KEY=VALUE` (repeatable)")
 	flags.Var(listFlag(&spec.LogFiles), "log-file", "put what is added to the sandbox's file at `PATH` in the audit trail (repeatable)")
+	flags.Var(pairFlag(&spec.HostLabels), "host-label", "keep it on hosts with the label `KEY=VALUE` (repeatable)")
 	addOwnerFlag(cmd, &spec.Owner)
 	addControlFlags(cmd, &spec.Controls)
 	workspace.add(cmd)
@@ -115,6 +116,7 @@ func (a *app) sandboxListCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.Var(choiceFlag((*string)(&filter.State), asStrings(api.SandboxStates())...), "state", "only those in `STATE`, such as running or paused")
 	flags.StringVar(&filter.Template, "template", "", "only those of the template `NAME`")
+	flags.StringVar(&filter.Host, "host", "", "only those on the host `NAME`")
 	flags.StringVar(&filter.NamePrefix, "name-prefix", "", "only those whose name starts with `PREFIX`")
 	flags.Var(pairFlag(&filter.Metadata), "metadata", "only those with the label `KEY=VALUE` (repeatable)")
 	return a.withClient(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
@@ -123,7 +125,7 @@ func (a *app) sandboxListCommand() *cobra.Command {
 			return err
 		}
 		hint := "No sandboxes yet. Create one with: ingle sandbox create NAME"
-		if filter.State != "" || filter.Template != "" || filter.NamePrefix != "" || filter.Metadata != nil {
+		if filter.State != "" || filter.Template != "" || filter.Host != "" || filter.NamePrefix != "" || filter.Metadata != nil {
 			hint = "No sandbox matches. See them all with: ingle sandbox list"
 		}
 		return a.printList(sandboxes, sandboxTable(sandboxes...), hint)
@@ -137,6 +139,7 @@ func sandboxTable(sandboxes ...api.Sandbox) table {
 			cmp.Or(formatTemplateVersion(sb), "-"), formatCount(sb.VCPU), formatMiB(sb.MemoryMiB), formatMiB(sb.DiskMiB), sb.OwnerName,
 			formatAge(time.Since(sb.CreatedAt)))
 	}
+	t.addHostColumn(sandboxes)
 	return t
 }
 
@@ -171,6 +174,7 @@ func sandboxDetails(sb api.Sandbox) table {
 	t.field("State", string(sb.State))
 	t.field("Status", splitLines(sb.StatusMessage)...)
 	t.preparation(sb)
+	t.whereabouts(sb)
 	if sb.DeleteAt != nil {
 		t.field("Will be deleted", formatTime(*sb.DeleteAt))
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -111,6 +112,12 @@ func snapshotTable(snapshots ...api.Snapshot) table {
 	for _, s := range snapshots {
 		t.row(s.Name, s.Sandbox, snapshotKind(s), snapshotContent(s), formatBytes(s.StoredBytes), s.OwnerName, formatAge(time.Since(s.CreatedAt)))
 	}
+	if slices.ContainsFunc(snapshots, func(s api.Snapshot) bool { return s.Storage.Uploaded }) {
+		t[0] = append(t[0], "STORAGE")
+		for i, s := range snapshots {
+			t[i+1] = append(t[i+1], formatStorage(s.Storage))
+		}
+	}
 	return t
 }
 
@@ -127,6 +134,7 @@ func snapshotDetails(s api.Snapshot) table {
 	t.field("Template version", formatCount(s.TemplateVersion))
 	t.size(s.Size)
 	t.field("Stored", formatBytes(s.StoredBytes))
+	t.storage(s.Storage)
 	t.field("Created", formatTime(s.CreatedAt))
 	return t
 }

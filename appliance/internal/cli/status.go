@@ -28,7 +28,7 @@ func (a *app) statusCommand() *cobra.Command {
 			return err
 		}
 		var t table
-		t.field("Endpoint", cfg.Endpoint)
+		t.field("Endpoint", c.Endpoint())
 		t.field("Status", health.Status)
 		t.field("Version", health.Version)
 		t.field("Installation", health.InstallationID)

@@ -59,6 +59,7 @@ func templateDetails(template api.Template) table {
 		t.field("Cached steps", formatCount(build.CachedSteps))
 		t.field("Status", splitLines(build.StatusMessage)...)
 	}
+	t.storage(template.Storage)
 	t.field("From", templateSource(template))
 	t.field("Archive SHA-256", template.ArchiveSHA256)
 	if template.RegistryAuth != nil {

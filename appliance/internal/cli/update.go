@@ -19,7 +19,7 @@ import (
 type sandboxEdit struct {
 	set                                                  api.SandboxSpec
 	unsetPolicies, unsetSecrets, unsetEnv, unsetMetadata []string
-	unsetLogFiles                                        []string
+	unsetLogFiles, unsetHostLabels                       []string
 	egress                                               ruleEdit
 	workspace                                            workspaceFlags
 }
@@ -52,6 +52,7 @@ func (a *app) sandboxUpdateCommand() *cobra.Command {
 	flags.Var(listFlag(&edit.unsetEnv), "unset-env", "remove the variable `VAR` (repeatable)")
 	flags.Var(listFlag(&edit.unsetMetadata), "unset-metadata", "remove the label `KEY` (repeatable)")
 	flags.Var(listFlag(&edit.unsetLogFiles), "unset-log-file", "stop recording the log file at `PATH` (repeatable)")
+	flags.Var(listFlag(&edit.unsetHostLabels), "unset-host-label", "stop asking for the host label `KEY` (repeatable)")
 	noWait := flags.Bool("no-wait", false, "return while the sandbox is still being prepared")
 	return a.withClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		sb, prepares, err := a.updateSandbox(ctx, c, cmd, args[0], &edit)
@@ -138,6 +139,9 @@ func (e *sandboxEdit) apply(sb *api.Sandbox, names map[string]string) (update ap
 		return update, err
 	}
 	if update.Metadata, err = editMap("sandbox has no label", sb.Metadata, e.set.Metadata, e.unsetMetadata); err != nil {
+		return update, err
+	}
+	if update.HostLabels, err = editMap("sandbox has no host label", sb.HostLabels, e.set.HostLabels, e.unsetHostLabels); err != nil {
 		return update, err
 	}
 	if update.LogFiles, err = e.logFiles(sb); err != nil {

@@ -185,8 +185,8 @@ func TestTokenIsAloneOnStdout(t *testing.T) {
 
 func TestHostList(t *testing.T) {
 	serve(t, map[string]http.HandlerFunc{"GET /v1/hosts": answer(api.Page[api.Host]{Items: []api.Host{{
-		Name: "h", VMM: api.VMM{Name: "qemu", Version: "7", Emulated: true}, Sandboxes: 5, RunningSandboxes: 2,
+		Name: "h", State: api.HostReady, VMM: api.VMM{Name: "qemu", Version: "7", Emulated: true}, Sandboxes: 5, RunningSandboxes: 2,
 		VCPU: api.Capacity{Total: 4, Used: 3}, MemoryMiB: api.Capacity{Total: 8192, Limit: new(int64(12288))},
 	}}})})
-	expect(t, "host list", "", 0, "h qemu 7 (emulated) 2 of 5 3 (4 total) 0 B of 12.0 GiB (8.0 GiB total)")
+	expect(t, "host list", "", 0, "h ready qemu 7 (emulated) 2 of 5 3 (4 total) 0 B of 12.0 GiB (8.0 GiB total)")
 }
