@@ -18,14 +18,10 @@ type Check func(context.Context) (expiry time.Time, _ error)
 // cause. A check that fails for the appliance's own reasons, such as a database
 // that does not answer, ends it only after the last expiry that was known.
 func While(ctx context.Context, expiry time.Time, check Check) (context.Context, context.CancelFunc) {
-	return while(ctx, recheckEvery, expiry, check)
-}
-
-func while(ctx context.Context, every time.Duration, expiry time.Time, check Check) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	timer := time.AfterFunc(every, func() {
-		for tick := time.Tick(every); ctx.Err() == nil; {
-			next, err := checkBy(ctx, expiry, every, check)
+	timer := time.AfterFunc(recheckEvery, func() {
+		for tick := time.Tick(recheckEvery); ctx.Err() == nil; {
+			next, err := checkBy(ctx, expiry, check)
 			refusal, refused := errors.AsType[*api.Error](err)
 			switch {
 			case err == nil:
@@ -44,11 +40,11 @@ func while(ctx context.Context, every time.Duration, expiry time.Time, check Che
 	return ctx, func() { timer.Stop(); cancel(nil) }
 }
 
-// checkBy ends a check that hangs at the expiry, if it has had the least time.
-func checkBy(ctx context.Context, expiry time.Time, least time.Duration, check Check) (time.Time, error) {
+// checkBy ends a check that hangs at the expiry, but not before the next is due.
+func checkBy(ctx context.Context, expiry time.Time, check Check) (time.Time, error) {
 	if !expiry.IsZero() {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, max(time.Until(expiry), least))
+		ctx, cancel = context.WithTimeout(ctx, max(time.Until(expiry), recheckEvery))
 		defer cancel()
 	}
 	return check(ctx)
