@@ -68,7 +68,7 @@ const pruneSteps = 16
 
 // keepPruning is for a fleet.
 func (t *Trail) keepPruning() {
-	for sleep(t.life, stewardEvery) {
+	for alive := true; alive; alive = sleep(t.life, stewardEvery) {
 		for more := true; more; {
 			more = t.IsSteward() && t.prune(store.Now())
 		}

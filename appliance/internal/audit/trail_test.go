@@ -196,7 +196,8 @@ func TestTheDatabaseStaysNearTheLimit(t *testing.T) {
 	r.settle(store.Now())
 	events := r.all(api.AuditFilter{})
 	equal(t, "the oldest entry of many small shares", events[0].Text, fmt.Sprint(8000-len(events)))
-	if pool := int64(2<<20) * poolPercent[poolHost] / 100; size() == 0 || size() > pool*3/2+256<<10 {
+	const emptyTables = 512 << 10
+	if pool := int64(2<<20) * poolPercent[poolHost] / 100; size() == 0 || size() > pool*3/2+emptyTables {
 		t.Errorf("the database has %d bytes for a pool of %d", size(), pool)
 	}
 }

@@ -4,6 +4,7 @@
 package spool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -16,8 +17,7 @@ import (
 )
 
 const (
-	// MaxBytes is the most that waits on disk.
-	MaxBytes = 512 << 20
+	defaultMaxBytes = 512 << 20
 	// patience is how long a batch waits for the database before it goes to disk.
 	patience = time.Second
 	// flushLimit is how long anyone waits for what is on disk to be written.
@@ -30,17 +30,18 @@ var errFull = errors.New("the database cannot be written, and the spool is full"
 // Config is what a Spool needs.
 type Config struct {
 	// Dir is the spool's own.
-	Dir    string
-	HostID string
-	Store  *store.Store
-	Log    *slog.Logger
+	Dir string
+	// MaxBytes is the most that waits on disk. Zero means 512 MiB.
+	MaxBytes int64
+	HostID   string
+	Store    *store.Store
+	Log      *slog.Logger
 }
 
 // Spool is safe for concurrent use. Outside a fleet there is none.
 type Spool struct {
 	Config
-	write    func(context.Context, store.Batch) error
-	maxBytes int64
+	write func(context.Context, store.Batch) error
 
 	life     context.Context
 	stop     context.CancelFunc
@@ -65,11 +66,12 @@ func Open(config Config) (*Spool, error) {
 	if !config.Store.Shared() {
 		return nil, nil
 	}
-	return open(config, MaxBytes, func(ctx context.Context, b store.Batch) error { return config.Store.AppendBatch(ctx, config.HostID, b) })
+	return open(config, func(ctx context.Context, b store.Batch) error { return config.Store.AppendBatch(ctx, config.HostID, b) })
 }
 
-func open(config Config, maxBytes int64, write func(context.Context, store.Batch) error) (*Spool, error) {
-	s := &Spool{Config: config, write: write, maxBytes: maxBytes, wake: make(chan struct{}, 1), tried: make(chan struct{})}
+func open(config Config, write func(context.Context, store.Batch) error) (*Spool, error) {
+	config.MaxBytes = cmp.Or(config.MaxBytes, defaultMaxBytes)
+	s := &Spool{Config: config, write: write, wake: make(chan struct{}, 1), tried: make(chan struct{})}
 	var err error
 	if s.waiting, err = list(s.Dir); err != nil {
 		return nil, err
@@ -99,7 +101,7 @@ func (s *Spool) Put(b store.Batch) error {
 	defer s.putting.Unlock()
 	b.ID = uuid.NewString()
 	s.mu.Lock()
-	first, room := len(s.waiting) == 0, s.maxBytes-s.bytes
+	first, room := len(s.waiting) == 0, s.MaxBytes-s.bytes
 	s.mu.Unlock()
 	if first {
 		ctx, cancel := context.WithTimeout(s.life, patience)
@@ -133,7 +135,7 @@ func (s *Spool) Crowded() bool {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.bytes >= s.maxBytes/4*3
+	return s.bytes >= s.MaxBytes/4*3
 }
 
 // Flush returns nil once all that was put is in the database. It gives up at a

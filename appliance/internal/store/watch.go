@@ -28,12 +28,12 @@ type Watch struct {
 // AddWatches has a host told of the changes to subjects from now on.
 func (s *Store) AddWatches(ctx context.Context, host string, subjects []string) error {
 	return s.execOrGiveUp(ctx, `INSERT INTO watches (host_id, subject, stamp)
-		SELECT $1, w.subject, `+stampOfSubject+` FROM unnest(CAST($2 AS TEXT[])) AS w (subject) ON CONFLICT DO NOTHING`, host, subjects)
+		SELECT $1, w.subject, `+stampOfSubject+` FROM json_array_elements_text($2) AS w (subject) ON CONFLICT DO NOTHING`, host, body{&subjects})
 }
 
 // RemoveWatches undoes AddWatches.
 func (s *Store) RemoveWatches(ctx context.Context, host string, subjects []string) error {
-	return s.execOrGiveUp(ctx, `DELETE FROM watches WHERE host_id = $1 AND subject = ANY($2)`, host, subjects)
+	return s.execOrGiveUp(ctx, `DELETE FROM watches WHERE host_id = $1 AND subject IN (SELECT json_array_elements_text($2))`, host, body{&subjects})
 }
 
 // Watches returns all of a host's. It finds a change even if that was never announced.
@@ -67,20 +67,19 @@ func (s *Store) ApplyWatch(ctx context.Context, host string, w Watch) error {
 // Announcement is the count that each host's watch of a subject reached with one change.
 type Announcement struct {
 	subject string
-	hosts   []string
-	counts  []int64
+	counts  map[string]int64
 }
 
 // Announce tells the hosts that watch a subject, but for from, that it has changed.
 func (s *Store) Announce(ctx context.Context, from, subject string) (Announcement, error) {
-	a := Announcement{subject: subject}
+	a := Announcement{subject: subject, counts: map[string]int64{}}
 	// The order keeps two announcements from waiting for each other.
 	err := s.writeOrGiveUp(ctx, func(tx *sql.Tx) error {
 		return each(ctx, tx, func(rows *sql.Rows) error {
 			var host string
 			var count int64
 			err := rows.Scan(&host, &count)
-			a.hosts, a.counts = append(a.hosts, host), append(a.counts, count)
+			a.counts[host] = count
 			return err
 		}, `UPDATE watches SET announced = announced + 1 WHERE subject = $1 AND host_id IN
 		(SELECT host_id FROM watches WHERE subject = $1 AND host_id <> $2 ORDER BY host_id FOR UPDATE) RETURNING host_id, announced`, subject, from)
@@ -93,12 +92,12 @@ func (s *Store) Announce(ctx context.Context, from, subject string) (Announcemen
 
 // YetToApply returns the names of the hosts that serve and have not applied an announcement.
 func (s *Store) YetToApply(ctx context.Context, a Announcement) (names []string, err error) {
-	if len(a.hosts) == 0 {
+	if len(a.counts) == 0 {
 		return nil, nil
 	}
 	hosts, err := s.hosts(ctx, s.reader, new(clause).and(`id IN (SELECT host_id FROM watches
-		JOIN unnest(CAST(? AS TEXT[]), CAST(? AS BIGINT[])) AS told (host_id, count) USING (host_id)
-		WHERE subject = ? AND applied < LEAST(told.count, announced))`, a.hosts, a.counts, a.subject), " ORDER BY name")
+		JOIN json_each_text(?) AS told (host_id, count) USING (host_id)
+		WHERE subject = ? AND applied < LEAST(CAST(told.count AS BIGINT), announced))`, body{&a.counts}, a.subject), " ORDER BY name")
 	for _, h := range hosts {
 		if h.Serves() {
 			names = append(names, h.Name)
