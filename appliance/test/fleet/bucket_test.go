@@ -81,10 +81,10 @@ func TestASecondCheckpointUploadsWhatChanged(t *testing.T) {
 	f := open(t)
 	sb := f.create(t, f.A, api.SandboxSpec{})
 	// Sending this again would take the second checkpoint over the limit.
-	f.A.Sh(t, sb.ID, "head -c 24M /dev/urandom >old; sync")
+	f.A.Sh(t, sb.ID, "dd if=/dev/urandom of=old bs=1M count=24 conv=fsync")
 	first := f.checkpoint(t, sb.ID)
 	before := f.objects(t)
-	f.A.Sh(t, sb.ID, "head -c 10M /dev/urandom >new")
+	f.A.Sh(t, sb.ID, "dd if=/dev/urandom of=new bs=1M count=10")
 	second := f.checkpoint(t, sb.ID)
 
 	added, reported := f.objects(t).without(before), float64(second.Storage.UploadedBytes)/mib
@@ -184,7 +184,7 @@ func TestTheBucketHoldsNoPlainTextAndAFlippedByteIsCaught(t *testing.T) {
 	remember(t, f.A.Appliance, sb.ID, word)
 	good := f.checkpoint(t, sb.ID)
 	before := f.objects(t)
-	f.A.Sh(t, sb.ID, "head -c 3M /dev/urandom >later")
+	f.A.Sh(t, sb.ID, "dd if=/dev/urandom of=later bs=1M count=3")
 	park(t, f.A.Client, sb.ID)
 	f.assertNoPlainText(t, filepath.Join(f.A.DataDir, "sandboxes", sb.ID), word)
 

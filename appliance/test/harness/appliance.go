@@ -178,7 +178,7 @@ func (a *Appliance) Log() string {
 func (a *Appliance) logTail() string {
 	var lines []string
 	for line := range strings.Lines(a.Log()) {
-		if !strings.Contains(line, "level=DEBUG") {
+		if !strings.Contains(line, "level=DEBUG") && (a.caFile == "" || !strings.Contains(line, " status=2")) { // a fleet's tests poll
 			lines = append(lines, line)
 		}
 	}
