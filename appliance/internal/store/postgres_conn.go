@@ -82,6 +82,15 @@ func (c *conn) run(ctx context.Context, statements string) error {
 	return c.explain(ctx, c.inner.Conn().PgConn().Exec(ctx, statements).Close())
 }
 
+// CheckNamedValue lets arrays through, and leaves the rest to database/sql.
+func (c *conn) CheckNamedValue(arg *driver.NamedValue) error {
+	switch arg.Value.(type) {
+	case []string, []int64:
+		return nil
+	}
+	return driver.ErrSkip
+}
+
 func (c *conn) IsValid() bool { return !c.inner.Conn().IsClosed() }
 
 func (c *conn) Close() error {
