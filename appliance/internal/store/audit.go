@@ -43,7 +43,7 @@ func (s *Store) appendAudit(ctx context.Context, tx *sql.Tx, entries []*AuditEnt
 	if err := numberAudit(ctx, tx, entries); err != nil {
 		return err
 	}
-	grown, err := insertAudit(ctx, tx, entries)
+	grown, err := s.insertAudit(ctx, tx, entries)
 	if err != nil {
 		return err
 	}
@@ -52,15 +52,15 @@ func (s *Store) appendAudit(ctx context.Context, tx *sql.Tx, entries []*AuditEnt
 			DO UPDATE SET bytes = audit_shares.bytes + excluded.bytes, sandbox_name = excluded.sandbox_name, last_id = excluded.last_id`,
 			key.team, key.sandbox, key.pool, key.share, growth.bytes, growth.newest.SandboxName, growth.newest.ID)
 		if err == nil {
-			err = chargePool(ctx, tx, key.pool, growth.bytes)
+			err = chargePool(ctx, tx, key, growth.bytes)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	for sandbox, batches := range receipts {
-		_, err := tx.ExecContext(ctx, `INSERT INTO audit_receipts SELECT id, CAST($2 AS BIGINT) FROM sandboxes WHERE id = $1
-			ON CONFLICT (sandbox_id) DO UPDATE SET batches = excluded.batches WHERE excluded.batches > audit_receipts.batches`, sandbox, batches)
+	for _, sandbox := range slices.Sorted(maps.Keys(receipts)) {
+		_, err := tx.ExecContext(ctx, `INSERT INTO audit_receipts SELECT id, CAST($2 AS BIGINT) FROM sandboxes WHERE id = $1`+s.pinning()+`
+			ON CONFLICT (sandbox_id) DO UPDATE SET batches = excluded.batches WHERE excluded.batches > audit_receipts.batches`, sandbox, receipts[sandbox])
 		if err != nil {
 			return err
 		}
@@ -68,7 +68,8 @@ func (s *Store) appendAudit(ctx context.Context, tx *sql.Tx, entries []*AuditEnt
 	return nil
 }
 
-// numberAudit holds each team's row until the commit, so that IDs become visible in order.
+// numberAudit holds each team's row until the commit, so that IDs become visible
+// in order. That row stands for the team's shares and its part of each pool too.
 func numberAudit(ctx context.Context, tx *sql.Tx, entries []*AuditEntry) error {
 	byTeam := map[string][]*AuditEntry{}
 	for _, e := range entries {
@@ -88,12 +89,8 @@ func numberAudit(ctx context.Context, tx *sql.Tx, entries []*AuditEntry) error {
 	return nil
 }
 
-func insertAudit(ctx context.Context, tx *sql.Tx, entries []*AuditEntry) (map[auditShare]auditGrowth, error) {
-	insert, err := tx.PrepareContext(ctx, "INSERT INTO audit_events VALUES ("+placeholders(10)+")")
-	if err != nil {
-		return nil, err
-	}
-	defer insert.Close()
+func (s *Store) insertAudit(ctx context.Context, tx *sql.Tx, entries []*AuditEntry) (map[auditShare]auditGrowth, error) {
+	var rows [][]any
 	grown := map[auditShare]auditGrowth{}
 	for _, e := range entries {
 		if e.Network != nil {
@@ -104,17 +101,16 @@ func insertAudit(ctx context.Context, tx *sql.Tx, entries []*AuditEntry) (map[au
 			return nil, err
 		}
 		bytes := int64(len(encoded) + AuditRowBytes)
-		if _, err := insert.ExecContext(ctx, e.TeamID, e.ID, e.Time.UnixMicro(), e.SandboxID, e.Kind, e.Actor, e.Pool, e.Share, bytes, string(encoded)); err != nil {
-			return nil, err
-		}
+		rows = append(rows, []any{e.TeamID, e.ID, e.Time.UnixMicro(), e.SandboxID, e.Kind, e.Actor, e.Pool, e.Share, bytes, string(encoded)})
 		key := auditShare{e.TeamID, e.SandboxID, e.Pool, e.Share}
 		grown[key] = auditGrowth{grown[key].bytes + bytes, e}
 	}
-	return grown, nil
+	return grown, s.insertRows(ctx, tx, "audit_events", rows)
 }
 
-func chargePool(ctx context.Context, tx *sql.Tx, pool string, bytes int64) error {
-	_, err := tx.ExecContext(ctx, `INSERT INTO audit_pools VALUES ($1, $2) ON CONFLICT (pool) DO UPDATE SET bytes = audit_pools.bytes + excluded.bytes`, pool, bytes)
+func chargePool(ctx context.Context, tx *sql.Tx, key auditShare, bytes int64) error {
+	_, err := tx.ExecContext(ctx, `INSERT INTO audit_pools VALUES ($1, $2, $3) ON CONFLICT (pool, team_id) DO UPDATE SET bytes = audit_pools.bytes + excluded.bytes`,
+		key.pool, key.team, bytes)
 	return err
 }
 

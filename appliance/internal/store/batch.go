@@ -54,11 +54,12 @@ func (s *Store) AppendBatch(ctx context.Context, host string, b Batch) error {
 		if errors.Is(err, sql.ErrNoRows) {
 			return nil
 		}
-		if err == nil {
-			err = s.appendAudit(ctx, tx, entries, b.Receipts)
-		}
+		// The logs hold their owners' rows, which come before the trail's in the order of locks.
 		if err == nil {
 			err = s.appendNetworkEvents(ctx, tx, b.Network, b.NetworkKept)
+		}
+		if err == nil {
+			err = s.appendAudit(ctx, tx, entries, b.Receipts)
 		}
 		return err
 	})

@@ -29,6 +29,6 @@ func (s *Store) SandboxCensus(ctx context.Context) (map[string]map[api.SandboxSt
 
 // AuditBytes returns what the audit trails of all teams count against their limit.
 func (s *Store) AuditBytes(ctx context.Context) (bytes int64, err error) {
-	err = s.reader.QueryRowContext(ctx, `SELECT COALESCE(SUM(bytes), 0) FROM audit_pools`).Scan(&bytes)
+	err = s.reader.QueryRowContext(ctx, `SELECT CAST(COALESCE(SUM(bytes), 0) AS BIGINT) FROM audit_pools`).Scan(&bytes)
 	return bytes, err
 }

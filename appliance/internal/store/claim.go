@@ -20,15 +20,24 @@ type Claim struct {
 
 func oldestClaim() int64 { return Now().Add(-claimLife).UnixMicro() }
 
-func (c Claim) insert(ctx context.Context, tx *sql.Tx, o *Object) error {
+// bind records that a claim has made an object. Of two with one key the second
+// waits for the first and fails, and Claimed then has the first's object.
+func (s *Store) bind(ctx context.Context, tx *sql.Tx, c Claim, o *Object) error {
 	if c.Key == "" {
 		return nil
 	}
-	if _, err := tx.ExecContext(ctx, `DELETE FROM idempotency_keys WHERE created_at < $1`, oldestClaim()); err != nil {
+	oldest := oldestClaim()
+	bound, err := touches(tx.ExecContext(ctx, `INSERT INTO idempotency_keys VALUES ($1, $2, $3, $4, $5) ON CONFLICT (team_id, name)
+		DO UPDATE SET digest = excluded.digest, object_id = excluded.object_id, created_at = excluded.created_at WHERE idempotency_keys.created_at < $6`,
+		o.TeamID, c.Key, c.Digest, o.ID, Now().UnixMicro(), oldest))
+	if err != nil {
 		return err
 	}
-	_, err := tx.ExecContext(ctx, `INSERT INTO idempotency_keys VALUES ($1, $2, $3, $4, $5)`, o.TeamID, c.Key, c.Digest, o.ID, Now().UnixMicro())
-	return err
+	if !bound {
+		return api.Errorf(api.CodeUnavailable, "another request with this %s has just succeeded; send this one again to get its result", api.HeaderIdempotencyKey)
+	}
+	return execAll(ctx, tx, oldest, `DELETE FROM idempotency_keys WHERE (team_id, name) IN
+		(SELECT team_id, name FROM idempotency_keys WHERE created_at < $1`+s.ifShared(" FOR UPDATE SKIP LOCKED")+`)`)
 }
 
 // Claimed returns the ID of the object that a claim has made, or "" if none.

@@ -36,18 +36,30 @@ func (s *Store) SetEgressCeiling(ctx context.Context, rules api.EgressRules) err
 // They go at a later delete, once no record has the policy's ID in it.
 func (s *Store) DeletePolicy(ctx context.Context, p *Policy) error {
 	return s.write(ctx, func(tx *sql.Tx) error {
+		if err := s.take(ctx, tx, exclusively("deleted policies")); err != nil {
+			return err
+		}
 		unbound := "DELETE FROM deleted_policies WHERE TRUE"
 		for _, table := range []string{"sandboxes", "snapshots", "templates"} {
 			unbound += " AND NOT EXISTS (SELECT 1 FROM " + table + " WHERE body LIKE '%' || deleted_policies.id || '%')"
 		}
-		_, err := tx.ExecContext(ctx, unbound)
-		if err == nil && len(p.Deny) > 0 {
-			_, err = tx.ExecContext(ctx, `INSERT INTO deleted_policies (id, name, deny) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, p.ID, p.Name, body{&p.Deny})
+		if _, err := tx.ExecContext(ctx, unbound); err != nil {
+			return err
 		}
-		if err == nil {
-			_, err = tx.ExecContext(ctx, `DELETE FROM egress_policies WHERE id = $1`, p.ID)
+		// A write that is binding the policy ends first, so that every later delete sees it.
+		if err := s.take(ctx, tx, wholeTeam(p.TeamID)); err != nil {
+			return err
 		}
-		return err
+		found, err := s.Policies.query(ctx, tx, new(clause).and("id = ?", p.ID), "")
+		if err != nil || len(found) == 0 {
+			return err
+		}
+		if last := found[0]; len(last.Deny) > 0 {
+			if _, err := tx.ExecContext(ctx, `INSERT INTO deleted_policies (id, name, deny) VALUES ($1, $2, $3)`, last.ID, last.Name, body{&last.Deny}); err != nil {
+				return err
+			}
+		}
+		return execAll(ctx, tx, p.ID, `DELETE FROM egress_policies WHERE id = $1`)
 	})
 }
 

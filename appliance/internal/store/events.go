@@ -1,8 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"maps"
+	"slices"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 )
@@ -33,8 +36,11 @@ func (s *Store) AppendNetworkEvents(ctx context.Context, events map[EventLog][]a
 }
 
 func (s *Store) appendNetworkEvents(ctx context.Context, tx *sql.Tx, events map[EventLog][]api.NetworkEvent, keep int64) error {
-	for log, batch := range events {
-		if err := log.append(ctx, tx, batch, keep); err != nil {
+	logs := slices.SortedFunc(maps.Keys(events), func(a, b EventLog) int {
+		return cmp.Or(cmp.Compare(a.kind.owners, b.kind.owners), cmp.Compare(a.owner, b.owner))
+	})
+	for _, log := range logs {
+		if err := s.appendEvents(ctx, tx, log, events[log], keep); err != nil {
 			return err
 		}
 	}
@@ -43,19 +49,25 @@ func (s *Store) appendNetworkEvents(ctx context.Context, tx *sql.Tx, events map[
 
 func (l EventLog) rows() string { return " FROM " + l.kind.table + " WHERE " + l.kind.column + " = $1" }
 
-func (l EventLog) append(ctx context.Context, tx *sql.Tx, batch []api.NetworkEvent, keep int64) error {
+func (s *Store) appendEvents(ctx context.Context, tx *sql.Tx, l EventLog, batch []api.NetworkEvent, keep int64) error {
+	// The owner's row keeps two hosts from giving out the same numbers.
+	if err := s.holdRow(ctx, tx, l.kind.owners, l.owner); err != nil {
+		return err
+	}
 	var exists bool
 	var last int64
 	err := tx.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM "+l.kind.owners+" WHERE id = $1), (SELECT COALESCE(MAX(id), 0)"+l.rows()+")", l.owner).Scan(&exists, &last)
 	if err != nil || !exists {
 		return err
 	}
+	var rows [][]any
 	for _, event := range batch {
 		last++
 		event.ID = last
-		if _, err := tx.ExecContext(ctx, "INSERT INTO "+l.kind.table+" VALUES ($1, $2, $3)", l.owner, last, body{&event}); err != nil {
-			return err
-		}
+		rows = append(rows, []any{l.owner, last, body{&event}})
+	}
+	if err := s.insertRows(ctx, tx, l.kind.table, rows); err != nil || last <= keep {
+		return err
 	}
 	_, err = tx.ExecContext(ctx, "DELETE"+l.rows()+" AND id <= $2", l.owner, last-keep)
 	return err

@@ -137,10 +137,16 @@ const (
 // its place. Its principal is created or enabled if need be.
 func (s *Store) ReplaceFirstKey(ctx context.Context, digest string) error {
 	return s.write(ctx, func(tx *sql.Tx) error {
+		if err := s.take(ctx, tx, wholeTeam(DefaultTeam)); err != nil {
+			return err
+		}
 		p, err := s.Principals.find(ctx, tx, s.Principals.visibleTo(DefaultTeam), firstPrincipal)
 		if api.HasCode(err, api.CodeNotFound) {
 			p = &Principal{Object: NewObject(DefaultTeam, firstPrincipal), Kind: api.KindService}
 			err = s.Principals.insert(ctx, tx, p, Claim{})
+		}
+		if err == nil {
+			err = s.holdAccessOf(ctx, tx, p.ID)
 		}
 		if err == nil {
 			err = execAll(ctx, tx, p.ID, `UPDATE principals SET disabled = FALSE WHERE id = $1`,

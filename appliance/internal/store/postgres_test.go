@@ -1,15 +1,126 @@
 package store
 
 import (
+	"context"
+	"errors"
+	"net"
+	"strings"
 	"testing"
+	"time"
 
+	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/store/pgtest"
 )
 
-func TestPostgresOpens(t *testing.T) {
-	s, err := OpenPostgres(t.Context(), pgtest.URL(t))
+func insertPolicy(ctx context.Context, s *Store, name string) error {
+	return s.Policies.Insert(ctx, &Policy{Object: NewObject(DefaultTeam, name)}, Claim{})
+}
+
+// agrees checks that a write of a policy happened if, and only if, it was said to.
+func (f *fleet) agrees(name string, err error, happened bool) {
+	f.t.Helper()
+	if count := f.number(`SELECT COUNT(*) FROM egress_policies WHERE name = $1`, name); (count == 1) != happened || (err == nil) != happened || IsUnavailable(err) == happened {
+		f.t.Errorf("%s: the write gave %v, and made %d rows", name, err, count)
+	}
+}
+
+func TestAWriteSaysWhatBecameOfItsCommit(t *testing.T) {
+	t.Parallel()
+	f, ctx := onPostgres(t), t.Context()
+	proxy := pgtest.NewProxy(t, f.source)
+	s := join(t, proxy.URL)
+	for name, fault := range map[string]pgtest.Fault{"reply": pgtest.DropReply, "request": pgtest.DropRequest} {
+		proxy.Strike(fault)
+		f.agrees(name, insertPolicy(ctx, s, name), fault == pgtest.DropReply)
+		<-proxy.Struck
+
+		// The same for a statement that is in no transaction of its caller's.
+		proxy.Strike(fault)
+		_, err := s.writer.ExecContext(ctx, `INSERT INTO egress_policies VALUES ($1, $2, $1, '{}', 0, 0)`, "lone-"+name, DefaultTeam)
+		f.agrees("lone-"+name, err, fault == pgtest.DropReply)
+		<-proxy.Struck
+	}
+
+	// It waits out an outage, though its caller has gone, and meanwhile other calls fail.
+	call, cancel := context.WithCancel(ctx)
+	result := make(chan error)
+	proxy.StrikeAndGoDown(pgtest.DropReply)
+	go func() { result <- insertPolicy(call, s, "waited") }()
+	<-proxy.Struck
+	cancel()
+	f.agrees("meanwhile", insertPolicy(ctx, s, "meanwhile"), false)
+	equal(t, "whether a read finds it unavailable", IsUnavailable(s.Ping(ctx)), true)
+	proxy.Down.Store(false)
+	f.agrees("waited", <-result, true)
+
+	proxy.StrikeAndGoDown(pgtest.DropReply)
+	go func() { result <- insertPolicy(ctx, s, "closed") }()
+	<-proxy.Struck
+	check(t, s.Close())
+	if err := <-result; !errors.Is(err, ErrInDoubt) || IsUnavailable(err) {
+		t.Errorf("a write that the store's end cut short gave %v", err)
+	}
+}
+
+func TestAHostThatIsCutOffLetsGoOfItsRows(t *testing.T) {
+	t.Parallel()
+	f, ctx := onPostgres(t), t.Context()
+	proxy := pgtest.NewProxy(t, f.source)
+	s, result := join(t, proxy.URL), make(chan error)
+	f.sandbox(DefaultTeam, "box", hire(t, f.a, "ann", api.RoleOperator))
+	add := func(s *Store, n int64) (*Sandbox, error) {
+		return s.Sandboxes.Update(ctx, DefaultTeam, "box", func(r *Sandbox) error { r.Epoch += n; return nil })
+	}
+	proxy.Strike(pgtest.Abandon)
+	go func() { _, err := add(s, 10); result <- err }()
+	<-proxy.Struck
+	box, err := add(f.b, 1)
 	check(t, err)
-	defer s.Close()
-	check(t, s.ReplaceFirstKey(t.Context(), "digest"))
-	check(t, s.Ping(t.Context()))
+	equal(t, "the epoch", box.Epoch, 1)
+	equal(t, "whether the abandoned write finds it unavailable", IsUnavailable(<-result), true)
+}
+
+func TestAStoreOutlastsItsServersCrash(t *testing.T) {
+	t.Parallel()
+	server := &pgtest.Server{}
+	t.Cleanup(server.Close)
+	check(t, server.Start())
+	url, err := server.NewDatabase()
+	check(t, err)
+	proxy := pgtest.NewProxy(t, url)
+	ctx, s, result := t.Context(), join(t, proxy.URL), make(chan error)
+	proxy.StrikeAndGoDown(pgtest.Abandon)
+	go func() { result <- insertPolicy(ctx, s, "lost") }()
+	<-proxy.Struck
+	server.Crash()
+	check(t, server.Start())
+	// This may be given the ID of the transaction that was lost.
+	f := &fleet{t: t, a: join(t, url)}
+	f.agrees("other", insertPolicy(ctx, f.a, "other"), true)
+	proxy.Down.Store(false)
+	f.agrees("lost", <-result, false)
+	f.agrees("next", insertPolicy(ctx, s, "next"), true)
+}
+
+func TestOpeningFailsSoonAndKeepsThePasswordOut(t *testing.T) {
+	t.Parallel()
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	defer silent.Close()
+	_, place, _ := strings.Cut(pgtest.URL(t), "@")
+	for _, c := range []struct {
+		url, want   string
+		unavailable bool
+	}{
+		{"postgres://ingle:hunter2@" + place, "password authentication failed", false},
+		{"postgres://ingle:12/hunter2@" + place, "not valid", false},
+		{"postgres://ingle:hunter2@" + place + "&sslmode=hunter2", "not valid", false},
+		{"postgres://ingle:hunter2@" + silent.Addr().String() + "/db", "unavailable", true},
+	} {
+		began := time.Now()
+		_, err := OpenPostgres(t.Context(), c.url)
+		if failsWith(t, err, c.want); err != nil && strings.Contains(err.Error(), "hunter2") || IsUnavailable(err) != c.unavailable || time.Since(began) > 3*connectTimeout {
+			t.Errorf("%s gave, after %v: %v", c.url, time.Since(began), err)
+		}
+	}
 }

@@ -62,8 +62,15 @@ func unescape(text string) string {
 func escapeAll(args []driver.NamedValue) []driver.NamedValue {
 	args = slices.Clone(args)
 	for i, arg := range args {
-		if text, ok := arg.Value.(string); ok {
-			args[i].Value = escape(text)
+		switch value := arg.Value.(type) {
+		case string:
+			args[i].Value = escape(value)
+		case []string:
+			escaped := make([]string, len(value))
+			for j, text := range value {
+				escaped[j] = escape(text)
+			}
+			args[i].Value = escaped
 		}
 	}
 	return args

@@ -57,6 +57,9 @@ func findPreview(ctx context.Context, q querier, sandbox string, port int) (*Pre
 // the preview that is there, which is nil if there is none.
 func (s *Store) PutPreview(ctx context.Context, principal string, want Preview, permit func(*Preview) error) (put *Preview, err error) {
 	err = s.write(ctx, func(tx *sql.Tx) error {
+		if err := s.holdSandbox(ctx, tx, want.SandboxID); err != nil {
+			return err
+		}
 		put, err = findPreview(ctx, tx, want.SandboxID, want.Port)
 		if api.HasCode(err, api.CodeNotFound) {
 			err = checkRoom(ctx, tx, room{"sandboxes", "previews", "sandbox_id", want.SandboxID, api.MaxPreviews},
@@ -81,19 +84,30 @@ func (s *Store) PutPreview(ctx context.Context, principal string, want Preview, 
 
 // DeletePreview removes the preview of a sandbox's port and its tokens, if there is one.
 func (s *Store) DeletePreview(ctx context.Context, sandbox string, port int) error {
-	_, err := s.writer.ExecContext(ctx, `DELETE FROM previews WHERE sandbox_id = $1 AND port = $2`, sandbox, port)
-	return err
+	return s.write(ctx, func(tx *sql.Tx) error {
+		err := s.holdSandbox(ctx, tx, sandbox)
+		if err == nil {
+			_, err = tx.ExecContext(ctx, `DELETE FROM previews WHERE sandbox_id = $1 AND port = $2`, sandbox, port)
+		}
+		return err
+	})
 }
 
 // InsertPreviewToken adds a token, and drops those of its preview that have
 // expired. One that is made with a sandbox's token goes when that is revoked.
 func (s *Store) InsertPreviewToken(ctx context.Context, maker Caller, preview string, t Token) error {
 	return s.write(ctx, func(tx *sql.Tx) error {
+		if err := s.holdPreview(ctx, tx, preview, maker.HomeTeamID); err != nil {
+			return err
+		}
 		if err := makeTokenRoom(ctx, tx, maker, room{"previews", "preview_tokens", "preview_id", preview, api.MaxTokens}, "the preview "+tooManyTokens); err != nil {
 			return err
 		}
 		_, err := tx.ExecContext(ctx, `INSERT INTO preview_tokens VALUES ($1, $2, $3, NULLIF($4, ''), $5, $6, $7)`,
 			t.ID, preview, maker.ID, maker.TokenID, t.Digest, t.ExpiresAt.UnixMicro(), maker.AuthorityID)
+		if isOrphan(err) {
+			return api.Errorf(api.CodeUnauthorized, "the token has just been revoked")
+		}
 		return err
 	})
 }
@@ -132,6 +146,9 @@ func (s *Store) DeletePreviewToken(ctx context.Context, sandbox *Sandbox, port i
 // DeletePreviewTokens removes all of a preview's tokens, and raises its TokenVersion.
 func (s *Store) DeletePreviewTokens(ctx context.Context, preview string) error {
 	return s.write(ctx, func(tx *sql.Tx) error {
+		if err := s.holdPreview(ctx, tx, preview); err != nil {
+			return err
+		}
 		if _, err := tx.ExecContext(ctx, `DELETE FROM preview_tokens WHERE preview_id = $1`, preview); err != nil {
 			return err
 		}

@@ -40,16 +40,24 @@ func endPrincipals(principals string) []string {
 	return append(statements, "UPDATE principals SET name = id, disabled = TRUE WHERE id IN ("+principals+")")
 }
 
-func followPrincipal(ctx context.Context, tx *sql.Tx, before, p *Principal) error {
+func (s *Store) followPrincipal(ctx context.Context, tx *sql.Tx, before, p *Principal) error {
 	if before == nil || before.Disabled || !p.Disabled {
 		return nil
+	}
+	if err := s.holdAccessOf(ctx, tx, p.ID); err != nil {
+		return err
 	}
 	return execAll(ctx, tx, p.ID, endCredentials("$1")...)
 }
 
 // DeletePrincipal deletes a principal with its keys, trusts and grants. What it owns stays.
 func (s *Store) DeletePrincipal(ctx context.Context, id string) error {
-	return s.write(ctx, func(tx *sql.Tx) error { return execAll(ctx, tx, id, endPrincipals("$1")...) })
+	return s.write(ctx, func(tx *sql.Tx) error {
+		if err := s.holdAccessOf(ctx, tx, id); err != nil {
+			return err
+		}
+		return execAll(ctx, tx, id, endPrincipals("$1")...)
+	})
 }
 
 func checkPrincipalExists(ctx context.Context, tx *sql.Tx, id string) error {

@@ -147,6 +147,17 @@ func (g *Grant) columns() []column {
 		column{"sandbox_id", object(g.Sandbox)}, column{"snapshot_id", object(g.Snapshot)}, column{"secret_id", object(g.Secret)})
 }
 
+// orphaned is the error for a grant whose object has gone since it was looked up.
+func (g *Grant) orphaned() error {
+	field := "secret"
+	if g.Sandbox != "" {
+		field = "sandbox"
+	} else if g.Snapshot != "" {
+		field = "snapshot"
+	}
+	return api.Invalid(field, "has just been deleted; name another")
+}
+
 func checkGrant(ctx context.Context, tx *sql.Tx, _, g *Grant) error {
 	return checkPrincipalExists(ctx, tx, g.PrincipalID)
 }

@@ -23,29 +23,28 @@ func hire(t *testing.T, s *Store, name string, role api.Role) Caller {
 }
 
 func TestHandingASandboxOnEndsTheTokensThatItsOwnerMayHold(t *testing.T) {
-	s, _ := open(t)
-	ctx := t.Context()
-	admin, ann, bob := hire(t, s, "admin", api.RoleTeamAdmin), hire(t, s, "ann", api.RoleSandboxUser), hire(t, s, "bob", api.RoleSandboxUser)
-	check(t, s.CreateInstallation(ctx, Installation{ID: "i"}))
-	host, err := s.OnlyHost(ctx)
-	box := &Sandbox{Object: NewObject(DefaultTeam, "box"), Owned: Owned{OwnerID: admin.ID}, HostID: host}
-	check(t, errors.Join(err, s.Sandboxes.Insert(ctx, box, Claim{})))
-	preview, err := s.PutPreview(ctx, admin.ID, Preview{SandboxID: box.ID, Port: 80}, func(*Preview) error { return nil })
-	token := Token{ID: "t", Digest: "digest", ExpiresAt: Now().Add(time.Hour)}
-	check(t, err)
-	check(t, errors.Join(s.InsertToken(ctx, admin, box.ID, token), s.InsertPreviewToken(ctx, admin, preview.ID, token)))
+	onBoth(t, func(t *testing.T, f *fleet) {
+		s := f.a
+		ctx := t.Context()
+		admin, ann, bob := hire(t, s, "admin", api.RoleTeamAdmin), hire(t, s, "ann", api.RoleSandboxUser), hire(t, s, "bob", api.RoleSandboxUser)
+		box := f.sandbox(DefaultTeam, "box", admin)
+		preview, err := s.PutPreview(ctx, admin.ID, Preview{SandboxID: box.ID, Port: 80}, func(*Preview) error { return nil })
+		token := Token{ID: "t", Digest: "digest", ExpiresAt: Now().Add(time.Hour)}
+		check(t, err)
+		check(t, errors.Join(s.InsertToken(ctx, admin, box.ID, token), s.InsertPreviewToken(ctx, admin, preview.ID, token)))
 
-	for _, step := range []struct {
-		owner Caller
-		live  bool
-	}{{ann, true}, {ann, true}, {bob, false}} {
-		_, err := s.Sandboxes.Update(ctx, DefaultTeam, box.ID, func(r *Sandbox) error { r.OwnerID = step.owner.ID; return nil })
-		holder, holderErr := s.TokenHolder(ctx, token.Digest)
-		link, linkErr := s.PreviewTokenExpiry(ctx, preview.ID, token.Digest)
-		if check(t, errors.Join(err, holderErr, linkErr)); (holder != nil) != step.live || link.IsZero() == step.live {
-			t.Errorf("once it is %s's, the admin's token is %+v's and the link lasts until %v", step.owner.Name, holder, link)
+		for _, step := range []struct {
+			owner Caller
+			live  bool
+		}{{ann, true}, {ann, true}, {bob, false}} {
+			_, err := s.Sandboxes.Update(ctx, DefaultTeam, box.ID, func(r *Sandbox) error { r.OwnerID = step.owner.ID; return nil })
+			holder, holderErr := s.TokenHolder(ctx, token.Digest)
+			link, linkErr := s.PreviewTokenExpiry(ctx, preview.ID, token.Digest)
+			if check(t, errors.Join(err, holderErr, linkErr)); (holder != nil) != step.live || link.IsZero() == step.live {
+				t.Errorf("once it is %s's, the admin's token is %+v's and the link lasts until %v", step.owner.Name, holder, link)
+			}
 		}
-	}
+	})
 }
 
 func TestReachAndQuotasDoNotReadEverySandbox(t *testing.T) {

@@ -15,7 +15,8 @@ type room struct {
 	limit                     int
 }
 
-// checkRoom refuses a new row whose owner is gone or has its fill. full has a %d for the count.
+// checkRoom refuses a new row whose owner is gone or has its fill. The caller
+// holds the owner, or its sandbox. full has a %d for the count.
 func checkRoom(ctx context.Context, tx *sql.Tx, r room, full string) error {
 	var exists bool
 	var count int

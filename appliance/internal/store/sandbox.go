@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"maps"
 	"net/netip"
 	"slices"
 	"time"
@@ -38,28 +39,26 @@ func (s *Store) InlineSecrets(ctx context.Context, sandbox string) ([]*Secret, e
 	return s.Secrets.query(ctx, s.reader, new(clause).and("sandbox_id = ?", sandbox), "")
 }
 
-func followSandbox(ctx context.Context, tx *sql.Tx, before, s *Sandbox) error {
-	if before != nil {
-		if err := bookUsage(ctx, tx, before, s); err != nil {
-			return err
-		}
-		if err := endHandedTokens(ctx, tx, before, s); err != nil {
-			return err
-		}
-	}
-	return indexMetadata(ctx, tx, s)
-}
+// detach gives a copy of a record its own of what a write compares.
+func (s *Sandbox) detach() { s.Metadata = maps.Clone(s.Metadata) }
 
-func indexMetadata(ctx context.Context, tx *sql.Tx, s *Sandbox) error {
-	if _, err := tx.ExecContext(ctx, `DELETE FROM sandbox_metadata WHERE sandbox_id = $1`, s.ID); err != nil {
-		return err
-	}
-	for name, value := range s.Metadata {
-		if _, err := tx.ExecContext(ctx, `INSERT INTO sandbox_metadata VALUES ($1, $2, $3)`, s.ID, name, value); err != nil {
+func (s *Store) followSandbox(ctx context.Context, tx *sql.Tx, before, r *Sandbox) error {
+	if before != nil {
+		if err := bookUsage(ctx, tx, before, r); err != nil {
+			return err
+		}
+		if err := endHandedTokens(ctx, tx, before, r); err != nil || maps.Equal(before.Metadata, r.Metadata) {
+			return err
+		}
+		if err := execAll(ctx, tx, r.ID, `DELETE FROM sandbox_metadata WHERE sandbox_id = $1`); err != nil {
 			return err
 		}
 	}
-	return nil
+	var rows [][]any
+	for name, value := range r.Metadata {
+		rows = append(rows, []any{r.ID, name, value})
+	}
+	return s.insertRows(ctx, tx, "sandbox_metadata", rows)
 }
 
 // FilterSandboxes is Sandboxes.List with a filter, whose Template and Host are IDs.

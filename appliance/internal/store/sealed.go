@@ -82,6 +82,9 @@ func (s *Store) CountSealed(ctx context.Context) (map[string]int, error) {
 
 func (s *Store) visitSealed(ctx context.Context, see visitor) error {
 	return s.write(ctx, func(tx *sql.Tx) error {
+		if err := s.take(ctx, tx, exclusively(masterKeyLock)); err != nil {
+			return err
+		}
 		for _, place := range s.sealedPlaces() {
 			if err := place.visit(ctx, tx, see); err != nil {
 				return err
@@ -104,9 +107,18 @@ func moveTo(ring *keyring.Keyring, keyID string) visitor {
 	}
 }
 
-// Scrub leaves no earlier version of any record in the database's files. It
-// rewrites the database, and writers wait meanwhile.
+// Scrub leaves no earlier version of any record in SQLite's files. It rewrites
+// the database, and writers wait meanwhile.
+//
+// PostgreSQL can promise less. The room of the earlier versions of sealed values
+// is freed, unless a transaction can still see them, but it is not overwritten,
+// and they stay in the write-ahead log and in backups for as long as those are kept.
 func (s *Store) Scrub(ctx context.Context) error {
+	if s.shared {
+		// It cannot be in a transaction, as all that the writer runs is.
+		_, err := s.reader.ExecContext(ctx, `VACUUM installation, secrets, templates`)
+		return err
+	}
 	// secure_delete clears what is deleted, but not the copies that stay behind
 	// in a page when its rows are rearranged.
 	if _, err := s.writer.ExecContext(ctx, `VACUUM`); err != nil {
@@ -166,48 +178,46 @@ func sealedIn[T any, R record[T]](table *Table[T, R], values func(R) []sealedVal
 }
 
 func (p tablePlace[T, R]) visit(ctx context.Context, tx *sql.Tx, see visitor) error {
-	records, err := p.table.query(ctx, tx, new(clause), "")
+	found, err := p.table.hold(ctx, tx, new(clause), " ORDER BY id")
 	if err != nil {
 		return err
 	}
-	for _, r := range records {
-		if err := p.visitRecord(ctx, tx, r, see); err != nil {
+	for _, h := range found {
+		changed, err := p.visitRecord(h.record, see)
+		if err == nil && changed {
+			_, err = tx.ExecContext(ctx, "UPDATE "+p.table.name+" SET body = $1 WHERE id = $2", h.body, h.record.object().ID)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p tablePlace[T, R]) visitRecord(ctx context.Context, tx *sql.Tx, r R, see visitor) error {
+func (p tablePlace[T, R]) visitRecord(r R, see visitor) (changed bool, err error) {
 	for _, v := range p.values(r) {
 		if len(*v.field) == 0 {
 			continue
 		}
-		changed, err := see(v)
-		if err == nil && changed {
-			_, err = tx.ExecContext(ctx, "UPDATE "+p.table.name+" SET body = $1 WHERE id = $2", body{r}, r.object().ID)
-		}
+		replaced, err := see(v)
 		if err != nil {
-			return fmt.Errorf("%s %s: %w", p.table.noun, r.object().Name, err)
+			return false, fmt.Errorf("%s %s: %w", p.table.noun, r.object().Name, err)
 		}
+		changed = changed || replaced
 	}
-	return nil
+	return changed, nil
 }
 
 func (p tablePlace[T, R]) follow(ring *keyring.Keyring) {
-	next := p.table.afterWrite
-	p.table.afterWrite = func(ctx context.Context, tx *sql.Tx, before, r R) error {
+	p.table.reseal = func(ctx context.Context, tx *sql.Tx, r R) error {
 		caKey, err := sealedCAKey(ctx, tx)
 		if err != nil {
 			return err
 		}
 		keyID, err := keyring.KeyID(caKey)
-		if err != nil {
-			return err
+		if err == nil {
+			_, err = p.visitRecord(r, moveTo(ring, keyID))
 		}
-		if err := p.visitRecord(ctx, tx, r, moveTo(ring, keyID)); err != nil || next == nil {
-			return err
-		}
-		return next(ctx, tx, before, r)
+		return err
 	}
 }

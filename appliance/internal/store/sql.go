@@ -1,10 +1,12 @@
 package store
 
 import (
+	"context"
+	"database/sql"
 	"database/sql/driver"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -100,18 +102,44 @@ func (t *instant) Scan(value any) error {
 	return nil
 }
 
-// body is a value in a column of JSON text.
-type body struct{ pointer any }
+// mostRows is how many rows one INSERT takes.
+const mostRows = 256
 
-func (b body) Value() (driver.Value, error) {
-	encoded, err := json.Marshal(b.pointer)
-	return string(encoded), err
+// insertRows adds rows to a table, which may be followed by a list of columns.
+// A shared database gets many in a statement, since each is a round trip.
+func (s *Store) insertRows(ctx context.Context, tx *sql.Tx, table string, rows [][]any) error {
+	size := 1
+	if s.shared {
+		size = mostRows
+	}
+	// Powers of two make few statements to prepare.
+	for ; len(rows) > 0; size /= 2 {
+		whole := len(rows) / size * size
+		if err := insertBatches(ctx, tx, table, rows[:whole], size); err != nil {
+			return err
+		}
+		rows = rows[whole:]
+	}
+	return nil
 }
 
-func (b body) Scan(value any) error {
-	encoded, ok := value.(string)
-	if !ok {
-		return fmt.Errorf("a body is stored as %T", value)
+func insertBatches(ctx context.Context, tx *sql.Tx, table string, rows [][]any, size int) error {
+	if len(rows) == 0 {
+		return nil
 	}
-	return json.Unmarshal([]byte(encoded), b.pointer)
+	var tuples []string
+	for marks := range slices.Chunk(strings.Split(placeholders(size*len(rows[0])), ", "), len(rows[0])) {
+		tuples = append(tuples, "("+strings.Join(marks, ", ")+")")
+	}
+	insert, err := tx.PrepareContext(ctx, "INSERT INTO "+table+" VALUES "+strings.Join(tuples, ", "))
+	if err != nil {
+		return err
+	}
+	defer insert.Close()
+	for batch := range slices.Chunk(rows, size) {
+		if _, err := insert.ExecContext(ctx, slices.Concat(batch...)...); err != nil {
+			return err
+		}
+	}
+	return nil
 }

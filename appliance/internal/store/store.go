@@ -83,11 +83,11 @@ func (s *Store) declareTables() {
 	s.Secrets = &Table[Secret, *Secret]{store: s, name: "secrets", noun: "secret", reach: ownedOrGranted}
 	s.Policies = &Table[Policy, *Policy]{store: s, name: "egress_policies", noun: "egress policy"}
 	s.Templates = &Table[Template, *Template]{store: s, name: "templates", noun: "template", shared: true, reach: sharedOrReached, growth: (*Template).Growth}
-	s.Sandboxes = &Table[Sandbox, *Sandbox]{store: s, name: "sandboxes", noun: "sandbox", reach: ownedOrGranted, growth: (*Sandbox).Growth, afterWrite: followSandbox}
+	s.Sandboxes = &Table[Sandbox, *Sandbox]{store: s, name: "sandboxes", noun: "sandbox", reach: ownedOrGranted, growth: s.sandboxGrowth, afterWrite: s.followSandbox}
 	s.Snapshots = &Table[Snapshot, *Snapshot]{store: s, name: "snapshots", noun: "snapshot", reach: ownedOrGranted, growth: (*Snapshot).Growth}
-	s.Principals = &Table[Principal, *Principal]{store: s, name: "principals", noun: "principal", keepsDeleted: true, afterWrite: followPrincipal}
-	s.Keys = &Table[Key, *Key]{store: s, name: "keys", noun: "API key", reach: heldBy, afterWrite: indexKey}
-	s.Trusts = &Table[Trust, *Trust]{store: s, name: "oidc_trusts", noun: "OIDC trust", afterWrite: indexTrust}
+	s.Principals = &Table[Principal, *Principal]{store: s, name: "principals", noun: "principal", keepsDeleted: true, updateEndsAccess: true, afterWrite: s.followPrincipal}
+	s.Keys = &Table[Key, *Key]{store: s, name: "keys", noun: "API key", reach: heldBy, deleteEndsAccess: true, afterWrite: indexKey}
+	s.Trusts = &Table[Trust, *Trust]{store: s, name: "oidc_trusts", noun: "OIDC trust", deleteEndsAccess: true, afterWrite: indexTrust}
 	s.Grants = &Table[Grant, *Grant]{store: s, name: "grants", noun: "grant", reach: heldOrGiven, afterWrite: checkGrant}
 }
 
@@ -111,15 +111,6 @@ func (s *Store) clock() string {
 		return "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000 AS BIGINT)"
 	}
 	return "CAST(unixepoch('subsec') * 1000000 AS BIGINT)"
-}
-
-// locking returns the end of a SELECT that holds its rows until the commit.
-// SQLite has one writer, and needs none.
-func (s *Store) locking() string {
-	if s.shared {
-		return " FOR NO KEY UPDATE"
-	}
-	return ""
 }
 
 // Close closes the database.
@@ -160,6 +151,7 @@ func execAll(ctx context.Context, tx *sql.Tx, arg any, statements ...string) err
 // querier is a database or a transaction.
 type querier interface {
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
 
 // each runs a query and calls scan for each row.

@@ -2,14 +2,11 @@ package store
 
 import (
 	"errors"
-	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
 	"reflect"
-	"strings"
 	"testing"
-	"testing/fstest"
 
 	"golang.org/x/sys/unix"
 
@@ -32,38 +29,6 @@ func open(t *testing.T) (*Store, string) {
 	return s, path
 }
 
-func withMigration(t *testing.T, script string) fs.FS {
-	t.Helper()
-	files, err := fs.Glob(migrations, "migrations/*")
-	check(t, err)
-	source := fstest.MapFS{"migrations/9999.sql": {Data: []byte(script)}}
-	for _, file := range files {
-		data, err := migrations.ReadFile(file)
-		check(t, err)
-		source[file] = &fstest.MapFile{Data: data}
-	}
-	return source
-}
-
-func TestMigrationsAreWholeAndNeverGoBack(t *testing.T) {
-	s, path := open(t)
-	policy := &Policy{Object: NewObject(DefaultTeam, "kept"), EgressRules: api.EgressRules{Allow: []api.EgressRule{{Host: "example.com"}}}}
-	check(t, s.Policies.Insert(t.Context(), policy, Claim{}))
-
-	if err := s.migrate(t.Context(), withMigration(t, "DELETE FROM egress_policies; NOT SQL")); err == nil {
-		t.Fatal("a broken migration passed")
-	}
-	for range 2 {
-		check(t, s.migrate(t.Context(), withMigration(t, "ALTER TABLE egress_policies ADD COLUMN later TEXT")))
-	}
-	if got, err := s.Policies.Get(t.Context(), DefaultTeam, "kept"); err != nil || !reflect.DeepEqual(got, policy) {
-		t.Errorf("after the migrations: %+v, %v", got, err)
-	}
-	if _, err := Open(t.Context(), path); err == nil || !strings.Contains(err.Error(), "run a newer release") {
-		t.Errorf("opening a newer database gave %v", err)
-	}
-}
-
 func TestRecordsCanChangeOnAFullDisk(t *testing.T) {
 	dir := t.TempDir()
 	if err := unix.Mount("tmpfs", dir, "tmpfs", 0, "size=40m"); err != nil {
@@ -83,51 +48,49 @@ func TestRecordsCanChangeOnAFullDisk(t *testing.T) {
 }
 
 func TestATeamSeesOnlyItsOwnAndTheBuiltinTemplates(t *testing.T) {
-	s, _ := open(t)
-	ctx := t.Context()
-	theirs := &Secret{Object: NewObject(BuiltinTeam, "same")}
-	check(t, s.Secrets.Insert(ctx, theirs, Claim{}))
-	for _, ref := range []string{theirs.ID, "same"} {
-		if _, err := s.Secrets.Get(ctx, DefaultTeam, ref); !api.HasCode(err, api.CodeNotFound) {
-			t.Errorf("another team's secret by %s: %v", ref, err)
+	onBoth(t, func(t *testing.T, f *fleet) {
+		s := f.a
+		ctx := t.Context()
+		theirs := &Secret{Object: NewObject(BuiltinTeam, "same")}
+		check(t, s.Secrets.Insert(ctx, theirs, Claim{}))
+		for _, ref := range []string{theirs.ID, "same"} {
+			if _, err := s.Secrets.Get(ctx, DefaultTeam, ref); !api.HasCode(err, api.CodeNotFound) {
+				t.Errorf("another team's secret by %s: %v", ref, err)
+			}
 		}
-	}
-	check(t, s.Secrets.Insert(ctx, &Secret{Object: NewObject(DefaultTeam, "same")}, Claim{}))
-	if err := s.Secrets.Insert(ctx, &Secret{Object: NewObject(DefaultTeam, "same")}, Claim{Key: "k"}); !api.HasCode(err, api.CodeNameTaken) {
-		t.Errorf("a second secret of the name: %v", err)
-	}
-	if id, err := s.Claimed(ctx, DefaultTeam, Claim{Key: "k"}); id != "" || err != nil {
-		t.Errorf("a failed create claimed its key: %q, %v", id, err)
-	}
+		check(t, s.Secrets.Insert(ctx, &Secret{Object: NewObject(DefaultTeam, "same")}, Claim{}))
+		if err := s.Secrets.Insert(ctx, &Secret{Object: NewObject(DefaultTeam, "same")}, Claim{Key: "k"}); !api.HasCode(err, api.CodeNameTaken) {
+			t.Errorf("a second secret of the name: %v", err)
+		}
+		if id, err := s.Claimed(ctx, DefaultTeam, Claim{Key: "k"}); id != "" || err != nil {
+			t.Errorf("a failed create claimed its key: %q, %v", id, err)
+		}
 
-	builtin, own := &Template{Object: NewObject(BuiltinTeam, "t")}, &Template{Object: NewObject(DefaultTeam, "t")}
-	for _, want := range []*Template{builtin, own} {
-		check(t, s.Templates.Insert(ctx, want, Claim{}))
-		if got, err := s.Templates.Get(ctx, DefaultTeam, "t"); err != nil || got.ID != want.ID {
-			t.Errorf("got %+v, %v, want the template of team %s", got, err, want.TeamID)
+		builtin, own := &Template{Object: NewObject(BuiltinTeam, "t")}, &Template{Object: NewObject(DefaultTeam, "t")}
+		for _, want := range []*Template{builtin, own} {
+			check(t, s.Templates.Insert(ctx, want, Claim{}))
+			if got, err := s.Templates.Get(ctx, DefaultTeam, "t"); err != nil || got.ID != want.ID {
+				t.Errorf("got %+v, %v, want the template of team %s", got, err, want.TeamID)
+			}
 		}
-	}
+	})
 }
 
 func TestTheNetworkLogKeepsTheNewestAndGoesWithItsSandbox(t *testing.T) {
-	s, _ := open(t)
-	ctx := t.Context()
-	check(t, errors.Join(s.CreateInstallation(ctx, Installation{ID: "i"}), s.ReplaceFirstKey(ctx, "digest")))
-	owner, err := s.KeyHolder(ctx, "digest")
-	check(t, err)
-	host, err := s.OnlyHost(ctx)
-	check(t, err)
-	sb := &Sandbox{Object: NewObject(DefaultTeam, "s"), Owned: Owned{OwnerID: owner.ID}, HostID: host}
-	check(t, s.Sandboxes.Insert(ctx, sb, Claim{}))
+	onBoth(t, func(t *testing.T, f *fleet) {
+		s := f.a
+		ctx := t.Context()
+		sb := f.sandbox(DefaultTeam, "s", hire(t, s, "owner", api.RoleOperator))
 
-	batch := map[EventLog][]api.NetworkEvent{SandboxLog(sb.ID): {{Host: "a"}, {Host: "b"}}, SandboxLog("deleted"): {{Host: "c"}}, SecretLog("deleted"): {{Host: "d"}}}
-	check(t, errors.Join(s.AppendNetworkEvents(ctx, batch, 3), s.AppendNetworkEvents(ctx, batch, 3)))
-	got, err := s.NetworkEvents(ctx, SandboxLog(sb.ID), math.MaxInt64, 10)
-	if want := []api.NetworkEvent{{ID: 4, Host: "b"}, {ID: 3, Host: "a"}, {ID: 2, Host: "b"}}; err != nil || !reflect.DeepEqual(got, want) {
-		t.Errorf("got %+v, %v", got, err)
-	}
-	check(t, s.Sandboxes.Delete(ctx, sb.ID))
-	if got, err := s.NetworkEvents(ctx, SandboxLog(sb.ID), math.MaxInt64, 10); err != nil || len(got) > 0 {
-		t.Errorf("after the delete: %+v, %v", got, err)
-	}
+		batch := map[EventLog][]api.NetworkEvent{SandboxLog(sb.ID): {{Host: "a"}, {Host: "b"}}, SandboxLog("deleted"): {{Host: "c"}}, SecretLog("deleted"): {{Host: "d"}}}
+		check(t, errors.Join(s.AppendNetworkEvents(ctx, batch, 3), s.AppendNetworkEvents(ctx, batch, 3)))
+		got, err := s.NetworkEvents(ctx, SandboxLog(sb.ID), math.MaxInt64, 10)
+		if want := []api.NetworkEvent{{ID: 4, Host: "b"}, {ID: 3, Host: "a"}, {ID: 2, Host: "b"}}; err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("got %+v, %v", got, err)
+		}
+		check(t, s.Sandboxes.Delete(ctx, sb.ID))
+		if got, err := s.NetworkEvents(ctx, SandboxLog(sb.ID), math.MaxInt64, 10); err != nil || len(got) > 0 {
+			t.Errorf("after the delete: %+v, %v", got, err)
+		}
+	})
 }

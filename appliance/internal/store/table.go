@@ -60,6 +60,10 @@ type Table[T any, R record[T]] struct {
 	keepsDeleted bool
 	// reach selects what a sandbox user reaches, which is everything if it is empty.
 	reach string
+	// These say which of its writes can end a principal's sessions and tokens.
+	updateEndsAccess, deleteEndsAccess bool
+	// reseal, if set, is given each record just before it is written.
+	reseal func(ctx context.Context, tx *sql.Tx, r R) error
 	// In these two, before is nil for a new record.
 	growth     func(r, before R) api.Quota
 	afterWrite func(ctx context.Context, tx *sql.Tx, before, r R) error
@@ -85,15 +89,19 @@ func fields[T any, R record[T]](r R) (names []string, pointers []any) {
 	return names, pointers
 }
 
-func (t *Table[T, R]) query(ctx context.Context, q querier, where *clause, tail string) ([]R, error) {
+func (t *Table[T, R]) selecting(where *clause) string {
 	names, _ := fields[T, R](new(T))
+	return "SELECT " + strings.Join(names, ", ") + " FROM " + t.name + where.String()
+}
+
+func (t *Table[T, R]) query(ctx context.Context, q querier, where *clause, tail string) ([]R, error) {
 	var found []R
 	err := each(ctx, q, func(rows *sql.Rows) error {
 		r := R(new(T))
 		found = append(found, r)
 		_, pointers := fields(r)
 		return rows.Scan(pointers...)
-	}, "SELECT "+strings.Join(names, ", ")+" FROM "+t.name+where.String()+tail, where.args...)
+	}, t.selecting(where)+tail, where.args...)
 	return found, err
 }
 
@@ -116,9 +124,11 @@ func Missing(noun, ref string) error {
 	return api.Errorf(api.CodeNotFound, "no %s is named %.80q", noun, ref)
 }
 
+// ownFirst lets a team's own record win over a built-in one that a later release added.
+const ownFirst = " ORDER BY team_id = '" + BuiltinTeam + "' LIMIT 1"
+
 func (t *Table[T, R]) find(ctx context.Context, q querier, where *clause, ref string) (R, error) {
-	// A team's own record wins over a built-in one that a later release added.
-	found, err := t.query(ctx, q, where.naming(ref), " ORDER BY team_id = '"+BuiltinTeam+"' LIMIT 1")
+	found, err := t.query(ctx, q, where.naming(ref), ownFirst)
 	if err != nil {
 		return nil, err
 	}
@@ -181,71 +191,6 @@ func (t *Table[T, R]) list(ctx context.Context, where *clause, page Page) ([]R, 
 // All returns the records of every team.
 func (t *Table[T, R]) All(ctx context.Context) ([]R, error) {
 	return t.query(ctx, t.store.reader, new(clause), "")
-}
-
-// Insert adds a record, and binds the claim to it if there is one.
-func (t *Table[T, R]) Insert(ctx context.Context, r R, claim Claim) error {
-	return t.store.write(ctx, func(tx *sql.Tx) error { return t.insert(ctx, tx, r, claim) })
-}
-
-func (t *Table[T, R]) insert(ctx context.Context, tx *sql.Tx, r R, claim Claim) error {
-	names, values := fields(r)
-	statement := fmt.Sprintf("INSERT INTO %s (%s) VALUES (%s)", t.name, strings.Join(names, ", "), placeholders(len(names)))
-	if err := t.put(ctx, tx, nil, r, statement, values); err != nil {
-		return err
-	}
-	return claim.insert(ctx, tx, r.object())
-}
-
-// Update applies change to a record in one transaction, and returns the result.
-// If change fails nothing is written. It may read from the store but not write.
-func (t *Table[T, R]) Update(ctx context.Context, team, ref string, change func(R) error) (R, error) {
-	var r R
-	err := t.store.write(ctx, func(tx *sql.Tx) (err error) {
-		r, err = t.update(ctx, tx, team, ref, change)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return r, nil
-}
-
-func (t *Table[T, R]) update(ctx context.Context, tx *sql.Tx, team, ref string, change func(R) error) (R, error) {
-	r, err := t.find(ctx, tx, t.visibleTo(team), ref)
-	if err != nil {
-		return nil, err
-	}
-	before := *r
-	if err := change(r); err != nil {
-		return nil, err
-	}
-	r.object().UpdatedAt = Now()
-	names, values := fields(r)
-	statement := fmt.Sprintf("UPDATE %s SET (%s) = (%s) WHERE id = $%d", t.name, strings.Join(names, ", "), placeholders(len(names)), len(names)+1)
-	return r, t.put(ctx, tx, &before, r, statement, append(values, r.object().ID))
-}
-
-func (t *Table[T, R]) put(ctx context.Context, tx *sql.Tx, before, r R, statement string, values []any) error {
-	var more api.Quota
-	if t.growth != nil {
-		more = t.growth(r, before)
-	}
-	if before == nil || more != (api.Quota{}) {
-		if err := checkQuota(ctx, tx, r.object().TeamID, more); err != nil {
-			return err
-		}
-	}
-	if _, err := tx.ExecContext(ctx, statement, values...); err != nil || t.afterWrite == nil {
-		return explainDuplicate(err, t.noun, r.object().Name)
-	}
-	return t.afterWrite(ctx, tx, before, r)
-}
-
-// Delete removes a record, if it is there.
-func (t *Table[T, R]) Delete(ctx context.Context, id string) error {
-	_, err := t.store.writer.ExecContext(ctx, "DELETE FROM "+t.name+" WHERE id = $1", id)
-	return err
 }
 
 // View makes a page of the API from a page of records.

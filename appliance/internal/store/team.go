@@ -77,34 +77,55 @@ func (s *Store) Teams(ctx context.Context, only string, page Page) ([]*Team, str
 	return found[:page.Limit], found[page.Limit-1].Name, nil
 }
 
-func putTeam(ctx context.Context, tx *sql.Tx, t *Team) error {
+// holdTeam returns a team that no other transaction is writing in, and the body to write back.
+func (s *Store) holdTeam(ctx context.Context, tx *sql.Tx, ref string) (*Team, rewritten, error) {
+	t, err := liveTeam(ctx, tx, ref)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := s.take(ctx, tx, wholeTeam(t.ID)); err != nil {
+		return nil, nil, err
+	}
+	t = &Team{Object: t.Object}
+	stored := s.toRewrite(t)
+	if err := tx.QueryRowContext(ctx, `SELECT name, body FROM teams WHERE id = $1`, t.ID).Scan(&t.Name, stored); err != nil {
+		return nil, nil, err
+	}
+	if t.Deleted() {
+		return nil, nil, Missing("team", ref)
+	}
+	return t, stored, nil
+}
+
+func putTeam(ctx context.Context, tx *sql.Tx, t *Team, stored rewritten) error {
 	_, err := tx.ExecContext(ctx, `INSERT INTO teams (id, name, body, created_at, updated_at) VALUES ($1, $2, $3, $4, $5)
 		ON CONFLICT (id) DO UPDATE SET name = excluded.name, body = excluded.body, updated_at = excluded.updated_at`,
-		t.ID, t.Name, body{t}, t.CreatedAt.UnixMicro(), t.UpdatedAt.UnixMicro())
+		t.ID, t.Name, stored, t.CreatedAt.UnixMicro(), t.UpdatedAt.UnixMicro())
 	return explainDuplicate(err, "team", t.Name)
 }
 
 // InsertTeam adds a team, and binds to it a claim that was made in the team from.
 func (s *Store) InsertTeam(ctx context.Context, t *Team, from string, claim Claim) error {
 	return s.write(ctx, func(tx *sql.Tx) error {
-		if err := putTeam(ctx, tx, t); err != nil {
+		if err := putTeam(ctx, tx, t, body{t}); err != nil {
 			return err
 		}
-		return claim.insert(ctx, tx, &Object{ID: t.ID, TeamID: from})
+		return s.bind(ctx, tx, claim, &Object{ID: t.ID, TeamID: from})
 	})
 }
 
 // UpdateTeam is Table.Update for a team.
 func (s *Store) UpdateTeam(ctx context.Context, ref string, change func(*Team) error) (t *Team, err error) {
 	err = s.write(ctx, func(tx *sql.Tx) error {
-		if t, err = liveTeam(ctx, tx, ref); err != nil {
+		var stored rewritten
+		if t, stored, err = s.holdTeam(ctx, tx, ref); err != nil {
 			return err
 		}
 		if err := change(t); err != nil {
 			return err
 		}
 		t.UpdatedAt = Now()
-		return putTeam(ctx, tx, t)
+		return putTeam(ctx, tx, t, stored)
 	})
 	return t, err
 }
@@ -113,7 +134,7 @@ func (s *Store) UpdateTeam(ctx context.Context, ref string, change func(*Team) e
 // Its automatic templates expire by themselves.
 func (s *Store) DeleteTeam(ctx context.Context, id string) error {
 	return s.write(ctx, func(tx *sql.Tx) error {
-		t, err := liveTeam(ctx, tx, id)
+		t, stored, err := s.holdTeam(ctx, tx, id)
 		if err != nil {
 			return err
 		}
@@ -126,7 +147,7 @@ func (s *Store) DeleteTeam(ctx context.Context, id string) error {
 			return err
 		}
 		t.Name, t.FormerName, t.UpdatedAt = t.ID, t.Name, Now()
-		return putTeam(ctx, tx, t)
+		return putTeam(ctx, tx, t, stored)
 	})
 }
 

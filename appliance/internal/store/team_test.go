@@ -60,27 +60,29 @@ func TestADatabaseFromBeforeTeamsKeepsItsKeyAndOwners(t *testing.T) {
 }
 
 func TestConcurrentCreatesStayWithinAQuota(t *testing.T) {
-	s, _ := open(t)
-	ctx, team := t.Context(), &Team{Object: NewObject("", "small"), Quota: api.Quota{Templates: 3}}
-	check(t, s.InsertTeam(ctx, team, DefaultTeam, Claim{}))
-	var creates sync.WaitGroup
-	for i := range 10 {
-		creates.Go(func() {
-			err := s.Templates.Insert(ctx, &Template{Object: NewObject(team.ID, fmt.Sprint("t", i)), Automatic: true}, Claim{})
-			if err != nil && !api.HasCode(err, api.CodeQuotaExceeded) {
-				t.Error(err)
-			}
-		})
-	}
-	creates.Wait()
-	if used, err := s.Used(ctx, team.ID); used != (api.Quota{Templates: 3}) || err != nil {
-		t.Errorf("in use: %+v, %v", used, err)
-	}
-	// Automatic templates do not hold a team back, and nothing joins it afterwards.
-	check(t, s.DeleteTeam(ctx, team.ID))
-	if err := s.Policies.Insert(ctx, &Policy{Object: NewObject(team.ID, "late")}, Claim{}); !api.HasCode(err, api.CodeNotFound) {
-		t.Errorf("a create in a deleted team gave %v", err)
-	}
+	onBoth(t, func(t *testing.T, f *fleet) {
+		s := f.a
+		ctx, team := t.Context(), &Team{Object: NewObject("", "small"), Quota: api.Quota{Templates: 3}}
+		check(t, s.InsertTeam(ctx, team, DefaultTeam, Claim{}))
+		var creates sync.WaitGroup
+		for i := range 10 {
+			creates.Go(func() {
+				err := f.store(i).Templates.Insert(ctx, &Template{Object: NewObject(team.ID, fmt.Sprint("t", i)), Automatic: true}, Claim{})
+				if err != nil && !api.HasCode(err, api.CodeQuotaExceeded) {
+					t.Error(err)
+				}
+			})
+		}
+		creates.Wait()
+		if used, err := s.Used(ctx, team.ID); used != (api.Quota{Templates: 3}) || err != nil {
+			t.Errorf("in use: %+v, %v", used, err)
+		}
+		// Automatic templates do not hold a team back, and nothing joins it afterwards.
+		check(t, s.DeleteTeam(ctx, team.ID))
+		if err := s.Policies.Insert(ctx, &Policy{Object: NewObject(team.ID, "late")}, Claim{}); !api.HasCode(err, api.CodeNotFound) {
+			t.Errorf("a create in a deleted team gave %v", err)
+		}
+	})
 }
 
 func TestUsageIsSharedOutBetweenDays(t *testing.T) {
@@ -96,25 +98,27 @@ func TestUsageIsSharedOutBetweenDays(t *testing.T) {
 }
 
 func TestResettingTheFirstKeyLetsTheOperatorBackIn(t *testing.T) {
-	s, _ := open(t)
-	ctx := t.Context()
-	check(t, s.ReplaceFirstKey(ctx, "lost"))
-	_, err := s.Principals.Update(ctx, DefaultTeam, "operator", func(p *Principal) error { p.Disabled = true; return nil })
-	check(t, err)
-	_, err = s.Keys.Update(ctx, DefaultTeam, "first", func(k *Key) error { k.Name = "renamed"; return nil })
-	check(t, errors.Join(err, s.ReplaceFirstKey(ctx, "new")))
-	lost, lostErr := s.KeyHolder(ctx, "lost")
-	holder, err := s.KeyHolder(ctx, "new")
-	if check(t, errors.Join(err, lostErr)); lost != nil || holder.Disabled || !holder.IsOperator() {
-		t.Errorf("the lost key is %+v's, and the new one %+v's", lost, holder)
-	}
+	onBoth(t, func(t *testing.T, f *fleet) {
+		s := f.a
+		ctx := t.Context()
+		check(t, s.ReplaceFirstKey(ctx, "lost"))
+		_, err := s.Principals.Update(ctx, DefaultTeam, "operator", func(p *Principal) error { p.Disabled = true; return nil })
+		check(t, err)
+		_, err = s.Keys.Update(ctx, DefaultTeam, "first", func(k *Key) error { k.Name = "renamed"; return nil })
+		check(t, errors.Join(err, s.ReplaceFirstKey(ctx, "new")))
+		lost, lostErr := s.KeyHolder(ctx, "lost")
+		holder, err := s.KeyHolder(ctx, "new")
+		if check(t, errors.Join(err, lostErr)); lost != nil || holder.Disabled || !holder.IsOperator() {
+			t.Errorf("the lost key is %+v's, and the new one %+v's", lost, holder)
+		}
 
-	check(t, s.DeletePrincipal(ctx, holder.ID))
-	if has, err := s.HasKeys(ctx); !has || err != nil {
-		t.Errorf("a start after the last key was revoked would make another: %v", err)
-	}
-	check(t, s.ReplaceFirstKey(ctx, "third"))
-	if holder, err := s.KeyHolder(ctx, "third"); err != nil || !holder.IsOperator() {
-		t.Errorf("after the operator was deleted: %+v, %v", holder, err)
-	}
+		check(t, s.DeletePrincipal(ctx, holder.ID))
+		if has, err := s.HasKeys(ctx); !has || err != nil {
+			t.Errorf("a start after the last key was revoked would make another: %v", err)
+		}
+		check(t, s.ReplaceFirstKey(ctx, "third"))
+		if holder, err := s.KeyHolder(ctx, "third"); err != nil || !holder.IsOperator() {
+			t.Errorf("after the operator was deleted: %+v, %v", holder, err)
+		}
+	})
 }

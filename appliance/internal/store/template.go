@@ -94,18 +94,18 @@ func (t *Template) columns() []column {
 // the template's builds, and leaves its UpdatedAt.
 func (s *Store) AmendTemplate(ctx context.Context, id string, change func(*Template) error) (t *Template, err error) {
 	err = s.write(ctx, func(tx *sql.Tx) error {
-		found, err := s.Templates.query(ctx, tx, new(clause).and("id = ?", id), s.locking())
+		found, err := s.Templates.hold(ctx, tx, new(clause).and("id = ?", id), "")
 		if err != nil {
 			return err
 		}
 		if len(found) == 0 {
 			return Missing("template", id)
 		}
-		t = found[0]
+		t = found[0].record
 		if err := change(t); err != nil {
 			return err
 		}
-		_, err = tx.ExecContext(ctx, `UPDATE templates SET body = $1, builder_id = $2 WHERE id = $3`, body{t}, t.builder(), id)
+		_, err = tx.ExecContext(ctx, `UPDATE templates SET body = $1, builder_id = $2 WHERE id = $3`, found[0].body, t.builder(), id)
 		return err
 	})
 	return t, err

@@ -117,7 +117,7 @@ func (s *Store) HoldFiles(ctx context.Context, host string, files ...*TemplateFi
 // AddCopy records that a host has fetched a file, if that is still on record.
 func (s *Store) AddCopy(ctx context.Context, host, name string) error {
 	_, err := s.writer.ExecContext(ctx, `INSERT INTO template_copies (name, host_id, fetched)
-		SELECT name, CAST($1 AS TEXT), TRUE FROM template_files WHERE name = $2 ON CONFLICT DO NOTHING`, host, name)
+		SELECT name, CAST($1 AS TEXT), TRUE FROM template_files WHERE name = $2`+s.pinning()+` ON CONFLICT DO NOTHING`, host, name)
 	return err
 }
 

@@ -20,6 +20,9 @@ type Token struct {
 // InsertToken adds a sandbox's token, and drops those of its others that have expired.
 func (s *Store) InsertToken(ctx context.Context, maker Caller, sandbox string, t Token) error {
 	return s.write(ctx, func(tx *sql.Tx) error {
+		if err := s.holdSandbox(ctx, tx, sandbox, maker.HomeTeamID); err != nil {
+			return err
+		}
 		if err := makeTokenRoom(ctx, tx, maker, room{"sandboxes", "sandbox_tokens", "sandbox_id", sandbox, api.MaxTokens}, "the sandbox "+tooManyTokens); err != nil {
 			return err
 		}
@@ -41,11 +44,14 @@ func (s *Store) deleteToken(ctx context.Context, sandbox *Sandbox, table string,
 	if grantee {
 		where.and("principal_id = ?", user)
 	}
-	result, err := s.writer.ExecContext(ctx, "DELETE FROM "+table+where.String(), where.args...)
-	if err != nil || !grantee {
+	var deleted bool
+	err := s.write(ctx, func(tx *sql.Tx) (err error) {
+		if err = s.holdSandbox(ctx, tx, sandbox.ID); err == nil {
+			deleted, err = touches(tx.ExecContext(ctx, "DELETE FROM "+table+where.String(), where.args...))
+		}
 		return err
-	}
-	if count, err := result.RowsAffected(); err != nil || count > 0 {
+	})
+	if err != nil || deleted || !grantee {
 		return err
 	}
 	return api.Errorf(api.CodeForbidden, "a grant lets you revoke only the tokens that you made, and that is none of them; ask the owner or an admin")
@@ -68,6 +74,12 @@ func endHandedTokens(ctx context.Context, tx *sql.Tx, before, s *Sandbox) error 
 // InsertSession adds a session, and drops those of its authority that have expired.
 func (s *Store) InsertSession(ctx context.Context, maker Caller, t Token) error {
 	return s.write(ctx, func(tx *sql.Tx) error {
+		if err := s.take(ctx, tx, inTeam(maker.HomeTeamID)); err != nil {
+			return err
+		}
+		if err := s.holdRow(ctx, tx, "authorities", maker.AuthorityID); err != nil {
+			return err
+		}
 		err := makeTokenRoom(ctx, tx, maker, room{"authorities", "sessions", "authority_id", maker.AuthorityID, maxSessions},
 			"the key or trust has %d sessions that have not expired, which is the limit; give them shorter lives")
 		if err == nil {
@@ -84,7 +96,8 @@ func (s *Store) DeleteSession(ctx context.Context, id string) error {
 }
 
 // makeTokenRoom is checkRoom for rows that expire. It also refuses a maker that
-// has been revoked or disabled since its call began.
+// has been revoked or disabled since its call began. The caller is in the maker's
+// own team, so that none can be until the commit.
 func makeTokenRoom(ctx context.Context, tx *sql.Tx, maker Caller, r room, full string) error {
 	var live bool
 	err := tx.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM authorities a JOIN principals p ON p.id = a.principal_id WHERE a.id = $1 AND NOT p.disabled)`,

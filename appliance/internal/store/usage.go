@@ -59,8 +59,8 @@ func (s *Store) Usage(ctx context.Context, team, since, until string) (sums []Us
 		return nil, nil, err
 	}
 	defer func() { _ = tx.Rollback() }() // it wrote nothing
-	inTeam := func() *clause { return new(clause).and("? IN ('', team_id)", team) }
-	where := inTeam().and("day BETWEEN ? AND ?", since, until)
+	ofTeam := func() *clause { return new(clause).and("? IN ('', team_id)", team) }
+	where := ofTeam().and("day BETWEEN ? AND ?", since, until)
 	err = each(ctx, tx, func(rows *sql.Rows) error {
 		var e UsageEntry
 		err := rows.Scan(&e.TeamID, &e.OwnerID, &e.OwnerName, &e.RunSeconds, &e.VCPUSeconds, &e.GiBSeconds, &e.Cost)
@@ -69,7 +69,7 @@ func (s *Store) Usage(ctx context.Context, team, since, until string) (sums []Us
 	}, `SELECT team_id, owner_id, MAX(owner_name), SUM(run_seconds), SUM(vcpu_seconds), SUM(gib_seconds), SUM(cost)
 		FROM usage_days`+where.String()+` GROUP BY team_id, owner_id`, where.args...)
 	if err == nil {
-		active, err = s.Sandboxes.query(ctx, tx, onlyActive(inTeam()), "")
+		active, err = s.Sandboxes.query(ctx, tx, onlyActive(ofTeam()), "")
 	}
 	return sums, active, err
 }
