@@ -23,7 +23,7 @@ func (s *Service) download(ctx context.Context, c *teamCodec, key, name string, 
 			return nil, nil, err
 		}
 		s.fetched.Add(int64(len(object)))
-		if content, err = c.open(nil, name, object); err == nil {
+		if content, err = c.open(name, object); err == nil {
 			return content, object, nil
 		}
 		if !errors.Is(err, errCorrupt) {

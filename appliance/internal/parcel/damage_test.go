@@ -111,12 +111,12 @@ func TestEveryByteOfAnObjectCounts(t *testing.T) {
 		flipped := slices.Clone(object)
 		flipped[i] ^= 2
 		for _, bad := range [][]byte{flipped, object[:i]} {
-			if _, err := keys.open(nil, "name", bad); !errors.Is(err, errCorrupt) {
+			if _, err := keys.open("name", bad); !errors.Is(err, errCorrupt) {
 				t.Errorf("at byte %d: %v", i, err)
 			}
 		}
 	}
-	if _, err := keys.of(uuid.NewString()).open(nil, "name", object); !errors.Is(err, errCorrupt) {
+	if _, err := keys.of(uuid.NewString()).open("name", object); !errors.Is(err, errCorrupt) {
 		t.Errorf("with another team's keys: %v", err)
 	}
 }
@@ -128,7 +128,7 @@ func TestFormatIsStable(t *testing.T) {
 	keys := must(newCodec(ring, 1))(t).of(team)
 	const address = "73e931cb05cd48f4d5401edaf6a400b938ff055c1b171290d56e02ba6eef3a21"
 	object := must(hex.DecodeString("01bb57f9eab20c9a17a5b8df56b71b687ceec8d673f7d42337e6d6f7c11b099d1bb85a62f1d3d60f3423a999dff47b6cd6357703bca3bd4859"))(t)
-	if content, err := keys.open(nil, address, object); string(content) != "content" || keys.addressOf(content) != address {
+	if content, err := keys.open(address, object); string(content) != "content" || keys.addressOf(content) != address {
 		t.Errorf("%q has the address %s: %v", content, keys.addressOf(content), err)
 	}
 }

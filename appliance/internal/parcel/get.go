@@ -118,7 +118,7 @@ func (s *Service) getFile(ctx context.Context, c *teamCodec, e *entry, path stri
 
 func (s *Service) getChunk(ctx context.Context, c *teamCodec, chunk store.Chunk) ([]byte, error) {
 	if object := s.cache.get(chunk.Address); object != nil {
-		if content, err := c.open(nil, chunk.Address, object); err == nil {
+		if content, err := c.open(chunk.Address, object); err == nil {
 			return content, nil
 		}
 		s.cache.drop(chunk.Address)

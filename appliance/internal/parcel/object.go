@@ -123,8 +123,8 @@ func (c *teamCodec) seal(name string, content []byte) ([]byte, error) {
 	return binary.BigEndian.AppendUint32(object, crc32.ChecksumIEEE(object)), nil
 }
 
-// open appends an object's content to dst. It fails with errCorrupt.
-func (c *teamCodec) open(dst []byte, name string, object []byte) ([]byte, error) {
+// open returns an object's content. It fails with errCorrupt.
+func (c *teamCodec) open(name string, object []byte) ([]byte, error) {
 	end := len(object) - crc32.Size
 	switch {
 	case end < headerBytes || crc32.ChecksumIEEE(object[:end]) != binary.BigEndian.Uint32(object[end:]):
@@ -142,8 +142,9 @@ func (c *teamCodec) open(dst []byte, name string, object []byte) ([]byte, error)
 	if err != nil {
 		return nil, errCorrupt
 	}
-	if dst, err = c.decoder.DecodeAll(packed, dst); err != nil {
+	content, err := c.decoder.DecodeAll(packed, nil)
+	if err != nil {
 		return nil, errCorrupt
 	}
-	return dst, nil
+	return content, nil
 }

@@ -45,7 +45,7 @@ type Config struct {
 }
 
 // Service is one host's access to the bucket. A nil *Service means that there
-// is no bucket, and has only Close, Share, Collect, Status and Stats.
+// is no bucket, and has only Close, Share, Sweep, Collect, Status and Stats.
 type Service struct {
 	config Config
 	bucket *bucket.Client

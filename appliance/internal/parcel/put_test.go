@@ -143,7 +143,7 @@ func TestFailedUploadIsResumed(t *testing.T) {
 	h.sending = newSlots(1)
 	var puts atomic.Int32
 	h.proxy.Set(func(rw http.ResponseWriter, r *http.Request) bool {
-		return r.Method == "PUT" && puts.Add(1) == 4 && buckettest.Refusal(403, "AccessDenied")(rw, r)
+		return r.Method == http.MethodPut && puts.Add(1) == 4 && buckettest.Refusal(403, "AccessDenied")(rw, r)
 	})
 	if _, err := h.tryPut(w.order("abcde", "")); err == nil {
 		t.Fatal("the upload succeeded")
