@@ -65,6 +65,7 @@ func TestAnOutageLosesAndRepeatsNothing(t *testing.T) {
 	reports.Store(1)
 	storetest.Await(t, "the guest's report to be confirmed", func() bool { return confirmed.Load() == 1 })
 	c.Stop()
+	r.say(Subject{TeamID: "one that a restore has removed"}, api.AuditCall, "", "x")
 	r.say(about(), api.AuditCall, "", "c")
 	r.shutDown()
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -42,6 +43,26 @@ func (l *EventLog) UnmarshalText(text []byte) error {
 // it once even if the answer to a commit is lost. It returns when ctx ends, and
 // does not change the batch.
 func (s *Store) AppendBatch(ctx context.Context, host string, b Batch) error {
+	err := s.appendBatch(ctx, host, b)
+	if !errors.Is(err, sql.ErrNoRows) {
+		return err
+	}
+	// A database that was restored can lack a team, whose entries would hold up all that follow.
+	known := map[string]bool{}
+	err = each(ctx, s.reader, func(rows *sql.Rows) error {
+		var id string
+		err := rows.Scan(&id)
+		known[id] = true
+		return err
+	}, `SELECT id FROM teams`)
+	if err != nil {
+		return err
+	}
+	b.Audit = slices.DeleteFunc(slices.Clone(b.Audit), func(e *AuditEntry) bool { return !known[e.TeamID] })
+	return s.appendBatch(ctx, host, b)
+}
+
+func (s *Store) appendBatch(ctx context.Context, host string, b Batch) error {
 	entries := make([]*AuditEntry, len(b.Audit))
 	for i, e := range b.Audit {
 		if entries[i] = new(*e); e.Network != nil {

@@ -70,7 +70,8 @@ type Announcement struct {
 	counts  map[string]int64
 }
 
-// Announce tells the hosts that watch a subject, but for from, that it has changed.
+// Announce tells the hosts that watch a subject that it has changed. The one
+// that it is from is told too, so that its stamp follows, but is not waited for.
 func (s *Store) Announce(ctx context.Context, from, subject string) (Announcement, error) {
 	a := Announcement{subject: subject, counts: map[string]int64{}}
 	// The order keeps two announcements from waiting for each other.
@@ -82,11 +83,12 @@ func (s *Store) Announce(ctx context.Context, from, subject string) (Announcemen
 			a.counts[host] = count
 			return err
 		}, `UPDATE watches SET announced = announced + 1 WHERE subject = $1 AND host_id IN
-		(SELECT host_id FROM watches WHERE subject = $1 AND host_id <> $2 ORDER BY host_id FOR UPDATE) RETURNING host_id, announced`, subject, from)
+		(SELECT host_id FROM watches WHERE subject = $1 ORDER BY host_id FOR UPDATE) RETURNING host_id, announced`, subject)
 	})
 	if err != nil {
 		return Announcement{}, err
 	}
+	delete(a.counts, from)
 	return a, nil
 }
 
