@@ -42,7 +42,7 @@ func TestAnOutageLosesAndRepeatsNothing(t *testing.T) {
 	var followed atomic.Value
 	followed.Store("")
 	q := far.query(api.AuditFilter{})
-	go far.Follow(t.Context(), q, 0, func(events []api.AuditEvent) error { //nolint:errcheck // it ends with the test
+	go far.Follow(t.Context(), q, 0, func(events []api.AuditEvent) error { //nolint:errcheck,unparam // it ends with the test, and takes all that it is sent
 		followed.Store(followed.Load().(string) + textOf(events))
 		return nil
 	})
