@@ -95,7 +95,7 @@ func (s *Service) findArchive(ctx context.Context, team, sum string) (api.Archiv
 		return api.Archive{}, cmp.Or(err, error(missing))
 	}
 	if !f.Uploaded {
-		if hosts, err := s.holders(ctx, name); err != nil || len(hosts) == 0 {
+		if hosts, err := s.holders(ctx, name); err != nil || len(hosts) == 0 || !hosts[0].Live {
 			return api.Archive{}, cmp.Or(err, error(missing))
 		}
 	}

@@ -29,7 +29,7 @@ const (
 	maxHoldersTried = 5
 )
 
-// errLost means that neither the bucket nor a host that serves has a file.
+// errLost means that neither the bucket nor a host with a lease has a file.
 var errLost = errors.New("no running host has it")
 
 // obtain makes sure that this host has a file. what names it to a user. It
@@ -176,25 +176,33 @@ func (t *transfer) fromBucket(ctx context.Context) (string, error) {
 	return filepath.Join(dir, parcelFile), err
 }
 
-// holders returns the other hosts that have a file and serve, in random order.
+// holders returns the other hosts that have a file: those that serve first, in random order.
 func (s *Service) holders(ctx context.Context, name string) ([]*store.Host, error) {
 	if !s.inFleet() {
 		return nil, nil
 	}
 	hosts, err := s.Store.HoldersOf(ctx, name)
-	hosts = slices.DeleteFunc(hosts, func(h *store.Host) bool { return h.ID == s.hostID || !h.Serves() })
+	hosts = slices.DeleteFunc(hosts, func(h *store.Host) bool { return h.ID == s.hostID })
 	rand.Shuffle(len(hosts), func(i, j int) { hosts[i], hosts[j] = hosts[j], hosts[i] })
+	slices.SortStableFunc(hosts, func(a, b *store.Host) int { return count(b.Serves(), b.Live) - count(a.Serves(), a.Live) })
 	return hosts, err
 }
 
+// fromHosts asks lost hosts too, since an outage of the database makes all leases lapse.
 func (t *transfer) fromHosts(ctx context.Context) (string, error) {
 	hosts, err := t.holders(ctx, t.file.Name)
 	if err != nil {
 		return "", err
 	}
-	path, tried := filepath.Join(t.dir, "host"), 0
+	path := filepath.Join(t.dir, "host")
 	err = errLost
-	for _, h := range hosts {
+	for i, h := range hosts {
+		if i == maxHoldersTried {
+			if h.Live && errors.Is(err, errLost) {
+				err = errors.New("the hosts that were asked have no good copy")
+			}
+			break
+		}
 		switch failure := t.fromHost(ctx, h, path); {
 		case failure == nil:
 			return path, nil
@@ -203,10 +211,8 @@ func (t *transfer) fromHosts(ctx context.Context) (string, error) {
 			if err := t.Store.DropCopy(ctx, h.ID, t.file.Name); err != nil {
 				return "", err
 			}
-		default:
-			if err, tried = failure, tried+1; tried == maxHoldersTried {
-				return "", err
-			}
+		case h.Live:
+			err = failure
 		}
 	}
 	return "", err

@@ -1,6 +1,7 @@
 package template
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -35,6 +36,7 @@ func insertSandbox(t *testing.T, s *Service, r *store.Sandbox) {
 	check(t, err)
 	r.Object, r.OwnerID = store.NewObject(store.DefaultTeam, "sandbox"), owner.ID
 	r.HostID, err = s.Store.OnlyHost(ctx)
+	r.HostID = cmp.Or(s.hostID, r.HostID)
 	check(t, errors.Join(err, s.Store.Sandboxes.Insert(ctx, r, store.Claim{})))
 }
 

@@ -106,6 +106,12 @@ func (s *Service) uploadFile(ctx context.Context, name string, verified map[stri
 	if err == nil {
 		verified[name] = true
 		err = s.Parcels.Put(ctx, parcel.Order{Team: f.TeamID, Files: []parcel.File{file}}, func(p store.Parcel) error {
+			// One that replaces a damaged upload shares the chunks that no fetch got as far as.
+			if f.Parcel.ID != "" {
+				if err := s.Parcels.Check(ctx, f.TeamID, p.ID); err != nil {
+					return err
+				}
+			}
 			return s.Store.SetFileParcel(ctx, name, p)
 		})
 	}
