@@ -19,6 +19,7 @@ import (
 const (
 	// idleInterval is how often a host looks for work that nothing has told it of.
 	idleInterval = time.Minute
+	minBackoff   = 250 * time.Millisecond
 	maxBackoff   = 15 * time.Second
 	// parcelFile names the one file in each of this package's parcels. It is a stored format.
 	parcelFile = "content"
@@ -54,23 +55,21 @@ func (s *Service) Backlog(ctx context.Context) (int, error) {
 // keepUploading uploads what this host has and the bucket lacks, until Close.
 func (s *Service) keepUploading() {
 	verified := map[string]bool{}
-	for backoff := time.Duration(0); ; {
-		wait := idleInterval
-		if err := s.uploadAll(s.life, verified); err == nil {
-			backoff = 0
+	for backoff, failing := minBackoff, false; ; {
+		wait, err := backoff, s.uploadAll(s.life, verified)
+		if err != nil && !failing && s.life.Err() == nil {
+			s.Log.Warn("uploads of templates and archives are delayed", "error", err)
+		}
+		if failing = err != nil; !failing {
+			wait, backoff = idleInterval, minBackoff
 			clear(verified)
-		} else {
-			if backoff == 0 && s.life.Err() == nil {
-				s.Log.Warn("uploads of templates and archives are delayed", "error", err)
-			}
-			backoff = min(max(2*backoff, 500*time.Millisecond), maxBackoff)
-			wait = backoff
 		}
 		select {
 		case <-s.life.Done():
 			return
 		case <-s.uploadDue:
 		case <-time.After(wait):
+			backoff = min(2*backoff, maxBackoff)
 		}
 	}
 }
