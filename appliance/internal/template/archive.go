@@ -92,11 +92,11 @@ func (s *Service) findArchive(ctx context.Context, team, sum string) (api.Archiv
 	}
 	f, err := s.Store.TemplateFile(ctx, name)
 	if err != nil || f == nil {
-		return api.Archive{}, cmp.Or(err, error(missing))
+		return api.Archive{}, cmp.Or(err, missing)
 	}
 	if !f.Uploaded {
 		if hosts, err := s.holders(ctx, name); err != nil || len(hosts) == 0 || !hosts[0].Live {
-			return api.Archive{}, cmp.Or(err, error(missing))
+			return api.Archive{}, cmp.Or(err, missing)
 		}
 	}
 	return api.Archive{SHA256: sum, Size: f.Size}, nil
