@@ -158,7 +158,7 @@ need_postgres() {
 	bin=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1)
 	if [[ ! -e $bin/initdb ]]; then
 		.dev/as-root apt-get update -qq
-		package=$(apt-cache depends postgresql | grep -oE -m 1 'postgresql-[0-9]+') || die "apt has no postgresql; put initdb and postgres, 15 or later, on PATH"
+		package=$(apt-cache depends postgresql | grep -oE 'postgresql-[0-9]+$') || die "apt has no postgresql; put initdb and postgres, 15 or later, on PATH"
 		say "unpacking $package into $root, and installing its libraries with apt-get"
 		rm -rf "$root"
 		mkdir -p "$root"

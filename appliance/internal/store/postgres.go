@@ -74,7 +74,7 @@ func parseURL(url string) (*pgx.ConnConfig, error) {
 	}
 	// The parser's errors quote the URL, and with a character unescaped it may take
 	// a part of the password for something else.
-	if err != nil || strings.Contains(config.Host+config.Database, "@") {
+	if err != nil || strings.Count(url, "@") > 1 || strings.Contains(config.Host+config.Database, "@") {
 		return nil, errors.New("the database's URL is not valid; write it as postgres://USER:PASSWORD@HOST:5432/NAME?sslmode=verify-full, " +
 			"with any of : / ? # @ % in the password percent-encoded")
 	}

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"strings"
 	"testing"
@@ -80,6 +81,27 @@ func TestAHostThatIsCutOffLetsGoOfItsRows(t *testing.T) {
 	equal(t, "whether the abandoned write finds it unavailable", IsUnavailable(<-result), true)
 }
 
+func TestCallsIntoABlackHoleFailSoonHoweverManyQueue(t *testing.T) {
+	t.Parallel()
+	proxy := pgtest.NewProxy(t, pgtest.URL(t))
+	ctx, s := t.Context(), join(t, proxy.URL)
+	check(t, errors.Join(insertPolicy(ctx, s, "before"), s.Ping(ctx), proxy.BlackHole()))
+	began := time.Now()
+	(&fleet{t: t}).race(60, func(_ *Store, i int) error {
+		call := s.Ping
+		if i%2 == 0 {
+			call = func(ctx context.Context) error { return insertPolicy(ctx, s, "during") }
+		}
+		if err := call(ctx); !IsUnavailable(err) {
+			return fmt.Errorf("it is not unavailable: %w", err)
+		}
+		return nil
+	})
+	if took := time.Since(began); took > 3*silenceLimit {
+		t.Errorf("the calls took %v", took)
+	}
+}
+
 func TestAStoreOutlastsItsServersCrash(t *testing.T) {
 	t.Parallel()
 	server := &pgtest.Server{}
@@ -113,14 +135,23 @@ func TestOpeningFailsSoonAndKeepsThePasswordOut(t *testing.T) {
 		unavailable bool
 	}{
 		{"postgres://ingle:hunter2@" + place, "password authentication failed", false},
-		{"postgres://ingle:12/hunter2@" + place, "not valid", false},
-		{"postgres://ingle:hunter2@" + place + "&sslmode=hunter2", "not valid", false},
+		{"postgres://ingle:hunter2@" + silent.Addr().String() + "/db?sslmode=hunter2", "not valid", false},
 		{"postgres://ingle:hunter2@" + silent.Addr().String() + "/db", "unavailable", true},
 	} {
 		began := time.Now()
 		_, err := OpenPostgres(t.Context(), c.url)
 		if failsWith(t, err, c.want); err != nil && strings.Contains(err.Error(), "hunter2") || IsUnavailable(err) != c.unavailable || time.Since(began) > 3*connectTimeout {
 			t.Errorf("%s gave, after %v: %v", c.url, time.Since(began), err)
+		}
+	}
+}
+
+// A part of the password that was taken for something else would show in the errors of connecting.
+func TestAPasswordThatIsNotEncodedIsTakenWholeOrRefused(t *testing.T) {
+	for _, password := range []string{"12/hunter2", "a@hunter2", "a@hunter2/b", "a@hunter2?b=c", "12?a=hunter2", "12#hunter2", "hunter2%zz", "a@hunter2,b", "a hunter2"} {
+		config, err := parseURL("postgres://ingle:" + password + "@127.0.0.1/db")
+		if err == nil && (config.Password != password || config.Host != "127.0.0.1") || err != nil && strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%q gave %v", password, err)
 		}
 	}
 }

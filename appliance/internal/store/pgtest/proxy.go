@@ -2,13 +2,17 @@ package pgtest
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"net"
 	"net/url"
+	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"golang.org/x/sys/unix"
 )
 
 // Fault is what a Proxy does to a COMMIT. After each the client's connection is closed.
@@ -35,6 +39,9 @@ type Proxy struct {
 
 	fault     atomic.Int32
 	downAfter atomic.Bool
+
+	mu      sync.Mutex
+	sockets []syscall.Conn
 }
 
 // NewProxy returns a proxy of the database at a URL, until the test ends.
@@ -44,19 +51,24 @@ func NewProxy(t testing.TB, database string) *Proxy {
 	if err != nil {
 		t.Fatal(err)
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	var plain net.ListenConfig
+	plain.SetMultipathTCP(false) // which takes no filter
+	listener, err := plain.Listen(t.Context(), "tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = listener.Close() })
 	u := url.URL{Scheme: "postgres", User: url.UserPassword(config.User, config.Password), Host: listener.Addr().String(), Path: config.Database, RawQuery: "sslmode=disable"}
-	p := &Proxy{URL: u.String(), Struck: make(chan struct{}, 16)}
+	p := &Proxy{URL: u.String(), Struck: make(chan struct{}, 16), sockets: []syscall.Conn{listener.(*net.TCPListener)}}
 	go func() {
 		for {
 			client, err := listener.Accept()
 			if err != nil {
 				return
 			}
+			p.mu.Lock()
+			p.sockets = append(p.sockets, client.(*net.TCPConn))
+			p.mu.Unlock()
 			go p.relay(client, config)
 		}
 	}()
@@ -70,6 +82,22 @@ func (p *Proxy) Strike(fault Fault) { p.fault.Store(int32(fault)) }
 func (p *Proxy) StrikeAndGoDown(fault Fault) {
 	p.downAfter.Store(true)
 	p.Strike(fault)
+}
+
+// BlackHole makes the proxy drop every packet from now on, as a cut network does.
+func (p *Proxy) BlackHole() (err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	acceptNothing := &unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}}
+	for _, socket := range p.sockets {
+		// One that is closed needs no filter.
+		if raw, closed := socket.SyscallConn(); closed == nil {
+			_ = raw.Control(func(fd uintptr) {
+				err = errors.Join(err, unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, acceptNothing))
+			})
+		}
+	}
+	return err
 }
 
 func (p *Proxy) relay(client net.Conn, config *pgconn.Config) {
