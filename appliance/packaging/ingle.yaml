@@ -13,5 +13,14 @@ vmm: firecracker
 #metrics-listen: 127.0.0.1:9070
 #log-format: json
 
+# A bucket, for one host or a fleet. Its credentials and region come from the
+# instance's role, root's ~/.aws, or AWS_* variables in /etc/ingle/environment.
+#bucket: s3://acme-ingle
+
+# A fleet needs the bucket too, and the same master key on every host.
+#database-url-file: /etc/ingle/database-url
+#master-key-file: /etc/ingle/master.key
+#host-label: [zone=a]
+
 # Roots from `ingle builtin export`, for a host that reaches no package mirror.
 #builtin-dir: /srv/ingle/builtin

@@ -39,9 +39,19 @@ interface Sandbox extends Named, Owned, Size {
   max_cost?: number;
   deletion_protection?: boolean;
   delete_at?: string;
+  failover?: boolean;
+  host_labels?: Record<string, string>;
+  host_id: string;
+  host_name: string;
+  host_lost?: boolean;
+  storage: { saved_here: boolean; uploaded: boolean };
+  recovery_point_at?: string;
+  last_recovery?: Recovery;
   usage: Consumption & { stored_bytes: number };
   created_at: string;
 }
+
+interface Recovery { cause: string; at: string; from_host?: string; saved_at: string; lost_seconds: number; kept_snapshot_id?: string }
 
 interface Snapshot extends Named, Owned {
   sandbox_id: string;
@@ -132,6 +142,10 @@ interface StreamEvent { type: string; command_id?: string; data?: string; exit?:
 interface Capacity { total: number; limit?: number; used: number }
 
 interface Host extends Named {
+  state: string;
+  status_message?: string;
+  labels?: Record<string, string>;
+  last_seen_at: string;
   vmm: Vmm;
   vcpu: Capacity;
   memory_mib: Capacity;

@@ -11,7 +11,7 @@ const steps = [
   access.signIn, access.emptyTeam, access.signOut, access.backToSignIn,
   sandbox.pauseAndResumeByKeyboard, sandbox.timeline, sandbox.snapshotByKeyboard, sandbox.forkTree, sandbox.guestText, sandbox.networkLog,
   terminal.typing, terminal.pausedUnderIt, terminal.escapes, terminal.hangUp,
-  pages.buildLog, pages.secrets, pages.capacity, pages.list, pages.outage, pages.addresses,
+  pages.buildLog, pages.secrets, pages.capacity, pages.lostHost, pages.list, pages.outage, pages.addresses,
   sandbox.flood, access.readOnly, access.sandboxUser, sandbox.deleted,
 ];
 

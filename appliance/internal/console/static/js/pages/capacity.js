@@ -3,7 +3,7 @@ import { get, getAll, route } from "../api.js";
 import { h } from "../dom.js";
 import { cost, count, duration, mib, number } from "../format.js";
 import { live } from "../ui/live.js";
-import { empty, gauge, heading, muted, notice, section } from "../ui/parts.js";
+import { badge, empty, gauge, heading, muted, notice, section, time } from "../ui/parts.js";
 import { table } from "../ui/table.js";
 
 /** @type {[keyof Quota, string, (value: number) => string][]} */
@@ -26,14 +26,17 @@ export function capacityPage({ signal, caller }) {
 }
 
 /** @param {Host} host */
-function host({ id, name, vmm, vcpu, memory_mib: memory, disk_mib: disk, sandboxes, running_sandboxes: running }) {
+function host({ id, name, state, status_message: status, labels = {}, last_seen_at: seen, vmm, vcpu, memory_mib: memory, disk_mib: disk, sandboxes, running_sandboxes: running }) {
   /** @type {(title: string, capacity: Capacity, write: (value: number) => string) => Child} */
   const resource = (title, { used, limit, total }, write) =>
     gauge(title, used, limit ?? total, write, limit === undefined ? "No admission limit" : `allowed, on a host with ${write(total)}`);
   return h("div", { class: "card", "data-key": id },
     h("div", { class: "row spread host" },
-      h("div", { class: "row" }, h("h3", {}, name), muted(`${vmm.name} ${vmm.version}`), vmm.emulated && h("span", { class: "badge busy" }, "Emulated")),
+      h("div", { class: "row" }, h("h3", {}, name), badge(state), muted(`${vmm.name} ${vmm.version}`), vmm.emulated && h("span", { class: "badge busy" }, "Emulated"),
+        Object.entries(labels).map(([key, value]) => h("code", {}, `${key}=${value}`))),
       muted(`${count(sandboxes, "sandbox", "sandboxes")}, ${number(running)} running`)),
+    state === "lost" && h("p", { class: "host" }, "Last seen ", time(seen), ". These figures are from then."),
+    status && h("p", { class: "host" }, status),
     h("div", { class: "gauges" }, resource("vCPUs", vcpu, number), resource("Memory", memory, mib), resource("Disk", disk, mib)));
 }
 

@@ -78,6 +78,7 @@ function summary(caller, sandbox, templateNames, refresh) {
       beside: badge(sandbox.state),
       actions: [muted(whyNotChange(caller)), powerButton(caller, sandbox, refresh), snapshotButton(caller, sandbox)],
     }),
+    sandbox.host_lost && notice("bad", `Its host, ${sandbox.host_name}, is lost. This is the last that was known of it.`),
     sandbox.status_message && notice(sandbox.state === "failed" ? "bad" : "rest", sandbox.status_message),
     preparation?.state === "failed" && notice("bad", `Its preparation failed: ${preparation.message}`),
     preparation?.state === "running" && notice("busy", `It is being prepared. ${preparation.message ?? ""}`),
@@ -85,6 +86,7 @@ function summary(caller, sandbox, templateNames, refresh) {
     facts([
       ["Owner", sandbox.owner_name],
       ["Template", templateOf(sandbox, templateNames)],
+      ["Host", sandbox.host_name],
       ["Size", size(sandbox)],
       ["Run time", duration(usage.run_seconds)],
       ["Stored", bytes(usage.stored_bytes)],

@@ -80,7 +80,8 @@ function totals({ signal, caller }) {
 function rows({ caller }, sandboxes, templateNames, refresh) {
   return table("Sandboxes", [
     ["Name", (sb) => [h("strong", {}, link("sandboxes", sb.id, sb.name)), sb.parent_id && h("span", { class: "tag" }, "fork")], "wide"],
-    ["State", (sb) => badge(sb.state)],
+    ["State", (sb) => badge(sb.host_lost ? "host_lost" : sb.state)],
+    new Set(sandboxes.map((sb) => sb.host_id)).size > 1 && ["Host", (sb) => sb.host_name],
     ["Owner", (sb) => sb.owner_name],
     ["Template", (sb) => templateOf(sb, templateNames)],
     ["Size", size],

@@ -9,8 +9,8 @@ import { icon } from "./icons.js";
 /** @type {Record<string, string>} */
 const TONES = {
   running: "good", ready: "good", allowed: "good",
-  creating: "busy", pausing: "busy", resuming: "busy", restarting: "busy", rolling_back: "busy", deleting: "busy", building: "busy",
-  paused: "rest", failed: "bad", denied: "bad",
+  creating: "busy", pausing: "busy", resuming: "busy", restarting: "busy", rolling_back: "busy", deleting: "busy", building: "busy", draining: "busy",
+  paused: "rest", drained: "rest", lost: "bad", host_lost: "bad", failed: "bad", denied: "bad",
 };
 
 export const brand = () => h("p", { class: "brand" }, h("img", { src: "icon.svg", alt: "", width: 26, height: 26 }), "Ingle");

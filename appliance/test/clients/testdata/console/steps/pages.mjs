@@ -40,12 +40,27 @@ export async function secrets(web) {
 
 export async function capacity(web) {
   await web.role("link", "Capacity").click();
-  await web.sees(["3 sandboxes, 3 running", "3 of 20", "768 MiB of 4 GiB"]);
+  await web.sees(["Ready", "3 sandboxes, 3 running", "3 of 20", "768 MiB of 4 GiB"]);
   await web.sees(["ada@example.com", "Total"], web.role("table", "Usage by owner"));
   const total = await figures(row(web, "Total"));
   near(total["GiB-hours"], total["vCPU-hours"] / 4, 0.001);
   near(total.Cost, costOf(total["vCPU-hours"], total["GiB-hours"]), 0.002);
   await web.inspect("capacity");
+}
+
+// One host cannot be lost, so the real answer is amended as a fleet's would read.
+export async function lostHost(web) {
+  const real = await web.api("GET", "sandboxes/try-decimal");
+  const at = real.created_at;
+  const json = {
+    ...real, host_lost: true, failover: true, storage: { saved_here: false, uploaded: true }, recovery_point_at: at,
+    last_recovery: { cause: "host_lost", at, from_host: "old", saved_at: at, lost_seconds: 42 },
+  };
+  await web.page.route(`**/v1/sandboxes/${real.id}`, (route) => route.fulfill({ json }));
+  await web.go(`sandboxes/${real.id}`);
+  await web.role("tab", "Details").click();
+  await web.sees([`Its host, ${real.host_name}, is lost`, "In the bucket alone", "Failover", "Host old was lost", "losing 42 s"]);
+  await web.page.unrouteAll({ behavior: "wait" });
 }
 
 export async function list(web) {
