@@ -24,6 +24,7 @@ func hostCommands() []*cobra.Command {
 		group("firecracker", "Manage this host's Firecracker", installCommand()),
 		group("builtin", "Prepare built-in templates for hosts with no network", exportCommand()),
 		group("key", "Manage API keys", configured(resetKeyCommand())),
+		group("fleet", "Turn this host into a fleet", configured(initFleetCommand())),
 		group("bucket", "Look after the bucket", configured(bucketMovedCommand())),
 		masterKeyCommand(),
 		backupCommand(),

@@ -57,7 +57,7 @@ func TestPreviewFlagsThatCannotWork(t *testing.T) {
 }
 
 func TestCheckNamesTheSettingThatIsWrong(t *testing.T) {
-	good := Options{Listen: ":7070", OnStop: "auto", Log: LogOptions{Format: "text"}, Audit: audit.DefaultLimits}
+	good := Options{Listen: ":7070", Fleet: FleetOptions{Lease: minLease}, OnStop: "auto", Log: LogOptions{Format: "text"}, Audit: audit.DefaultLimits}
 	good.VMM, good.DataDir = "auto", "/data"
 	harness.Check(t, Check(good))
 	missing, other := filepath.Join(t.TempDir(), "missing"), certificateFor(t, "*.b.test")

@@ -198,6 +198,9 @@ func (o Options) checkFleet() error {
 	if _, err := o.Database.read(); err != nil {
 		return err
 	}
+	if strings.HasSuffix(o.Fleet.Listen, ":0") {
+		return errors.New("--fleet-listen needs a port that other hosts can be told of; use one such as 7071")
+	}
 	if o.Bucket.URL == "" {
 		return errFleetNeedsBucket
 	}

@@ -33,6 +33,7 @@ func TestAFleetsSettingsAreChecked(t *testing.T) {
 		"NAME=VALUE":         func(o *Options) { o.Fleet.HostLabels = []string{"gpu"} },
 		"twice":              func(o *Options) { o.Fleet.HostLabels = []string{"a=1", "a=2"} },
 		"label's value":      func(o *Options) { o.Fleet.HostLabels = []string{"a="} },
+		"--fleet-listen":     func(o *Options) { o.Fleet.Listen = ":0" },
 		"--host-lease":       func(o *Options) { o.Fleet.Lease = time.Second },
 		"--fleet-address":    func(o *Options) { o.Fleet.Address = "0.0.0.0:7071" },
 	} {
