@@ -34,11 +34,26 @@ func (s *Service) fetch(ctx context.Context, team string, upload *store.Upload, 
 	switch err := s.Parcels.Get(ctx, team, upload.Parcel.ID, string(home.Next())); {
 	case err == nil:
 		return home.Promote()
-	case errors.Is(err, parcel.ErrDamaged) || errors.Is(err, syscall.ENOSPC):
+	case errors.Is(err, parcel.ErrDamaged):
+		s.findAllDamage(team, upload.Parcel.ID)
+		return err
+	case errors.Is(err, syscall.ENOSPC):
 		return err
 	default:
 		return api.Errorf(api.CodeUnavailable, "the files cannot be fetched from the bucket now: %v", err)
 	}
+}
+
+// findAllDamage keeps later uploads from using any of a parcel's bad chunks, of which a fetch finds only the first.
+func (s *Service) findAllDamage(team, id string) {
+	if _, checking := s.checking.LoadOrStore(id, true); checking || s.enter() != nil {
+		return
+	}
+	go func() {
+		defer s.work.Done()
+		defer s.checking.Delete(id)
+		_ = s.Parcels.Check(s.life, team, id) // it logs what it finds
+	}()
 }
 
 // snapshotFiles returns a snapshot's files on this host, fetching them if need

@@ -64,6 +64,7 @@ type Service struct {
 	// stopping says that the host is shutting down.
 	stopping  atomic.Bool
 	uploader  *uploader
+	checking  sync.Map // of the parcels that are being checked
 	straysDue bell
 	drain     atomic.Pointer[drainReport]
 

@@ -139,6 +139,12 @@ func (s *Service) uploadSandbox(ctx context.Context, seen *store.Sandbox) error 
 func (s *Service) uploadSnapshot(ctx context.Context, r *store.Snapshot) error {
 	home := s.snapshotHome(r.ID)
 	upload := &store.Upload{HasMemory: r.HasMemory, VMM: r.VMM, Origin: r.Origin, Size: r.Size, Applied: r.Applied, SetupVersion: r.SetupVersion}
+	if r.Upload != nil {
+		// It is being replaced, perhaps because it is damaged.
+		if err := s.Parcels.Check(ctx, r.TeamID, r.Upload.Parcel.ID); err != nil && !errors.Is(err, parcel.ErrDamaged) {
+			return err
+		}
+	}
 	var files parcel.Order
 	err := s.withSnapshot(ctx, r.TeamID, r.ID, func(ctx context.Context, r *store.Snapshot) error {
 		if r.Uploaded {
