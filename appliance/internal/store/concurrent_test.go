@@ -1,6 +1,7 @@
 package store
 
 import (
+	"database/sql"
 	"errors"
 	"fmt"
 	"math"
@@ -114,6 +115,20 @@ func TestRunningQuotasHoldAcrossHosts(t *testing.T) {
 	// Even over its quota a team's sandboxes settle, and one that is down is rolled back.
 	_, err = f.a.UpdateTeam(ctx, team, func(t *Team) error { t.Quota.RunningSandboxes, t.Quota.VCPU = 1, 1; return nil })
 	check(t, errors.Join(err, change(f.a, running[0].ID, api.SandboxRunning, 1), change(f.a, f.sandbox(team, "down", ann).ID, api.SandboxRollingBack, 8)))
+}
+
+func TestAWakeWaitsForOneThatMayTakeTheLastOfAQuota(t *testing.T) {
+	t.Parallel()
+	f := onPostgres(t)
+	ctx, ann, team := t.Context(), hire(t, f.a, "ann", api.RoleOperator), f.team("small", api.Quota{MemoryMiB: 150})
+	first, second, result := f.sandbox(team, "first", ann), f.sandbox(team, "second", ann), make(chan error, 1)
+	wake := func(r *Sandbox) error { r.State = api.SandboxResuming; return nil }
+	check(t, f.a.write(ctx, func(tx *sql.Tx) error {
+		_, err := f.a.Sandboxes.update(ctx, tx, team, first.ID, wake)
+		go func() { _, err := f.b.Sandboxes.Update(ctx, team, second.ID, wake); result <- err }()
+		return errors.Join(err, f.awaitWaiter())
+	}))
+	failsWith(t, <-result, "200 of its quota memory_mib")
 }
 
 func TestNothingOutlivesADeleteThatItRaces(t *testing.T) {

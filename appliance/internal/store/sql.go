@@ -136,8 +136,8 @@ func insertBatches(ctx context.Context, tx *sql.Tx, table string, rows [][]any, 
 		return err
 	}
 	defer insert.Close()
-	for batch := range slices.Chunk(rows, size) {
-		if _, err := insert.ExecContext(ctx, slices.Concat(batch...)...); err != nil {
+	for ; len(rows) > 0; rows = rows[size:] {
+		if _, err := insert.ExecContext(ctx, slices.Concat(rows[:size]...)...); err != nil {
 			return err
 		}
 	}
