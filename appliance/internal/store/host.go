@@ -115,8 +115,8 @@ type Lease struct {
 	Token  int64
 }
 
-// ErrSuperseded means that another process has taken a host's lease.
-var ErrSuperseded = errors.New("another appliance has joined as this host, from a copy of its data directory")
+// ErrSuperseded means that another process has taken a host's lease, or a migration has ended it.
+var ErrSuperseded = errors.New("this appliance has lost its place: another has joined as this host from a copy of its data directory, or the database now needs a newer release")
 
 // TakeLease records a host, and gives its lease to the caller in place of any
 // earlier process. A host that has the name, and is lost or stopped, is replaced.
