@@ -60,6 +60,8 @@ export async function lostHost(web) {
   await web.go(`sandboxes/${real.id}`);
   await web.role("tab", "Details").click();
   await web.sees([`Its host, ${real.host_name}, is lost`, "In the bucket alone", "Failover", "Host old was lost", "losing 42 s"]);
+  await web.role("link", "Capacity").click();
+  await web.role("heading", "Capacity").waitFor();
   await web.page.unrouteAll({ behavior: "wait" });
 }
 

@@ -69,6 +69,7 @@ export async function escapes(web) {
   assert.equal(web.context.pages().length, 1);
   await web.inspect("terminal");
 
+  web.excuse(/status of 409.*\/resize\)$/); // the size that inspect put back may arrive after the shell has gone
   await page.keyboard.type("exit 7\n");
   await web.sees("The shell exited with code 7.");
   assert.ok(await web.isFocused(web.role("button", "Open terminal")));
