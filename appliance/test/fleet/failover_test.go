@@ -79,6 +79,7 @@ func TestAnUpstreamNeverHearsTwoCopies(t *testing.T) {
 	upstream.count(t, f.A, bystander.ID, "bystander")
 	upstream.count(t, f.A, sb.ID, "agent")
 	upstream.stream(t, f.A, sb.ID, "stream")
+	f.A.Sh(t, sb.ID, "setsid sh -c 'while sleep 0.5; do date +%s >>ticks; done' >/dev/null 2>&1 &")
 	awaitRecoveryPoint(t, f.B.Client, sb.ID)
 	oldVMM := harness.VMMProcesses(t, sb.ID)[0]
 
@@ -88,11 +89,10 @@ func TestAnUpstreamNeverHearsTwoCopies(t *testing.T) {
 	used, since := cpuTime(t, oldVMM), time.Now()
 	upstream.awaitElsewhere(t, "stream", f.A)
 	equal(t, "who reaches the upstream while the new copy does", upstream.awaitAfter(t, "bystander", since.Add(2*time.Second)).from, f.A.Addr)
-	if used = cpuTime(t, oldVMM) - used; used > 2 {
-		t.Errorf("the old copy is not frozen: it used %d0 ms of CPU in %v", used, time.Since(since))
-	}
+	used = cpuTime(t, oldVMM) - used
 	equal(t, "the bystander's host is lost", must(f.B.Client.GetSandbox(ctx, bystander.ID))(t).HostLost, true)
 
+	healed := time.Now()
 	f.A.Launch(t)
 	kept := await(t, f.B.Client, sb.ID, "the old copy is kept", func(sb *api.Sandbox) bool { return sb.LastRecovery != nil && sb.LastRecovery.KeptSnapshotID != "" })
 	eventually(t, "the old copy has ended", func() bool { return syscall.Kill(oldVMM, 0) != nil })
@@ -102,6 +102,12 @@ func TestAnUpstreamNeverHearsTwoCopies(t *testing.T) {
 	answer := strconv.FormatInt(upstream.awaitAfter(t, "agent", cut).at.UnixNano(), 10)
 	equal(t, "an answer from after the cut, in the fork", f.B.Sh(t, fork.ID, "grep -c "+answer+" answers || true"), "1")
 	equal(t, "that answer in the new copy", f.B.Sh(t, sb.ID, "grep -c "+answer+" answers || true"), "0")
+	// Its own clock shows when it ran.
+	ranUntil := must(strconv.ParseInt(f.B.Sh(t, fork.ID, fmt.Sprintf("awk '$1 < %d' ticks | tail -n 1", healed.Unix())), 10, 64))(t)
+	frozen := time.Unix(ranUntil, 0).Sub(cut)
+	if frozen < 0 || frozen >= harness.Lease {
+		t.Errorf("the old copy last ran %v after the cut, which was healed after %v", frozen, healed.Sub(cut))
+	}
 
 	last, first := upstream.handover(t, f.A, "agent", "stream")
 	after := await(t, f.B.Client, bystander.ID, "the bystander's host is back", func(sb *api.Sandbox) bool { return !sb.HostLost })
@@ -110,6 +116,6 @@ func TestAnUpstreamNeverHearsTwoCopies(t *testing.T) {
 	if silence > harness.Lease/2 {
 		t.Errorf("the bystander was silent for %v", silence)
 	}
-	t.Logf("of %d requests and lines, the old copy's last came %.1f s after the cut, and the new copy's first %.1f s after that. The old copy then used %d ms of CPU. The bystander's longest silence was %.1f s",
-		len(upstream.beats("agent", "stream")), last.at.Sub(cut).Seconds(), first.at.Sub(last.at).Seconds(), used*10, silence.Seconds())
+	t.Logf("of %d requests and lines, the old copy's last came %.1f s after the cut, and the new copy's first %.1f s after that. The old copy froze %.0f s after the cut, and its VMM used %d ms of CPU beside the new one. The bystander's longest silence was %.1f s",
+		len(upstream.beats("agent", "stream")), last.at.Sub(cut).Seconds(), first.at.Sub(last.at).Seconds(), frozen.Seconds(), used*10, silence.Seconds())
 }
