@@ -25,8 +25,8 @@ type need struct {
 	team, templateID string
 	number           int
 	// layers asks for those besides the root image.
-	layers   bool
-	progress func(string)
+	layers bool
+	waiter
 }
 
 // acquire returns a version whose files are on this host, and stay until release.
@@ -137,12 +137,12 @@ func (s *Service) claimVersion(ctx context.Context, t *store.Template, number in
 // bring fetches what this host lacks of a version, and notes its use.
 func (s *Service) bring(ctx context.Context, t *store.Template, v version, n need) error {
 	of := fmt.Sprintf("version %d of template %s", v.Version, t.Name)
-	if err := s.obtain(ctx, relative.root(v.ID), of, n.progress); err != nil {
+	if err := s.obtain(ctx, relative.root(v.ID), of, n.waiter); err != nil {
 		return err
 	}
 	s.offerRoot(v, time.Now())
 	for i := 0; n.layers && i < v.Layers; i++ {
-		if err := s.obtain(ctx, relative.layer(v.ID, i), fmt.Sprintf("layer %d of %s", i+1, of), n.progress); err != nil {
+		if err := s.obtain(ctx, relative.layer(v.ID, i), fmt.Sprintf("layer %d of %s", i+1, of), n.waiter); err != nil {
 			return err
 		}
 	}

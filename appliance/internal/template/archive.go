@@ -19,13 +19,13 @@ import (
 // Upload returns the path of an upload that a request's field names, fetching it
 // if this host lacks it, and starts its grace period anew. It writes to the store.
 func (s *Service) Upload(ctx context.Context, team, sha256, field string) (hostPath string, err error) {
-	return s.bringArchive(ctx, team, sha256, field, func(string) {})
+	return s.bringArchive(ctx, team, sha256, field, request)
 }
 
-func (s *Service) bringArchive(ctx context.Context, team, sum, field string, progress func(string)) (string, error) {
+func (s *Service) bringArchive(ctx context.Context, team, sum, field string, w waiter) (string, error) {
 	_, err := s.Archive(ctx, team, sum)
 	if err == nil {
-		err = s.obtain(ctx, relative.archive(team, sum), "the upload "+sum[:12], progress)
+		err = s.obtain(ctx, relative.archive(team, sum), "the upload "+sum[:12], w)
 	}
 	return s.dirs.archive(team, sum), blame(field, err)
 }

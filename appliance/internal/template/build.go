@@ -111,7 +111,7 @@ func (b *builder) make(ctx context.Context) error {
 
 // inherit starts from the parent's current version.
 func (b *builder) inherit(ctx context.Context) error {
-	parent, release, err := b.acquire(ctx, need{team: b.run.template.TeamID, templateID: b.build.ParentID, layers: true, progress: b.say})
+	parent, release, err := b.acquire(ctx, need{team: b.run.template.TeamID, templateID: b.build.ParentID, layers: true, waiter: background(b.say)})
 	if err != nil {
 		return fmt.Errorf("from_template: %w", err)
 	}
@@ -138,7 +138,7 @@ func (b *builder) fetch(ctx context.Context) (err error) {
 		}
 	case spec.FromArchive != "":
 		var archive string
-		if archive, err = b.bringArchive(ctx, b.run.template.TeamID, spec.ArchiveSHA256, "archive_sha256", b.say); err == nil {
+		if archive, err = b.bringArchive(ctx, b.run.template.TeamID, spec.ArchiveSHA256, "archive_sha256", background(b.say)); err == nil {
 			b.say("unpacking the archive")
 			source, err = image.Unpack(ctx, archive, b.scratch())
 		}

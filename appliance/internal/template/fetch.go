@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -27,14 +28,49 @@ const (
 	bucketBytesPerSecond = 50 << 20
 	// maxHoldersTried bounds one fetch's requests to other hosts.
 	maxHoldersTried = 5
+	// fetchPatience is how long a create or a build waits for a file that cannot be
+	// fetched. It outlasts the lease of a host that restarts.
+	fetchPatience   = 5 * time.Minute
+	maxFetchBackoff = 5 * time.Second
 )
 
 // errLost means that neither the bucket nor a host with a lease has a file.
 var errLost = errors.New("no running host has it")
 
+// waiter is whoever needs a file.
+type waiter struct {
+	progress func(string)
+	// patience is zero for a request, which its client can repeat.
+	patience time.Duration
+}
+
+// request is the waiter of a call that is answered at once.
+var request = waiter{progress: func(string) {}}
+
+// background returns the waiter of a create or a build, which would fail for good.
+func background(progress func(string)) waiter { return waiter{progress, fetchPatience} }
+
 // obtain makes sure that this host has a file. what names it to a user. It
 // fails with errLost, or with api.CodeUnavailable if another try may succeed.
-func (s *Service) obtain(ctx context.Context, name, what string, progress func(string)) error {
+func (s *Service) obtain(ctx context.Context, name, what string, w waiter) error {
+	var firstFailure time.Time
+	for backoff := minBackoff; ; backoff = min(2*backoff, maxFetchBackoff) {
+		err := s.tryToObtain(ctx, name, what, w.progress)
+		if firstFailure.IsZero() {
+			firstFailure = time.Now()
+		}
+		left := w.patience - time.Since(firstFailure)
+		if !api.HasCode(err, api.CodeUnavailable) || left <= 0 {
+			return err
+		}
+		w.progress(fmt.Sprintf("waiting up to %s more for the bucket or a host that has %s", left.Round(time.Second), what))
+		if err := pause(ctx, min(backoff, left)); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Service) tryToObtain(ctx context.Context, name, what string, progress func(string)) error {
 	if s.Parcels == nil || !s.dirs.lacks(name) {
 		return nil
 	}
@@ -149,6 +185,8 @@ var errNotUploaded = errors.New("it is not in the bucket")
 
 func (t *transfer) explain(fromBucket, fromHosts error) error {
 	switch none := errors.Is(fromHosts, errLost); {
+	case errors.Is(fromBucket, syscall.ENOSPC) || errors.Is(fromHosts, syscall.ENOSPC):
+		return fmt.Errorf("fetch %s: %w", t.what, syscall.ENOSPC)
 	case none && errors.Is(fromBucket, errNotUploaded):
 		return fmt.Errorf("%s is not in the bucket, and %w", t.what, errLost)
 	case none && errors.Is(fromBucket, parcel.ErrDamaged):

@@ -64,7 +64,7 @@ func TestAnOutageOfTheBucketOnlyDelaysUploads(t *testing.T) {
 
 	var progress []string
 	_, release, err := w.start(setup{fault: buckettest.Silence}).acquire(t.Context(), need{
-		team: team, templateID: uploaded, progress: func(status string) { progress = append(progress, status) },
+		team: team, templateID: uploaded, waiter: background(func(status string) { progress = append(progress, status) }),
 	})
 	check(t, err)
 	if release(); !strings.HasPrefix(progress[0], "fetching version 1 of template") {
@@ -90,6 +90,33 @@ func TestAFileThatMayComeBackIsNotLost(t *testing.T) {
 	a.setup.fault = nil
 	w.start(a.setup).drained()
 	must(b.use(id, 0))(t)
+}
+
+func TestWorkWaitsForAFileThatMayComeBack(t *testing.T) {
+	w := newFleet(t)
+	a, b := w.host(), w.start(setup{fault: denial})
+	uploaded := a.build(api.TemplateSpec{})
+	a.drained()
+	a.proxy.Set(denial)
+	local := a.build(api.TemplateSpec{})
+	a.stop()
+
+	brief := need{team: team, templateID: local, waiter: waiter{request.progress, minBackoff}}
+	if _, _, err := b.acquire(t.Context(), brief); !api.HasCode(err, api.CodeUnavailable) {
+		t.Errorf("once its patience is spent: %v", err)
+	}
+	for _, c := range []struct {
+		parent string
+		mend   func()
+	}{{uploaded, func() { b.proxy.Set(nil) }}, {local, func() { w.start(setup{id: a.hostID, dir: a.setup.dir, fault: denial}) }}} {
+		child := b.create(api.TemplateSpec{FromTemplate: c.parent})
+		eventually(t, "the build waits", func() bool {
+			build := b.get(child).LatestBuild
+			return build.State != api.BuildBuilding || strings.HasPrefix(build.StatusMessage, "waiting up to")
+		})
+		c.mend()
+		b.settled(child, api.BuildReady)
+	}
 }
 
 func TestACorruptCopyIsNeitherFetchedNorUploaded(t *testing.T) {

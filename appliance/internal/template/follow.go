@@ -53,7 +53,7 @@ func (s *Service) openLog(ctx context.Context, team, ref string, version int, fo
 	if s.Parcels == nil || b.State == api.BuildBuilding {
 		return http.NoBody, nil
 	}
-	err = s.obtain(ctx, relative.log(b.ID), fmt.Sprintf("the log of build %d", version), func(string) {})
+	err = s.obtain(ctx, relative.log(b.ID), fmt.Sprintf("the log of build %d", version), request)
 	if errors.Is(err, errLost) {
 		return nil, &api.Error{Code: api.CodeNotFound, Field: "version", Message: err.Error()}
 	}

@@ -38,7 +38,7 @@ func (s *Service) Resolve(ctx context.Context, team, ref string) (string, api.Si
 // Provision fills a new sandbox's home from the version of its template that its
 // Origin names, or at zero the current one, building what is missing.
 func (s *Service) Provision(ctx context.Context, sandbox *store.Sandbox, home snapshot.Home, progress func(string)) (store.Origin, error) {
-	b, release, err := s.acquire(ctx, need{team: sandbox.TeamID, templateID: sandbox.TemplateID, number: sandbox.Origin.Version, progress: progress})
+	b, release, err := s.acquire(ctx, need{team: sandbox.TeamID, templateID: sandbox.TemplateID, number: sandbox.Origin.Version, waiter: background(progress)})
 	if err != nil {
 		return store.Origin{}, err
 	}

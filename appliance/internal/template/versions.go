@@ -88,7 +88,7 @@ func (s *Service) Root(ctx context.Context, team, templateID string, version int
 	if err := s.CheckVersion(ctx, team, templateID, version); err != nil {
 		return store.Origin{}, "", nil, err
 	}
-	b, release, err := s.acquire(ctx, need{team: team, templateID: templateID, number: version, progress: func(string) {}})
+	b, release, err := s.acquire(ctx, need{team: team, templateID: templateID, number: version, waiter: request})
 	if err != nil {
 		return store.Origin{}, "", nil, err
 	}

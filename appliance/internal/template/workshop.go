@@ -134,7 +134,7 @@ func (w *workshop) change(ctx context.Context, step api.Step) error {
 func (w *workshop) copy(ctx context.Context, c *api.Copy) (err error) {
 	upload := ""
 	if c.SHA256 != "" {
-		if upload, err = w.bringArchive(ctx, w.run.template.TeamID, c.SHA256, "copy.sha256", w.say); err != nil {
+		if upload, err = w.bringArchive(ctx, w.run.template.TeamID, c.SHA256, "copy.sha256", background(w.say)); err != nil {
 			return err
 		}
 	}
