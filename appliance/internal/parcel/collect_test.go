@@ -99,6 +99,7 @@ func TestUploadDuringACollection(t *testing.T) {
 }
 
 func TestLateDeleteSparesANewUpload(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	uploader, slow := w.host(), w.host()
 	id := uploader.put("ab", "")
@@ -199,6 +200,7 @@ func TestManifestThatCollectionCannotRead(t *testing.T) {
 }
 
 func TestRestoredDatabase(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	h := w.host()
 	old, collected := h.put("ab", ""), h.put("c", "")
@@ -214,6 +216,19 @@ func TestRestoredDatabase(t *testing.T) {
 	w.holds(4, 2)
 	w.whole(old, "ab")
 	w.whole(next, "ac")
+}
+
+// PostgreSQL's own restore leaves the index as it was, with chunks that have been collected since.
+func TestIndexThatIsAheadOfTheBucket(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	h := w.host()
+	const letters = "abcdefghijklmnop"
+	h.put(letters, "")
+	for _, letter := range []string{"c", "k"} {
+		w.lose(h.chunkOf(letter))
+		w.whole(h.put(letters, ""), letters)
+	}
 }
 
 func TestIndexTakesMoreThanABatch(t *testing.T) {
@@ -242,7 +257,6 @@ func TestIndexTakesMoreThanABatch(t *testing.T) {
 
 // Every parcel is fetched before its record goes, while hosts upload from a few chunks and two others collect.
 func TestHostsAtOnce(t *testing.T) {
-	t.Parallel()
 	onBoth(t, func(t *testing.T, w *world) {
 		uploading, done := context.WithCancel(t.Context())
 		var uploaders, collectors sync.WaitGroup

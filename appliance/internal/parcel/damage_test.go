@@ -70,6 +70,7 @@ func TestDamageFoundDuringAnUpload(t *testing.T) {
 }
 
 func TestLossIsNoticedWithoutAFetch(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	h := w.host()
 	first := h.put("abc", "")
@@ -86,6 +87,7 @@ func TestLossIsNoticedWithoutAFetch(t *testing.T) {
 }
 
 func TestDamagedManifest(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	h := w.host()
 	id, other := h.put("a", ""), h.put("b", "")
@@ -206,6 +208,7 @@ func TestOutage(t *testing.T) {
 }
 
 func TestStatusRecovers(t *testing.T) {
+	t.Parallel()
 	h := newWorld(t).host()
 	h.proxy.Set(buckettest.Refusal(403, "AccessDenied"))
 	if _, err := h.tryPut(h.order("a", "")); err == nil || must(h.Status(t.Context()))(t).StatusMessage != err.Error() {
@@ -219,6 +222,7 @@ func TestStatusRecovers(t *testing.T) {
 }
 
 func TestStalledUploadDoesNotDelayAFetch(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	h := w.host()
 	id := h.put("ab", "")
@@ -228,6 +232,7 @@ func TestStalledUploadDoesNotDelayAFetch(t *testing.T) {
 }
 
 func TestCache(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	h := w.host()
 	id := h.put("abc", "")

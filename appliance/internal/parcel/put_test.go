@@ -20,6 +20,7 @@ import (
 )
 
 func TestRoundTrip(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	h := w.host()
 	plain := []byte(strings.Repeat("a guest's secret ", 3) + rand.Text())
@@ -99,6 +100,7 @@ func TestOnlyChangesAreSent(t *testing.T) {
 }
 
 func TestBadOrders(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	h := w.host()
 	path := w.file("", data("a")).Path
@@ -138,6 +140,7 @@ func TestBadOrders(t *testing.T) {
 }
 
 func TestFailedUploadIsResumed(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	h := w.host()
 	h.sending = newSlots(1)
@@ -153,6 +156,7 @@ func TestFailedUploadIsResumed(t *testing.T) {
 }
 
 func TestSharedFiles(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	h, other := w.host(), w.host(func(c *Config) { c.CacheMiB = 0 })
 	root := w.file("disk", data("r.s"))

@@ -81,27 +81,23 @@ func (u *upload) claim(ctx context.Context) error {
 		needed[c.Address] = true
 	}
 	maps.DeleteFunc(u.held, func(address string, _ store.Chunk) bool { return !needed[address] })
-	return u.spotCheck(ctx, claimed)
+	return u.confirm(ctx, claimed)
 }
 
-// spotCheck looks for one chunk of each earlier upload that the index gave, and
-// for all that are held if one is missing. Otherwise a bucket that was emptied
-// or exchanged would get only parcels that cannot be fetched.
-func (u *upload) spotCheck(ctx context.Context, claimed []store.Chunk) error {
-	const most = 8
-	samples := map[string]store.Chunk{}
-	for _, c := range claimed {
-		if len(samples) < most {
-			samples[c.Sender] = c
-		}
-	}
-	missing, err := u.missing(ctx, u.keys.team, slices.Collect(maps.Values(samples)))
+// confirm lets go of the claimed chunks that the bucket does not have. An index
+// that was restored from a backup lists chunks that have been collected since.
+// The base is trusted unless one is missing, since a manifest goes before its chunks.
+func (u *upload) confirm(ctx context.Context, claimed []store.Chunk) error {
+	missing, err := u.missing(ctx, u.keys.team, claimed)
 	if err != nil || len(missing) == 0 {
 		return err
 	}
-	if missing, err = u.missing(ctx, u.keys.team, slices.Collect(maps.Values(u.held))); err != nil {
+	isClaimed := setOf(claimed)
+	inherited := slices.DeleteFunc(slices.Collect(maps.Values(u.held)), func(c store.Chunk) bool { return isClaimed[c] })
+	if inherited, err = u.missing(ctx, u.keys.team, inherited); err != nil {
 		return err
 	}
+	missing = append(missing, inherited...)
 	for _, c := range missing {
 		delete(u.held, c.Address)
 	}

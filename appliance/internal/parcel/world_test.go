@@ -82,6 +82,7 @@ func worldOf(t testing.TB, connect func() *store.Store) *world {
 
 // onBoth runs a test on each kind of database.
 func onBoth(t *testing.T, test func(*testing.T, *world)) {
+	t.Parallel()
 	t.Run("SQLite", func(t *testing.T) { test(t, newWorld(t)) })
 	t.Run("PostgreSQL", func(t *testing.T) {
 		url := pgtest.URL(t)
