@@ -122,7 +122,8 @@ func (s *Spool) Put(b store.Batch) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.waiting, s.bytes = append(s.waiting, f), s.bytes+f.bytes
-	if first {
+	// The drain may have finished while this batch was being saved.
+	if len(s.waiting) == 1 {
 		s.wakeDrain()
 	}
 	return nil

@@ -74,6 +74,7 @@ func (r *rig) recover(want ...int64) {
 	r.down = false
 	r.mu.Unlock()
 	time.Sleep(10 * time.Second)
+	synctest.Wait()
 	err := r.Flush(r.t.Context())
 	if left, _ := os.ReadDir(r.dir); err != nil || !slices.Equal(r.written, want) || len(left) > 0 || r.Crowded() {
 		r.t.Errorf("wrote %v, want %v; left %v; %v", r.written, want, left, err)
@@ -101,6 +102,29 @@ func TestAnOutageIsBoundedQuietAndOutlastsARestart(t *testing.T) {
 		r.put(5)
 		r.recover(1, 2, 3, 4, 5)
 	})
+}
+
+func TestABatchSavedAsTheDrainEndsIsWritten(t *testing.T) {
+	outcomes := make(chan error, 1)
+	s, err := open(Config{Dir: t.TempDir(), Log: slog.New(slog.DiscardHandler)}, func(_ context.Context, b store.Batch) error {
+		if b.NetworkKept == 1 {
+			return <-outcomes
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	// The drain writes the first batch while the second is on its way to the disk.
+	for range 20 {
+		outcomes <- errors.New("no database")
+		first := s.Put(store.Batch{NetworkKept: 1})
+		outcomes <- nil
+		if err := errors.Join(first, s.Put(store.Batch{Audit: make([]*store.AuditEntry, 50_000)}), s.Flush(t.Context())); err != nil {
+			t.Fatal(err)
+		}
+	}
 }
 
 func TestADamagedFileCostsOnlyItself(t *testing.T) {
