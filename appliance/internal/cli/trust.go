@@ -70,7 +70,7 @@ func (a *app) trustCreateCommand() *cobra.Command {
 		Long: "Let the holders of certain OIDC tokens sign in as a principal. Anybody can get a token\n" +
 			"from a shared issuer such as GitHub, so name your organization in --subject.",
 		Example: "  ingle oidc-trust create infra --principal deploy --role team_admin \\\n" +
-			"    --issuer https://token.actions.githubusercontent.com --audience \"$INGLE_ENDPOINT\" \\\n" +
+			"    --issuer https://token.actions.githubusercontent.com --audience https://ingle.example.com:7070 \\\n" +
 			"    --subject repo:acme/infra:ref:refs/heads/main",
 		Args: argCount(1, 1),
 	})
