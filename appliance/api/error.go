@@ -27,6 +27,7 @@ const (
 	CodeQuotaExceeded    Code = "quota_exceeded" // the team's quota has no room now; nothing was done
 	CodeInternal         Code = "internal"
 	CodeGuestFailed      Code = "guest_failed" // the guest did not answer, or answered wrongly
+	CodeHostFailed       Code = "host_failed"  // the sandbox's host got the request and gave no answer; it may have been carried out
 	CodeUnavailable      Code = "unavailable"  // nothing was done; the request can be repeated
 	CodeDiskFull         Code = "disk_full"
 )
@@ -50,7 +51,7 @@ func (c Code) Status() int {
 		return http.StatusRequestEntityTooLarge
 	case CodeNoCapacity, CodeQuotaExceeded:
 		return http.StatusTooManyRequests
-	case CodeGuestFailed, CodePortClosed:
+	case CodeGuestFailed, CodeHostFailed, CodePortClosed:
 		return http.StatusBadGateway
 	case CodeUnavailable:
 		return http.StatusServiceUnavailable

@@ -2770,6 +2770,7 @@ components:
             - quota_exceeded
             - internal
             - guest_failed
+            - host_failed
             - unavailable
             - disk_full
         message:

@@ -133,7 +133,7 @@ func (c *Client) FollowCommand(ctx context.Context, ref, id string, offset int64
 // transient reports whether an error may come from an appliance's stopping or absence.
 func transient(err error) bool {
 	reported, ok := errors.AsType[*api.Error](err)
-	return !ok || reported.Code == api.CodeUnavailable || reported.Code == api.CodeInternal
+	return !ok || reported.Code == api.CodeUnavailable || reported.Code == api.CodeHostFailed || reported.Code == api.CodeInternal
 }
 
 // outputReader is a place in a detached command's output.

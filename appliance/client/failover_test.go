@@ -142,6 +142,37 @@ func TestASilentEndpointIsWaitedForOnce(t *testing.T) {
 	}
 }
 
+func TestOnlyWhatIsSafeIsRepeatedAfterAHostFails(t *testing.T) {
+	for _, endpoints := range []int{1, 2} {
+		for _, tc := range []struct {
+			code     api.Code
+			call     string
+			repeated bool
+		}{{api.CodeHostFailed, "pause", true}, {api.CodeHostFailed, "restart", false}, {api.CodeHostFailed, "write", false}, {api.CodeGuestFailed, "pause", false}} {
+			var calls atomic.Int32
+			answer := func(w http.ResponseWriter, r *http.Request) {
+				if _, _ = io.Copy(io.Discard, r.Body); calls.Add(1) == 1 {
+					w.WriteHeader(tc.code.Status())
+				}
+				reply(w, api.ErrorBody{Error: &api.Error{Code: tc.code}})
+			}
+			c := clientOf(t, []*member{newMember(t, "i", answer), newMember(t, "i", answer)}[:endpoints]...)
+			var err error
+			switch tc.call {
+			case "pause":
+				_, err = c.PauseSandbox(t.Context(), "a")
+			case "restart":
+				_, err = c.RestartSandbox(t.Context(), "a")
+			case "write":
+				_, err = c.WriteFile(t.Context(), "a", "/f", "", strings.NewReader("whole"))
+			}
+			if tc.repeated && (err != nil || calls.Load() != 2) || !tc.repeated && (!api.HasCode(err, tc.code) || calls.Load() != 1) {
+				t.Errorf("%v with %d endpoints: got %v after %d calls", tc, endpoints, err, calls.Load())
+			}
+		}
+	}
+}
+
 func TestOnlyWhatIsSafeIsRepeatedElsewhere(t *testing.T) {
 	calls := map[string]func(context.Context, *Client) error{
 		"create": func(ctx context.Context, c *Client) error {

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
@@ -38,7 +39,7 @@ type request struct {
 type onceKey struct{}
 
 // shouldRetry repeats a request that cannot have taken effect, and any request
-// that is safe to repeat after a lost connection or a gateway's error.
+// that is safe to repeat after a lost connection, a gateway's error or a host's failure.
 func shouldRetry(ctx context.Context, resp *http.Response, err error) (bool, error) {
 	if ctx.Err() != nil {
 		return false, ctx.Err()
@@ -59,9 +60,19 @@ func shouldRetry(ctx context.Context, resp *http.Response, err error) (bool, err
 	case http.StatusServiceUnavailable:
 		return repeatable || fromAppliance, nil
 	case http.StatusBadGateway, http.StatusGatewayTimeout:
-		return repeatable && !fromAppliance, nil
+		return repeatable && (!fromAppliance || hostFailed(resp)), nil
 	}
 	return false, nil
+}
+
+// hostFailed reports whether an answer is api.CodeHostFailed, and leaves its body to be read again.
+func hostFailed(resp *http.Response) bool {
+	raw, reported := readError(resp)
+	resp.Body = struct {
+		io.Reader
+		io.Closer
+	}{bytes.NewReader(raw), resp.Body}
+	return reported != nil && reported.Code == api.CodeHostFailed
 }
 
 // send returns a successful response, whose body the caller closes.
@@ -136,11 +147,20 @@ func (c *Client) transmit(req *http.Request, r request) (*http.Response, error) 
 	return c.retrying.Do(retryable)
 }
 
-func (c *Client) responseError(resp *http.Response) error {
-	raw, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20)) // a cut body is reported below as it is
+// readError returns the start of a failure's body, and the error in it if that is an appliance's.
+func readError(resp *http.Response) (raw []byte, _ *api.Error) {
+	raw, _ = io.ReadAll(io.LimitReader(resp.Body, 1<<20)) // a cut body is reported as it is
 	var body api.ErrorBody
-	if resp.Header.Get(api.HeaderInstallation) != "" && json.Unmarshal(raw, &body) == nil && body.Error != nil {
-		return body.Error
+	if resp.Header.Get(api.HeaderInstallation) == "" || json.Unmarshal(raw, &body) != nil {
+		return raw, nil
+	}
+	return raw, body.Error
+}
+
+func (c *Client) responseError(resp *http.Response) error {
+	raw, reported := readError(resp)
+	if reported != nil {
+		return reported
 	}
 	return fmt.Errorf("%s answered %s, and not as an Ingle appliance does: %.200q", c.Endpoint(), resp.Status, raw)
 }

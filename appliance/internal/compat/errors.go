@@ -25,6 +25,7 @@ var vendorCodes = map[api.Code]string{
 	api.CodeQuotaExceeded:   "host_capacity",
 	api.CodeInternal:        "internal_error",
 	api.CodeGuestFailed:     "internal_error",
+	api.CodeHostFailed:      "internal_error",
 	api.CodeUnavailable:     "service_unavailable",
 }
 

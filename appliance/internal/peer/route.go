@@ -89,7 +89,7 @@ func (rt *Router) To(host *store.Host, x *Exchange) error {
 	if method := x.Request.Method; errors.Is(err, ErrUnreached) || method == http.MethodGet && !x.Visit {
 		return api.Errorf(api.CodeUnavailable, "host %s does not answer; try again, and see `ingle host list` if this lasts", host.Name)
 	}
-	return errors.Join(ErrBroken, api.Errorf(api.CodeInternal,
+	return errors.Join(ErrBroken, api.Errorf(api.CodeHostFailed,
 		"the connection to host %s broke after the request was sent, so it may have been carried out; check before you repeat it", host.Name))
 }
 

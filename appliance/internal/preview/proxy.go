@@ -215,7 +215,7 @@ func (x *Proxy) failed(w http.ResponseWriter, r *http.Request, port int, cause e
 	case store.IsUnavailable(cause):
 		x.refuse(w, r, port, cause)
 	case errors.Is(cause, peer.ErrBroken):
-		x.refuse(w, r, port, api.Errorf(api.CodeGuestFailed, "the sandbox's host went away before it answered"))
+		x.refuse(w, r, port, api.Errorf(api.CodeHostFailed, "the sandbox's host went away before it answered"))
 	case errors.Is(cause, errNotReached):
 		x.log.InfoContext(r.Context(), "a preview's sandbox cannot take a request", "host", r.Host, "cause", cause)
 		x.refuse(w, r, port, api.Errorf(api.CodeUnavailable, "the sandbox cannot be woken or is too busy; `ingle sandbox resume` says why"))

@@ -123,7 +123,7 @@ func TestACallFollowsASandboxThatMoves(t *testing.T) {
 	harness.Equal(t, "a forwarded call for a third host", resp.StatusCode, http.StatusServiceUnavailable)
 }
 
-func TestABrokenConnectionInvitesNoRepeat(t *testing.T) {
+func TestABrokenConnectionLeavesARepeatToTheCaller(t *testing.T) {
 	f := newFleetRig(t)
 	var calls atomic.Int64
 	f.handle(func(*server, *peertest.Host, call) error {
@@ -131,7 +131,7 @@ func TestABrokenConnectionInvitesNoRepeat(t *testing.T) {
 		f.give(f.c)
 		panic(http.ErrAbortHandler)
 	})
-	harness.Contains(t, "answer", f.do(execBox, "{}"), `500 {"error":{"code":"internal"`, "may have been carried out")
+	harness.Contains(t, "answer", f.do(execBox, "{}"), `502 {"error":{"code":"host_failed"`, "may have been carried out")
 	harness.Equal(t, "calls", calls.Load(), 1)
 }
 

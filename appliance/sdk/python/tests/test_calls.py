@@ -161,6 +161,16 @@ def test_errors_are_typed_and_final(server, box, status, code, kind):
     assert str(error) == "vcpu: the cause (request req-1)"
 
 
+def test_only_what_is_safe_is_repeated_after_a_host_fails(server, box):
+    server.will(refuse(502, "host_failed"), sandbox())
+    box.refresh()
+    assert len(server.requests) == 2
+    server.will(refuse(502, "host_failed"), sandbox())
+    with pytest.raises(ingle.HostFailedError):
+        box.restart()
+    assert len(server.requests) == 1
+
+
 def test_another_server_does_not_pass_for_the_appliance(server, box):
     impostor = b'{"error": {"code": "not_found", "message": "no"}}'
     for answer in (gateway(200), gateway(404, impostor), gateway(307, Location=server.endpoint)):

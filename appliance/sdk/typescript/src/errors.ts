@@ -74,6 +74,8 @@ export class NoCapacityError extends APIError {}
 export class QuotaExceededError extends APIError {}
 export class InternalError extends APIError {}
 export class GuestFailedError extends APIError {}
+/** The sandbox's host got the call and gave no answer. It may have been carried out. */
+export class HostFailedError extends APIError {}
 export class UnavailableError extends APIError {}
 export class DiskFullError extends APIError {}
 
@@ -92,6 +94,7 @@ const classes = new Map<string, typeof APIError>([
   ["quota_exceeded", QuotaExceededError],
   ["internal", InternalError],
   ["guest_failed", GuestFailedError],
+  ["host_failed", HostFailedError],
   ["unavailable", UnavailableError],
   ["disk_full", DiskFullError],
 ]);

@@ -12,6 +12,7 @@ export {
   ForbiddenError,
   GuestFailedError,
   GuestFileNotFoundError,
+  HostFailedError,
   IngleError,
   InternalError,
   InvalidError,

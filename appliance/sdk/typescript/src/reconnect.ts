@@ -1,4 +1,4 @@
-import { TransportError, InternalError, UnavailableError } from "./errors.js";
+import { TransportError, HostFailedError, InternalError, UnavailableError } from "./errors.js";
 import { sleep } from "./transport.js";
 
 const RECONNECT_FOR_MS = 5 * 60_000;
@@ -22,7 +22,7 @@ export class Reconnector {
 
   /** Waits before the next try, or throws the error if there should be none. */
   async after(error: unknown, signal: AbortSignal | undefined): Promise<void> {
-    const transient = error instanceof TransportError || error instanceof UnavailableError || error instanceof InternalError;
+    const transient = [TransportError, UnavailableError, HostFailedError, InternalError].some((kind) => error instanceof kind);
     if (!transient || this.#heard === undefined || Date.now() - this.#heard > RECONNECT_FOR_MS) throw error;
     await sleep(RECONNECT_EVERY_MS, signal);
   }

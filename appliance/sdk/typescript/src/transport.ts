@@ -136,7 +136,8 @@ export class Transport {
     const body = answer.fromAppliance ? ((await answer.json()) as { error?: ErrorBody }).error : undefined;
     if (body) {
       const refusal = body.temporary ? { body, requestId } : undefined;
-      return { error: apiError(body, requestId), retry: Boolean(refusal) || status === 503, refusal };
+      const retry = Boolean(refusal) || status === 503 || (body.code === "host_failed" && !call.once);
+      return { error: apiError(body, requestId), retry, refusal };
     }
     // Its body is left out, since it may echo the request.
     answer.close();

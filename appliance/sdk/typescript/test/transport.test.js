@@ -146,6 +146,13 @@ test("a command is sent again if it never left, or the appliance did nothing", a
   assert.equal(calls.length, 2);
 });
 
+test("only what is safe is repeated after a host fails", async (t) => {
+  const { sandbox, calls } = await connect(t, (_, res, n) => (n === 1 ? reply(res, SANDBOX) : refuse(res, 502, "host_failed")));
+  await sandbox.pause();
+  await assert.rejects(sandbox.restart(), sdk.HostFailedError);
+  assert.equal(calls.length, 3);
+});
+
 test("retries end", async (t) => {
   const { ingle, calls } = await serve(t, (_, res) => refuse(res, 503, "unavailable"));
   await assert.rejects(ingle.sandboxes.list(), sdk.UnavailableError);

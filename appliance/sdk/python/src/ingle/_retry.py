@@ -6,7 +6,7 @@ import time
 import httpx
 
 from ._wire import INSTALLATION, tls_failure
-from .errors import APIError, IngleError, InternalError, TransportError, UnavailableError
+from .errors import APIError, HostFailedError, IngleError, InternalError, TransportError, UnavailableError
 
 MAX_RETRIES = 5
 # Each wait doubles from the first of its pair to the second.
@@ -37,6 +37,8 @@ class Retries:
     def after_refusal(self, response: httpx.Response, error: IngleError) -> float | None:
         if isinstance(error, APIError) and error.temporary:
             return self._wait_for_room()
+        if isinstance(error, HostFailedError):
+            return self._back_off() if self._repeatable else None
         if INSTALLATION in response.headers:
             return self._back_off() if response.status_code == 503 else None
         if not self._repeatable or response.status_code not in (429, 502, 503, 504):
@@ -74,7 +76,7 @@ class Reconnects:
 
     def after(self, error: IngleError) -> float:
         """Returns the seconds to wait, or raises the error if the appliance's absence does not explain it."""
-        transient = isinstance(error, (TransportError, UnavailableError, InternalError))
+        transient = isinstance(error, (TransportError, UnavailableError, HostFailedError, InternalError))
         if not transient or self._heard is None or time.monotonic() - self._heard > RECONNECT_FOR_SECONDS:
             raise error
         return RECONNECT_EVERY_SECONDS

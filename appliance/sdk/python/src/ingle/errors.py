@@ -144,6 +144,12 @@ class GuestFailedError(APIError):
     code = "guest_failed"
 
 
+class HostFailedError(APIError):
+    """The sandbox's host got the call and gave no answer. It may have been carried out."""
+
+    code = "host_failed"
+
+
 class UnavailableError(APIError):
     """Nothing was done, and the call can be repeated."""
 
