@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -154,7 +155,19 @@ func (s *server) whileAuthorized(r route, c call) error {
 	if refusal := refusalOf(ctx); refusal != nil && errors.Is(err, context.Canceled) {
 		return refusal
 	}
+	if store.IsUnavailable(err) && !r.repeatable(c) {
+		// Not api.CodeUnavailable, at which a client would, say, run a command again.
+		return errors.Join(api.Errorf(api.CodeInternal, "the appliance lost its database during the call, which may have been carried out; check before you repeat it"), err)
+	}
 	return err
+}
+
+// unrepeatable are the last parts of the routes whose calls do more each time that they are made.
+var unrepeatable = []string{"/exec", "/exec/stream", "/restart", "/rollback", "/rebuild", "/signal", "/stdin"}
+
+// repeatable reports whether a call that was carried out can be made again with no harm.
+func (r route) repeatable(c call) bool {
+	return c.query.Has("offset") || !slices.ContainsFunc(unrepeatable, func(end string) bool { return strings.HasSuffix(r.path, end) })
 }
 
 // covers reports whether a role can do all that another can.

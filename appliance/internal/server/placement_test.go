@@ -106,6 +106,12 @@ func TestALostDatabaseInvitesARepeatOnlyIfNothingWasMade(t *testing.T) {
 	f.prefer(f.a)
 	f.handle(func(*server, *peertest.Host, call) error { return lost })
 	harness.Contains(t, "before the insert", f.do(createSandbox, "{}"), `503 5 {"error":{"code":"unavailable","message":"the appliance cannot reach its database;`)
+	const input = "POST " + box + "/commands/c/stdin"
+	for line, want := range map[string]string{
+		execBox: "500 ", "POST " + box + "/rollback": "500 ", input: "500 ", input + "?offset=0": "503 ", "POST " + box + "/pause": "503 ",
+	} {
+		harness.Contains(t, line, f.do(line, "{}"), want, "its database")
+	}
 
 	f.handle(func(s *server, h *peertest.Host, c call) error {
 		return create(s, func(_ context.Context, _ store.Caller, spec api.SandboxSpec, claim store.Claim) (string, error) {
