@@ -74,10 +74,7 @@ func (rt *Router) toOwner(x *Exchange, sb *store.Sandbox) error {
 	return api.Errorf(api.CodeUnavailable, "the sandbox's host, %s, %s", host.Name, why)
 }
 
-// ErrBroken is in the error of a request that a host may have carried out.
-var ErrBroken = errors.New("the connection between hosts broke")
-
-// To is Forward with errors for a client.
+// To is Forward with errors for a client. Only after api.CodeHostFailed may the host have acted.
 func (rt *Router) To(host *store.Host, x *Exchange) error {
 	err, ctx := rt.Forward(host, x), x.Request.Context()
 	if _, explained := errors.AsType[*api.Error](err); explained || err == nil {
@@ -89,8 +86,8 @@ func (rt *Router) To(host *store.Host, x *Exchange) error {
 	if method := x.Request.Method; errors.Is(err, ErrUnreached) || method == http.MethodGet && !x.Visit {
 		return api.Errorf(api.CodeUnavailable, "host %s does not answer; try again, and see `ingle host list` if this lasts", host.Name)
 	}
-	return errors.Join(ErrBroken, api.Errorf(api.CodeHostFailed,
-		"the connection to host %s broke after the request was sent, so it may have been carried out; check before you repeat it", host.Name))
+	return api.Errorf(api.CodeHostFailed,
+		"the connection to host %s broke after the request was sent, so it may have been carried out; check before you repeat it", host.Name)
 }
 
 // Offer reports whether another host has answered a request that this one could
@@ -109,7 +106,7 @@ func (rt *Router) Offer(hostID string, w http.ResponseWriter, r *http.Request) b
 		}
 		return nil
 	}})
-	if errors.Is(err, ErrBroken) {
+	if api.HasCode(err, api.CodeHostFailed) {
 		panic(http.ErrAbortHandler)
 	}
 	return err == nil

@@ -214,7 +214,7 @@ func (x *Proxy) failed(w http.ResponseWriter, r *http.Request, port int, cause e
 		x.refuse(w, r, port, api.Errorf(api.CodeUnavailable, "the sandbox was paused or restarted before it answered; reload"))
 	case store.IsUnavailable(cause):
 		x.refuse(w, r, port, cause)
-	case errors.Is(cause, peer.ErrBroken):
+	case api.HasCode(cause, api.CodeHostFailed):
 		x.refuse(w, r, port, api.Errorf(api.CodeHostFailed, "the sandbox's host went away before it answered"))
 	case errors.Is(cause, errNotReached):
 		x.log.InfoContext(r.Context(), "a preview's sandbox cannot take a request", "host", r.Host, "cause", cause)

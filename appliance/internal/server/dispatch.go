@@ -56,6 +56,9 @@ func (s *server) dispatch(r route, c call) error {
 		// Its host has entries that are not in the database yet. A follower gets them when they are.
 		return x.preferOwner(func(*store.Sandbox) bool { return true })
 	case ofSandbox && !strings.HasPrefix(below, "/tokens") && !strings.HasPrefix(below, "/previews"):
+		// These routes take no key, and with one net/http would send a call again when its connection breaks.
+		c.Request().Header.Del(api.HeaderIdempotencyKey)
+		c.Request().Header.Del("X-Idempotency-Key")
 		x.exchange.Keep(keptBytes)
 		return x.onOwner(c.ref)
 	}

@@ -135,6 +135,21 @@ func TestABrokenConnectionLeavesARepeatToTheCaller(t *testing.T) {
 	harness.Equal(t, "calls", calls.Load(), 1)
 }
 
+func TestAnIdempotencyKeyRepeatsNoRestart(t *testing.T) {
+	f := newFleetRig(t)
+	for _, header := range []string{api.HeaderIdempotencyKey, "X-Idempotency-Key"} {
+		f.handle(sayHost)
+		harness.Equal(t, "a call that leaves a connection open", f.do("POST "+box+"/restart", ""), "200 b 0")
+		var calls atomic.Int64
+		f.handle(func(*server, *peertest.Host, call) error {
+			calls.Add(1)
+			panic(http.ErrAbortHandler)
+		})
+		harness.Contains(t, header, f.do("POST "+box+"/restart", "", header, "key"), "host_failed")
+		harness.Equal(t, "calls", calls.Load(), 1)
+	}
+}
+
 func TestARefusalReachesACallerWhoIsStillSending(t *testing.T) {
 	f := newFleetRig(t)
 	f.handle(func(_ *server, _ *peertest.Host, c call) error {

@@ -6,7 +6,6 @@ import (
 	"errors"
 
 	"github.com/ingle-sh/ingle/appliance/api"
-	"github.com/ingle-sh/ingle/appliance/internal/peer"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
@@ -78,7 +77,7 @@ func (x *routed) offer(hosts []*store.Host) error {
 		}
 		refusal, explained := errors.AsType[*api.Error](err)
 		switch {
-		case errors.Is(err, peer.ErrBroken):
+		case api.HasCode(err, api.CodeHostFailed):
 			unsure = cmp.Or(unsure, err)
 		case !explained || !declines(refusal.Code):
 			return err
