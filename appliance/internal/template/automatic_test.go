@@ -8,6 +8,7 @@ import (
 )
 
 func TestOnlyAnUnusedAutomaticTemplateExpires(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		template store.Template
 		age      time.Duration

@@ -41,6 +41,7 @@ func insertSandbox(t *testing.T, s *Service, r *store.Sandbox) {
 }
 
 func TestOnlyChangedTriggersLeaveTheCache(t *testing.T) {
+	t.Parallel()
 	s, template := newService(t)
 	epochs := map[string]bool{}
 	for i, c := range []struct {
@@ -55,6 +56,7 @@ func TestOnlyChangedTriggersLeaveTheCache(t *testing.T) {
 }
 
 func TestBadCopyStepsNameTheirField(t *testing.T) {
+	t.Parallel()
 	s, template := newService(t)
 	text, sum := api.File{Content: new("")}, strings.Repeat("0", 64)
 	for _, c := range []struct {
@@ -82,6 +84,7 @@ func TestBadCopyStepsNameTheirField(t *testing.T) {
 }
 
 func TestVersionsAreKeptWhileRecentOrInUse(t *testing.T) {
+	t.Parallel()
 	s, template := newService(t)
 	ctx := t.Context()
 	for version := 1; version <= 8; version++ {
@@ -119,6 +122,7 @@ func TestVersionsAreKeptWhileRecentOrInUse(t *testing.T) {
 }
 
 func TestOldUploadsAreKeptWhileSomethingNamesThem(t *testing.T) {
+	t.Parallel()
 	s, template := newService(t)
 	template.Latest = &store.Build{ID: "1", Spec: api.TemplateSpec{ArchiveSHA256: "root", Steps: []api.Step{{Copy: &api.Copy{File: api.File{SHA256: "copied"}}}}}}
 	check(t, errors.Join(s.Store.Templates.Insert(t.Context(), template, store.Claim{}), os.MkdirAll(s.dirs.archives(), 0o700)))
