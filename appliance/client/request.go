@@ -151,10 +151,10 @@ func (c *Client) transmit(req *http.Request, r request) (*http.Response, error) 
 func readError(resp *http.Response) (raw []byte, _ *api.Error) {
 	raw, _ = io.ReadAll(io.LimitReader(resp.Body, 1<<20)) // a cut body is reported as it is
 	var body api.ErrorBody
-	if resp.Header.Get(api.HeaderInstallation) == "" || json.Unmarshal(raw, &body) != nil {
-		return raw, nil
+	if resp.Header.Get(api.HeaderInstallation) != "" && json.Unmarshal(raw, &body) == nil {
+		return raw, body.Error
 	}
-	return raw, body.Error
+	return raw, nil
 }
 
 func (c *Client) responseError(resp *http.Response) error {
