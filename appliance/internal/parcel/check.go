@@ -43,3 +43,21 @@ func (s *Service) Check(ctx context.Context, team, id string) error {
 	}
 	return damage
 }
+
+// Vouch is a Check that reads only the manifest, and so finds only the damage that is known.
+func (s *Service) Vouch(ctx context.Context, team, id string) error {
+	if err := checkIDs(team, id); err != nil {
+		return err
+	}
+	m, err := s.readManifest(ctx, s.codec.of(team), id)
+	if err != nil {
+		return err
+	}
+	damaged, err := s.config.Store.DamagedChunks(ctx, team)
+	for chunk := range m.chunks() {
+		if slices.Contains(damaged, chunk) {
+			return s.damage(chunkKey(team, chunk), errors.New("it was found damaged earlier"))
+		}
+	}
+	return err
+}

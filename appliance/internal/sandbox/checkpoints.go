@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
@@ -25,7 +26,11 @@ func (o *owner) checkpoint(ctx context.Context) error {
 		r.Replacing = has >= keep
 		failure = o.snapshot(ctx, r, store.Claim{})
 	}
-	// One that fails is not tried again before the next is due.
+	if failure != nil && o.record.CheckpointDue {
+		// Its timers try again, since a failover depends on this one. The text alone keeps it out of the status.
+		return errors.New("a checkpoint failed: " + failure.Error())
+	}
+	// Any other that fails is not tried again before the next is due.
 	err := o.save(ctx, func(r *store.Sandbox) {
 		r.CheckpointedAfter, r.CheckpointDue = o.Rates.usage(r, store.Now()).RunSeconds, false
 	})
@@ -77,4 +82,26 @@ func (o *owner) pruneCheckpoints(ctx context.Context, keep int) error {
 		}
 	}
 	return err
+}
+
+// loseCheckpoint follows a user's delete or rename of a snapshot, which may have been its
+// sandbox's recovery point. Any host can do that, so this does not own the sandbox.
+func (s *Service) loseCheckpoint(ctx context.Context, was *store.Snapshot) error {
+	if !was.Checkpoint || !was.Uploaded {
+		return nil
+	}
+	_, err := s.Store.Sandboxes.Update(ctx, was.TeamID, was.SandboxID, func(r *store.Sandbox) error {
+		points, err := s.savepoints(ctx, r)
+		if err != nil || !r.RecoveryPointAt.Equal(was.Upload.SavedAt) {
+			return err
+		}
+		if r.RecoveryPointAt = (time.Time{}); len(points) > 0 {
+			r.RecoveryPointAt = points[0].SavedAt
+		}
+		if r.CheckpointDue = r.Controls.Failover; r.CheckpointDue && r.State == api.SandboxRunning {
+			r.DueAt = store.Now().UnixMicro()
+		}
+		return nil
+	})
+	return unlessOvertaken(err)
 }

@@ -92,22 +92,3 @@ func unlessOvertaken(err error) error {
 	}
 	return err
 }
-
-// evict leaves to the bucket the files that it has had, unchanged, since a time.
-func (s *Service) evict(ctx context.Context, since time.Time) error {
-	snapshots, sandboxes, err := s.Store.Rested(ctx, s.HostID, since)
-	for _, r := range sandboxes {
-		_, failure := s.own(ctx, r.TeamID, r.ID, func(ctx context.Context, o *owner) error {
-			if r := o.record; !r.Uploaded || r.Away || r.RestedAt.After(since) || !r.WakeAt.IsZero() {
-				return nil
-			}
-			return o.transfer(ctx, s.HostID)
-		})
-		err = errors.Join(err, unlessOvertaken(failure))
-	}
-	for _, r := range snapshots {
-		err = errors.Join(err, unlessOvertaken(s.Store.DropSnapshotFiles(ctx, r, false)))
-		s.straysDue.ring()
-	}
-	return err
-}

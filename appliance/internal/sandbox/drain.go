@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,17 +52,18 @@ type drainReport struct {
 
 // reportDrain ends a pass of a drain that began with some sandboxes here.
 func (s *Service) reportDrain(ctx context.Context, sandboxes int, failure error) error {
-	snapshots, _, err := s.Store.NotUploaded(ctx, s.HostID)
+	failure = cmp.Or(failure, s.evict(ctx, store.Now()))
+	snapshots, err := s.snapshotsOnlyHere(ctx)
 	builds, templatesErr := s.Templates.Backlog(ctx)
-	if err := errors.Join(err, templatesErr, s.evict(ctx, store.Now())); err != nil {
+	if err := errors.Join(err, templatesErr); err != nil {
 		return err
 	}
 	report := &drainReport{}
 	switch bucket, _ := s.Bucket(ctx); { // it only adds to the message
 	case failure != nil:
 		report.message = failure.Error()
-	case sandboxes > 0 || len(snapshots) > 0 || builds > 0 || s.capacity.any(everyClaim):
-		report.message = fmt.Sprintf("left to move or upload: %d sandboxes, %d snapshots, %d builds and archives", sandboxes, len(snapshots), builds)
+	case sandboxes > 0 || snapshots > 0 || builds > 0 || s.capacity.any(everyClaim):
+		report.message = fmt.Sprintf("left to move or upload: %d sandboxes, %d snapshots, %d builds and archives", sandboxes, snapshots, builds)
 		if bucket.StatusMessage != "" {
 			report.message += "; the bucket fails: " + bucket.StatusMessage
 		}
@@ -70,4 +72,12 @@ func (s *Service) reportDrain(ctx context.Context, sandboxes int, failure error)
 	}
 	s.drain.Store(report)
 	return failure
+}
+
+// snapshotsOnlyHere counts those that are not uploaded, and the strays that are to become some.
+func (s *Service) snapshotsOnlyHere(ctx context.Context) (int, error) {
+	strays, straysErr := s.Store.Strays(ctx, s.HostID, "")
+	strays = slices.DeleteFunc(strays, func(stray store.Stray) bool { return stray.Newer == nil })
+	snapshots, _, err := s.Store.NotUploaded(ctx, s.HostID)
+	return len(strays) + len(snapshots), errors.Join(straysErr, err)
 }

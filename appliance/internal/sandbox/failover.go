@@ -111,7 +111,7 @@ func (s *Service) leaveLost(r *store.Sandbox, lost *store.Host, points []savepoi
 	r.Usage = s.Rates.usage(&before, ranUntil)
 	r.MeteredAt, r.RetryAt, r.CheckpointedAfter = time.Time{}, time.Time{}, r.Usage.RunSeconds
 	if !r.Uploaded && !holdsNoWork(r) {
-		newer = &store.NewerState{SnapshotID: uuid.NewString(), Source: sourceOf(r), AgentKeys: r.AgentKeys, Incoming: r.Incoming}
+		newer = &store.NewerState{SnapshotID: uuid.NewString(), Source: sourceOf(r), AgentKeys: r.AgentKeys, Incoming: r.Incoming, FromHost: lost.Name}
 		newer.Source.HasMemory = r.State != api.SandboxStopped && r.State != api.SandboxRestarting
 	}
 	why := fmt.Sprintf("host %s was lost", lost.Name)

@@ -95,6 +95,10 @@ func (s *Service) uploadAgain(ctx context.Context, damaged *store.Snapshot) erro
 	if holder, err := s.Fleet.Host(ctx, damaged.HostID); err != nil || damaged.Away || !holder.Live || holder.ID == s.HostID {
 		return err
 	}
+	return s.outdateSnapshot(ctx, damaged)
+}
+
+func (s *Service) outdateSnapshot(ctx context.Context, damaged *store.Snapshot) error {
 	_, err := s.Store.Snapshots.Update(ctx, damaged.TeamID, damaged.ID, func(r *store.Snapshot) error {
 		r.Uploaded = r.Uploaded && (r.Away || r.Upload.Parcel.ID != damaged.Upload.Parcel.ID)
 		return nil

@@ -189,7 +189,8 @@ func (o *owner) run(ctx context.Context, m *machine.Machine, patience time.Durat
 		r.MemorySaved, r.AgentKeys, r.Epoch, r.GuestID = false, m.Keys(), r.Epoch+1, guest.ID()
 	})
 	if err != nil {
-		return err
+		// The sandbox may be another host's by now, so this guest must never run.
+		return errors.Join(err, o.detach())
 	}
 	if err := m.Run(ctx); err != nil {
 		return err

@@ -23,7 +23,9 @@ const settleTimeout = 10 * time.Second
 func (s *Service) Adopt(ctx context.Context) error {
 	// A stray's VM and files are as its host left them only until the sweeps below.
 	term := s.Fleet.Term()
-	if err := s.clearStrays(ctx); err != nil {
+	if err := s.clearStrays(ctx); store.IsUnavailable(err) {
+		return err
+	} else if err != nil {
 		s.Log.Error("clear away files", "error", err)
 	}
 	active, err := s.Store.ActiveSandboxes(ctx, s.HostID)

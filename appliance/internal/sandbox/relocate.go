@@ -13,8 +13,12 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
-// lastCallerGrace is how long new calls are held back for those under way to end.
-const lastCallerGrace = 5 * time.Second
+const (
+	// lastCallerGrace is how long new calls are held back for those under way to end.
+	lastCallerGrace = 5 * time.Second
+	// vouchPatience is how long a wake waits for the bucket before it stays on its host.
+	vouchPatience = 3 * time.Second
+)
 
 // ErrMoved means that a sandbox is on another host, and that nothing was done.
 var ErrMoved error = peer.ErrElsewhere
@@ -88,6 +92,12 @@ func (o *owner) makeRoom(ctx context.Context) error {
 	misplaced := !o.Fleet.Has(r.HostLabels)
 	if misplaced || o.Fleet.Shared() && r.Uploaded && (o.Fleet.Draining() || api.HasCode(refusal, api.CodeNoCapacity)) {
 		to, err := o.destination(ctx, true)
+		if err == nil && !misplaced && !r.Away {
+			// It is better off here than on a host that cannot fetch it.
+			brief, cancel := context.WithTimeout(ctx, vouchPatience)
+			err = o.Parcels.Vouch(brief, r.TeamID, r.Upload.Parcel.ID)
+			cancel()
+		}
 		if err == nil {
 			err = o.uploadNow(ctx, o.baseFor(ctx, r.TeamID, r.ID))
 		}
@@ -118,6 +128,9 @@ func (s *Service) relocate(ctx context.Context, seen *store.Sandbox) error {
 	if !seen.State.Settled() {
 		return nil
 	}
+	if err := s.vouchFor(ctx, seen); err != nil {
+		return err
+	}
 	early := s.home(seen.ID + ".early").Next()
 	defer early.Remove() //nolint:errcheck // the next start does it
 	var to *store.Host
@@ -126,6 +139,10 @@ func (s *Service) relocate(ctx context.Context, seen *store.Sandbox) error {
 		if !o.belongsElsewhere() || r.State == api.SandboxDeleting || down(r) && !r.Uploaded {
 			return nil
 		}
+		// Each try freezes it for a moment, so one that fails is not made at every pass.
+		if g := o.guest(); g != nil && time.Since(g.leftAt) < maxUploadBackoff {
+			return g.leftErr
+		}
 		// One that is to wake need not wait for room, since it would not find any here either.
 		if to, err = o.destination(ctx, r.State == api.SandboxRunning); err != nil {
 			return err
@@ -133,12 +150,10 @@ func (s *Service) relocate(ctx context.Context, seen *store.Sandbox) error {
 		if r.State != api.SandboxRunning {
 			return o.transfer(ctx, to.ID)
 		}
-		// Each try freezes it for a moment, so a bucket that fails is not asked at every pass.
-		if time.Since(o.guest().leftAt) < maxUploadBackoff {
-			to = nil
-			return o.guest().leftErr
+		g := o.guest()
+		if _, err = o.copyTo(ctx, early); err != nil && !temporary(err) {
+			g.leftAt, g.leftErr = time.Now(), err
 		}
-		_, err = o.copyTo(ctx, early)
 		return err
 	})
 	if err != nil || to == nil || r.HostID != s.HostID {

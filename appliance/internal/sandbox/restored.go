@@ -70,7 +70,7 @@ func (s *Service) rejoin(ctx context.Context, r *store.Sandbox, shelf aside.Shel
 	upload := r.Upload
 	if n != nil && n.Away != nil {
 		upload = n.Away
-	} else if found {
+	} else if home.HasDisk() {
 		upload = nil
 	}
 	if upload != nil {

@@ -196,7 +196,10 @@ func (s *Service) UpdateSnapshot(ctx context.Context, team, ref string, update a
 			r.Checkpoint = r.Checkpoint && r.Name == found.Name
 			return cmp.Or(s.Store.SetOwner(ctx, team, &r.Owned, update.Owner), api.CheckName(r.Name))
 		})
-		return err
+		if err != nil || r.Checkpoint {
+			return err
+		}
+		return s.loseCheckpoint(ctx, found)
 	})
 	if err != nil {
 		return api.Snapshot{}, err
@@ -206,7 +209,12 @@ func (s *Service) UpdateSnapshot(ctx context.Context, team, ref string, update a
 
 // DeleteSnapshot deletes a snapshot. Its forks have their own links to what they need of it.
 func (s *Service) DeleteSnapshot(ctx context.Context, team, ref string) error {
-	return s.withSnapshot(ctx, team, ref, s.deleteSnapshot)
+	return s.withSnapshot(ctx, team, ref, func(ctx context.Context, r *store.Snapshot) error {
+		if err := s.deleteSnapshot(ctx, r); err != nil {
+			return err
+		}
+		return s.loseCheckpoint(ctx, r)
+	})
 }
 
 // withSnapshot runs change with a snapshot that nobody else is using.

@@ -72,13 +72,22 @@ func (o *owner) leaveFiles(ctx context.Context, stray store.Stray) error {
 	}
 	o.capacity.release(stray.ObjectID)
 	if stays {
-		return o.home.Empty()
+		err := o.home.Empty()
+		o.record = r
+		o.keepNote()
+		return err
 	}
 	return errors.Join(o.home.Remove(), o.uploads(stray.ObjectID).prune(nil))
 }
 
 // keepNewer makes a snapshot of a sandbox's stray files, and of its VM if that is still there.
 func (o *owner) keepNewer(ctx context.Context, r *store.Sandbox, newer *store.NewerState) error {
+	// From its record on, an upload could promote it too, and remove what this had promoted.
+	unlock, err := o.owners.Lock(ctx, newer.SnapshotID)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	home := o.snapshotHome(newer.SnapshotID)
 	kept, err := o.Store.Snapshots.Has(ctx, newer.SnapshotID)
 	if err != nil {
@@ -105,7 +114,7 @@ func (o *owner) keepNewer(ctx context.Context, r *store.Sandbox, newer *store.Ne
 		defer o.uploader.due.ring()
 	}
 	_, err = o.Store.Sandboxes.Update(ctx, r.TeamID, r.ID, func(r *store.Sandbox) error {
-		if last := r.LastRecovery; last != nil && last.FromHost != "" {
+		if last := r.LastRecovery; last != nil && last.FromHost == newer.FromHost {
 			last.KeptSnapshotID = newer.SnapshotID
 		}
 		return nil

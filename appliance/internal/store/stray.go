@@ -26,6 +26,8 @@ type NewerState struct {
 	Source     Source   `json:"source"`
 	AgentKeys  []string `json:"agent_keys,omitempty"`
 	Incoming   bool     `json:"incoming,omitempty"`
+	// FromHost is as in the recovery that gave the state up.
+	FromHost string `json:"from_host"`
 }
 
 // putStray keeps an earlier one, since that is of the files that the host still has.
@@ -65,19 +67,19 @@ func (s *Store) Transfer(ctx context.Context, by string, seen *Sandbox, to strin
 		if err := s.checkTransfer(ctx, tx, by, seen.HostID, to); err != nil {
 			return err
 		}
-		stray, hadFiles := Stray{ObjectID: seen.ID, TeamID: seen.TeamID}, false
+		stray := Stray{ObjectID: seen.ID, TeamID: seen.TeamID}
 		r, err = s.Sandboxes.update(ctx, tx, seen.TeamID, seen.ID, func(r *Sandbox) (err error) {
 			if r.HostID != seen.HostID || r.Tenure != seen.Tenure {
 				return ErrHostChanged
 			}
-			hadFiles = !r.Away
 			stray.Newer, err = change(r)
 			r.HostID, r.Tenure = to, r.Tenure+1
 			return err
 		})
-		if err != nil || !hadFiles {
+		if err != nil {
 			return err
 		}
+		// Even one that was evicted leaves its note, its declared files and its commands' followers.
 		return putStray(ctx, tx, seen.HostID, stray)
 	})
 	return r, err

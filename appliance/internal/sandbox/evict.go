@@ -1,0 +1,69 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/ingle-sh/ingle/appliance/internal/parcel"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
+)
+
+// A host gives up its files only once the bucket has vouched for their upload.
+// One that is damaged is made again from them.
+
+// evict leaves to the bucket the files that it has had, unchanged, since a time.
+func (s *Service) evict(ctx context.Context, since time.Time) error {
+	snapshots, sandboxes, err := s.Store.Rested(ctx, s.HostID, since)
+	for _, seen := range sandboxes {
+		if !seen.WakeAt.IsZero() {
+			continue
+		}
+		if failure := s.vouchFor(ctx, seen); failure != nil {
+			return errors.Join(err, failure)
+		}
+		_, failure := s.own(ctx, seen.TeamID, seen.ID, func(ctx context.Context, o *owner) error {
+			if r := o.record; !r.Uploaded || r.Away || r.RestedAt.After(since) || !r.WakeAt.IsZero() {
+				return nil
+			}
+			return o.transfer(ctx, s.HostID)
+		})
+		err = errors.Join(err, unlessOvertaken(failure))
+	}
+	for _, r := range snapshots {
+		failure := s.Parcels.Vouch(ctx, r.TeamID, r.Upload.Parcel.ID)
+		switch {
+		case failure == nil:
+			failure = s.Store.DropSnapshotFiles(ctx, r, false)
+			s.straysDue.ring()
+		case !errors.Is(failure, parcel.ErrDamaged):
+			return errors.Join(err, failure)
+		case s.snapshotHome(r.ID).HasDisk():
+			s.Log.WarnContext(ctx, "a damaged upload is made again", "snapshot", r.Name, "cause", failure)
+			failure = s.outdateSnapshot(ctx, r)
+			s.uploader.due.ring()
+		}
+		err = errors.Join(err, unlessOvertaken(failure))
+	}
+	return err
+}
+
+// vouchFor leaves a sandbox that has files here uploaded only if the bucket vouches
+// for that. It owns nothing while it asks, so an outage holds up no call.
+func (s *Service) vouchFor(ctx context.Context, seen *store.Sandbox) error {
+	if !seen.Uploaded || seen.Away {
+		return nil
+	}
+	damage := s.Parcels.Vouch(ctx, seen.TeamID, seen.Upload.Parcel.ID)
+	if !errors.Is(damage, parcel.ErrDamaged) {
+		return damage
+	}
+	_, err := s.own(ctx, seen.TeamID, seen.ID, func(ctx context.Context, o *owner) error {
+		if !o.record.Uploaded || o.needsFetching() || o.record.Upload.Parcel.ID != seen.Upload.Parcel.ID {
+			return nil
+		}
+		s.Log.WarnContext(ctx, "a damaged upload is made again", "sandbox", seen.Name, "cause", damage)
+		return o.save(ctx, func(r *store.Sandbox) { r.Uploaded = false })
+	})
+	return unlessOvertaken(err)
+}
