@@ -33,12 +33,12 @@ func (s *Service) evict(ctx context.Context, since time.Time) error {
 	for _, r := range snapshots {
 		failure := s.Parcels.Vouch(ctx, r.TeamID, r.Upload.Parcel.ID)
 		switch {
-		case failure == nil:
+		case failure == nil || !s.snapshotHome(r.ID).HasDisk():
 			failure = s.Store.DropSnapshotFiles(ctx, r, false)
 			s.straysDue.ring()
 		case !errors.Is(failure, parcel.ErrDamaged):
 			return errors.Join(err, failure)
-		case s.snapshotHome(r.ID).HasDisk():
+		default:
 			s.Log.WarnContext(ctx, "a damaged upload is made again", "snapshot", r.Name, "cause", failure)
 			failure = s.outdateSnapshot(ctx, r)
 			s.uploader.due.ring()

@@ -146,3 +146,22 @@ func TestTheRecoveryPointFollowsItsCheckpoints(t *testing.T) {
 		t.Errorf("a first checkpoint that fails is not tried again: %v", err)
 	}
 }
+
+func TestASandboxThatArrivesAndDoesNotStartStopsShowingAsResuming(t *testing.T) {
+	a, b := twoHosts(t)
+	id := a.stopped("text", api.Controls{})
+	a.upload(id)
+	ok(t, a.do(id, func(o *owner, ctx context.Context) error {
+		return o.save(ctx, func(r *store.Sandbox) { r.WakeAt, r.Relocating = store.Now(), true })
+	}))
+	a.handTo(b, id)
+	b.proxy.Set(buckettest.Refusal(http.StatusForbidden, "AccessDenied"))
+	if ok(t, b.do(id, (*owner).tend)); shownState(b.get(id)) != api.SandboxResuming {
+		t.Errorf("while it waits for the bucket it is %s", shownState(b.get(id)))
+	}
+	b.proxy.Set(func(http.ResponseWriter, *http.Request) bool { return false })
+	// This host has no kernel to boot it with.
+	if ok(t, b.do(id, (*owner).tend)); shownState(b.get(id)) != api.SandboxStopped {
+		t.Errorf("after a boot that failed it is %s: %s", shownState(b.get(id)), b.get(id).Message)
+	}
+}

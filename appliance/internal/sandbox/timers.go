@@ -92,7 +92,7 @@ func (o *owner) tend(ctx context.Context) error {
 		return failure
 	}
 	// One that is changing hosts waits for room or for the bucket, and keeps its preparation.
-	if failure != nil && o.record.Relocating && !api.HasCode(failure, api.CodeConflict) {
+	if o.record.Relocating && refusedForNow(failure) {
 		return o.save(ctx, func(r *store.Sandbox) { r.RetryAt, r.Message = store.Now().Add(relocateAgainAfter), failure.Error() })
 	}
 	if temporary(failure) {
@@ -114,6 +114,12 @@ func (o *owner) tend(ctx context.Context) error {
 			r.Message = refusal.Error()
 		}
 	})
+}
+
+// refusedForNow tells a wake that has not begun, and costs little to ask for again, from one that has failed.
+func refusedForNow(err error) bool {
+	return api.HasCode(err, api.CodeNoCapacity) || api.HasCode(err, api.CodeQuotaExceeded) || api.HasCode(err, api.CodeUnavailable) ||
+		errors.Is(err, store.ErrHostChanged)
 }
 
 func (o *owner) act(ctx context.Context, now time.Time) error {
