@@ -47,7 +47,7 @@ type claim struct {
 }
 
 func claimOf(r *store.Sandbox) claim {
-	return claim{r.Size, r.TeamID, r.HostLabels, pausesItself(r) || r.State == api.SandboxPausing}
+	return claim{r.Size, r.TeamID, r.HostLabels, r.PausesItself() || r.State == api.SandboxPausing}
 }
 
 // load is the sum of some claims.

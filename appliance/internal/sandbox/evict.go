@@ -9,7 +9,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
-// A host gives up its files only once the bucket has vouched for their upload.
+// A host gives up its files only once it has read their upload back.
 // One that is damaged is made again from them.
 
 // evict leaves to the bucket the files that it has had, unchanged, since a time.
@@ -19,7 +19,7 @@ func (s *Service) evict(ctx context.Context, since time.Time) error {
 		if !seen.WakeAt.IsZero() {
 			continue
 		}
-		if failure := s.vouchFor(ctx, seen); failure != nil {
+		if failure := s.readBack(ctx, seen); failure != nil {
 			return errors.Join(err, failure)
 		}
 		_, failure := s.own(ctx, seen.TeamID, seen.ID, func(ctx context.Context, o *owner) error {
@@ -31,7 +31,11 @@ func (s *Service) evict(ctx context.Context, since time.Time) error {
 		err = errors.Join(err, unlessOvertaken(failure))
 	}
 	for _, r := range snapshots {
-		failure := s.Parcels.Vouch(ctx, r.TeamID, r.Upload.Parcel.ID)
+		check := s.Parcels.Check
+		if r.Checkpoint {
+			check = s.Parcels.Vouch // there are many, and each is soon outdated
+		}
+		failure := check(ctx, r.TeamID, r.Upload.Parcel.ID)
 		switch {
 		case failure == nil || !s.snapshotHome(r.ID).HasDisk():
 			failure = s.Store.DropSnapshotFiles(ctx, r, false)
@@ -48,13 +52,13 @@ func (s *Service) evict(ctx context.Context, since time.Time) error {
 	return err
 }
 
-// vouchFor leaves a sandbox that has files here uploaded only if the bucket vouches
-// for that. It owns nothing while it asks, so an outage holds up no call.
-func (s *Service) vouchFor(ctx context.Context, seen *store.Sandbox) error {
+// readBack leaves a sandbox that has files here uploaded only if all of its upload
+// is good. It owns nothing while it asks, so an outage holds up no call.
+func (s *Service) readBack(ctx context.Context, seen *store.Sandbox) error {
 	if !seen.Uploaded || seen.Away {
 		return nil
 	}
-	damage := s.Parcels.Vouch(ctx, seen.TeamID, seen.Upload.Parcel.ID)
+	damage := s.Parcels.Check(ctx, seen.TeamID, seen.Upload.Parcel.ID)
 	if !errors.Is(damage, parcel.ErrDamaged) {
 		return damage
 	}

@@ -78,7 +78,7 @@ func (j *job) conclude(r *store.Sandbox) {
 func (j *job) endsInPause() bool {
 	after := *j.record
 	j.conclude(&after)
-	return pausesItself(&after) && len(left(&after)) == 0
+	return after.PausesItself() && len(left(&after)) == 0
 }
 
 func (j *job) limit() time.Duration {

@@ -48,7 +48,7 @@ func TestFilesStayUnlessTheBucketVouchesForThem(t *testing.T) {
 	ok(t, a.do(id, (*owner).makeRoom))
 	stay("in an outage")
 
-	a.proxy.Set(func(http.ResponseWriter, *http.Request) bool { return false })
+	a.spoil("chunks")
 	b.spoil("chunks")
 	if err := b.Parcels.Check(ctx, team, a.get(id).Upload.Parcel.ID); !errors.Is(err, parcel.ErrDamaged) {
 		t.Fatal(err)
@@ -56,11 +56,31 @@ func TestFilesStayUnlessTheBucketVouchesForThem(t *testing.T) {
 	ok(t, a.evict(ctx, store.Now()))
 	stay("though their upload was known to be damaged")
 
+	a.proxy.Set(nil)
 	a.upload(id)
 	ok(t, a.uploadSnapshot(ctx, must(a.Store.Snapshots.Get(ctx, team, checkpoint.ID))(t)))
 	ok(t, errors.Join(a.evict(ctx, store.Now()), a.clearStrays(ctx)))
 	if a.home(id).HasDisk() || a.snapshotHome(checkpoint.ID).HasDisk() || a.disk(id) != "text" {
 		t.Error("the new uploads did not take the files' place")
+	}
+}
+
+func TestAnUploadIsReadBackBeforeItIsTheOnlyCopy(t *testing.T) {
+	a, _ := twoHosts(t)
+	ctx := t.Context()
+	must(a.Fleet.Drain(ctx, "", "a"))(t)
+	for way, leave := range map[string]func(id string) error{
+		"an eviction": func(string) error { return a.evict(ctx, store.Now()) },
+		"a drain":     func(id string) error { return a.relocate(ctx, a.get(id)) },
+		"a wake":      func(id string) error { return a.do(id, (*owner).makeRoom) },
+	} {
+		a.proxy.Set(nil)
+		id := a.stopped(way, api.Controls{})
+		a.upload(id)
+		a.spoil("chunks")
+		if err := leave(id); err != nil || !a.home(id).HasDisk() || a.get(id).Uploaded {
+			t.Errorf("after %s, with damage that nobody had found, it is %+v: %v", way, a.get(id).Storage(), err)
+		}
 	}
 }
 

@@ -23,12 +23,6 @@ func down(r *store.Sandbox) bool {
 
 func failureOf(p store.Preparation) *store.Note { return cmp.Or(p.Failure, p.Halt, p.Interruption) }
 
-// pausesItself reports whether a sandbox's preparation is going to end in a pause.
-func pausesItself(r *store.Sandbox) bool {
-	p, desired := r.Preparation, r.Workspace.DesiredState
-	return p.Running && p.Asked && !p.InUse && (desired == api.SandboxPaused || desired == "" && p.Woke)
-}
-
 func viewPreparation(r *store.Sandbox) *api.Preparation {
 	p := r.Preparation
 	if !p.Used {

@@ -108,8 +108,8 @@ func TestAChangeLeavesOnlyItsOwnWork(t *testing.T) {
 			h.expect(everything)
 			h.become(api.SandboxPaused)
 			h.change(c.edit)
-			if wakes := !h.r.WakeAt.IsZero(); wakes != (c.tasks != "") || wakes != pausesItself(h.r) {
-				t.Fatalf("it wakes: %t, and pauses again: %t", wakes, pausesItself(h.r))
+			if wakes := !h.r.WakeAt.IsZero(); wakes != (c.tasks != "") || wakes != h.r.PausesItself() {
+				t.Fatalf("it wakes: %t, and pauses again: %t", wakes, h.r.PausesItself())
 			}
 			h.become(api.SandboxRunning)
 			h.expect(c.tasks)
@@ -144,13 +144,13 @@ func TestUnflushedMemoryIsNotDropped(t *testing.T) {
 func TestAChangeDoesNotPauseAWorkspaceThatIsInUse(t *testing.T) {
 	h := rehearse(t)
 	h.r.Workspace.DesiredState = api.SandboxPaused
-	if h.change(func(w *api.Workspace) { w.SetupVersion++ }); !pausesItself(h.r) {
+	if h.change(func(w *api.Workspace) { w.SetupVersion++ }); !h.r.PausesItself() {
 		t.Error("a change during its first preparation leaves it running")
 	}
 	h.expect(everything)
 	h.become(api.SandboxPaused, api.SandboxRunning)
 	for range 2 {
-		if h.change(func(w *api.Workspace) { w.SetupVersion++ }); pausesItself(h.r) {
+		if h.change(func(w *api.Workspace) { w.SetupVersion++ }); h.r.PausesItself() {
 			t.Error("it is to be paused under its user")
 		}
 	}
@@ -163,7 +163,7 @@ func TestABootStartsTheCommandsAndPausesNothing(t *testing.T) {
 	h.become(api.SandboxPaused, api.SandboxStopped)
 	h.change(func(w *api.Workspace) { w.SetupScript = "other" })
 	h.expectState(api.PreparationReady, "")
-	if h.become(api.SandboxResuming, api.SandboxRunning); pausesItself(h.r) {
+	if h.become(api.SandboxResuming, api.SandboxRunning); h.r.PausesItself() {
 		t.Error("it is to be paused again")
 	}
 	h.expect("template stop start...")

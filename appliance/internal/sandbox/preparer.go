@@ -120,7 +120,7 @@ func (o *owner) newJob(ctx context.Context, t task) (*job, error) {
 // finishPreparation ends a preparation that has nothing left to do in the guest.
 func (o *owner) finishPreparation(ctx context.Context) error {
 	var failure error
-	if pausesItself(o.record) {
+	if o.record.PausesItself() {
 		// The write that makes it paused ends the preparation too.
 		if failure = o.pause(ctx, "paused after it was prepared"); !needsPreparer(o.record) {
 			return nil

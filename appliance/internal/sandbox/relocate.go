@@ -9,7 +9,9 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/fleet"
+	"github.com/ingle-sh/ingle/appliance/internal/parcel"
 	"github.com/ingle-sh/ingle/appliance/internal/peer"
+	"github.com/ingle-sh/ingle/appliance/internal/snapshot"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
@@ -92,14 +94,8 @@ func (o *owner) makeRoom(ctx context.Context) error {
 	misplaced := !o.Fleet.Has(r.HostLabels)
 	if misplaced || o.Fleet.Shared() && r.Uploaded && (o.Fleet.Draining() || api.HasCode(refusal, api.CodeNoCapacity)) {
 		to, err := o.destination(ctx, true)
-		if err == nil && !misplaced && !r.Away {
-			// It is better off here than on a host that cannot fetch it.
-			brief, cancel := context.WithTimeout(ctx, vouchPatience)
-			err = o.Parcels.Vouch(brief, r.TeamID, r.Upload.Parcel.ID)
-			cancel()
-		}
-		if err == nil {
-			err = o.uploadNow(ctx, o.baseFor(ctx, r.TeamID, r.ID))
+		if err == nil && !r.Away {
+			err = o.secure(ctx)
 		}
 		if err == nil {
 			err = cmp.Or(o.transfer(ctx, to.ID), ErrMoved)
@@ -119,6 +115,26 @@ func (o *owner) makeRoom(ctx context.Context) error {
 	return o.admit(ctx, o.record, o.record.Size)
 }
 
+// secure sees that the bucket has a good copy of a sandbox that a caller is waiting for.
+func (o *owner) secure(ctx context.Context) error {
+	if r := o.record; r.Uploaded {
+		brief, cancel := context.WithTimeout(ctx, vouchPatience)
+		defer cancel()
+		if err := o.Parcels.Vouch(brief, r.TeamID, r.Upload.Parcel.ID); err != nil && !errors.Is(err, parcel.ErrDamaged) {
+			return err
+		}
+	}
+	if err := o.uploadNow(ctx, o.baseFor(ctx, o.record.TeamID, o.record.ID)); err != nil {
+		return err
+	}
+	err := o.Parcels.Check(o.life, o.record.TeamID, o.record.Upload.Parcel.ID)
+	if errors.Is(err, parcel.ErrDamaged) {
+		refusal := api.Errorf(api.CodeUnavailable, "sandbox %s needs another host, and its upload is being made again (%v); try again", o.record.Name, err)
+		return errors.Join(refusal, o.save(ctx, func(r *store.Sandbox) { r.Uploaded = false }))
+	}
+	return err
+}
+
 func (o *owner) belongsElsewhere() bool {
 	return !o.stopping.Load() && (o.Fleet.Draining() || !o.Fleet.Has(o.record.HostLabels))
 }
@@ -127,9 +143,6 @@ func (o *owner) belongsElsewhere() bool {
 func (s *Service) relocate(ctx context.Context, seen *store.Sandbox) error {
 	if !seen.State.Settled() {
 		return nil
-	}
-	if err := s.vouchFor(ctx, seen); err != nil {
-		return err
 	}
 	early := s.home(seen.ID + ".early").Next()
 	defer early.Remove() //nolint:errcheck // the next start does it
@@ -140,36 +153,26 @@ func (s *Service) relocate(ctx context.Context, seen *store.Sandbox) error {
 			return nil
 		}
 		// Each try freezes it for a moment, so one that fails is not made at every pass.
-		if g := o.guest(); g != nil && time.Since(g.leftAt) < maxUploadBackoff {
+		g := o.guest()
+		if g != nil && time.Since(g.leftAt) < maxUploadBackoff {
 			return g.leftErr
 		}
 		// One that is to wake need not wait for room, since it would not find any here either.
-		if to, err = o.destination(ctx, r.State == api.SandboxRunning); err != nil {
+		if to, err = o.destination(ctx, r.State == api.SandboxRunning); err != nil || r.State != api.SandboxRunning {
 			return err
 		}
-		if r.State != api.SandboxRunning {
-			return o.transfer(ctx, to.ID)
-		}
-		g := o.guest()
 		if _, err = o.copyTo(ctx, early); err != nil && !temporary(err) {
 			g.leftAt, g.leftErr = time.Now(), err
 		}
 		return err
 	})
-	if err != nil || to == nil || r.HostID != s.HostID {
+	switch {
+	case err != nil || to == nil:
 		return err
+	case r.State != api.SandboxRunning:
+		return s.leaveDown(ctx, r, to)
 	}
-	saved, err := early.Manifest()
-	if err != nil {
-		return err
-	}
-	files, err := order(r.TeamID, early, r.Origin.RootSHA256, saved, s.baseFor(ctx, r.TeamID, r.ID))
-	if err != nil {
-		return err
-	}
-	// Most of it is sent while it runs, which also shows that the bucket works before it is paused.
-	err = s.Parcels.Put(ctx, files, func(p store.Parcel) error { return s.leaveRunning(ctx, r, to, p.ID) })
-	if err != nil && !overtaken(err) {
+	if err = s.sendAhead(ctx, r, early, func(base string) error { return s.leaveRunning(ctx, r, to, base) }); err != nil && !overtaken(err) {
 		_, _ = s.own(ctx, r.TeamID, r.ID, func(_ context.Context, o *owner) error { // without the note it is only tried sooner
 			if g := o.guest(); g != nil {
 				g.leftAt, g.leftErr = time.Now(), err
@@ -178,6 +181,39 @@ func (s *Service) relocate(ctx context.Context, seen *store.Sandbox) error {
 		})
 	}
 	return err
+}
+
+// leaveDown hands over a sandbox that does not run, unless it has changed since it was seen.
+func (s *Service) leaveDown(ctx context.Context, seen *store.Sandbox, to *store.Host) error {
+	if err := s.readBack(ctx, seen); err != nil {
+		return err
+	}
+	_, err := s.own(ctx, seen.TeamID, seen.ID, func(ctx context.Context, o *owner) error {
+		if !o.belongsElsewhere() || !o.record.UpdatedAt.Equal(seen.UpdatedAt) {
+			return nil
+		}
+		return o.transfer(ctx, to.ID)
+	})
+	return err
+}
+
+// sendAhead uploads a copy of a running sandbox and reads it back. So most of it
+// is known to be safe before then pauses it, and uploads the rest on top of base.
+func (s *Service) sendAhead(ctx context.Context, r *store.Sandbox, early snapshot.Home, then func(base string) error) error {
+	saved, err := early.Manifest()
+	if err != nil {
+		return err
+	}
+	files, err := order(r.TeamID, early, r.Origin.RootSHA256, saved, s.baseFor(ctx, r.TeamID, r.ID))
+	if err != nil {
+		return err
+	}
+	return s.Parcels.Put(ctx, files, func(p store.Parcel) error {
+		if err := s.Parcels.Check(ctx, r.TeamID, p.ID); err != nil {
+			return err
+		}
+		return then(p.ID)
+	})
 }
 
 // leaveRunning pauses a sandbox, uploads what has changed since base, and has
