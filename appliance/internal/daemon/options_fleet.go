@@ -15,6 +15,9 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/parcel"
 )
@@ -48,13 +51,15 @@ func (o DatabaseOptions) read() (*url.URL, error) {
 			return nil, fmt.Errorf("--database-url-file: %w", err)
 		}
 		defer file.Close()
-		content, err := io.ReadAll(io.LimitReader(file, maxURLFileBytes))
+		content, err := io.ReadAll(transform.NewReader(io.LimitReader(file, maxURLFileBytes), unicode.BOMOverride(transform.Nop)))
 		if err != nil {
 			return nil, fmt.Errorf("--database-url-file: %w", err)
 		}
-		text, subject = strings.TrimPrefix(string(content), "\ufeff"), "what --database-url-file holds"
+		text, subject = string(content), "what --database-url-file holds"
 	}
-	text = strings.TrimSpace(text)
+	if text = strings.TrimSpace(text); text == "" || strings.ContainsAny(text, "\r\n") {
+		return nil, fmt.Errorf("%s is not one line; give the URL and nothing else", subject)
+	}
 	u, err := url.Parse(text)
 	if err != nil || u.Scheme != "postgres" && u.Scheme != "postgresql" || u.Opaque != "" || spilledPassword.MatchString(text) {
 		return nil, fmt.Errorf("%s is not of the form postgres://USER:PASSWORD@HOST:5432/DATABASE; percent-encode any / ? # %% or space in the password", subject)

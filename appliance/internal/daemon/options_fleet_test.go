@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 	"github.com/ingle-sh/ingle/appliance/test/harness"
@@ -49,6 +51,20 @@ func TestAFleetsSettingsAreChecked(t *testing.T) {
 		if _, err := (DatabaseOptions{URL: url}).read(); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v", url, err)
 		}
+	}
+}
+
+func TestTheDatabasesURLIsReadAsEditorsSaveIt(t *testing.T) {
+	url, file := fleetOptions().Database.URL, DatabaseOptions{URLFile: filepath.Join(t.TempDir(), "url")}
+	wide := harness.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(url + "\r\n"))(t)
+	for _, content := range []string{url, "\ufeff" + url + " \r\n\r\n", wide} {
+		harness.Check(t, os.WriteFile(file.URLFile, []byte(content), 0o600))
+		harness.Equal(t, "the URL", harness.Must(file.read())(t).String(), url)
+	}
+	for _, content := range []string{"", "# production\n" + url} {
+		harness.Check(t, os.WriteFile(file.URLFile, []byte(content), 0o600))
+		_, err := file.read()
+		refused(t, err, "not one line")
 	}
 }
 
