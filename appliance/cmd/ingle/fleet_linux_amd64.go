@@ -38,14 +38,15 @@ func bucketMovedCommand() *cobra.Command {
 	var bucket daemon.BucketOptions
 	cmd := &cobra.Command{
 		Use:   "moved",
-		Short: "Record, on a host, that the bucket's objects have been copied to --bucket",
-		Long: "Record that all of the installation's objects are now in --bucket, so that hosts start with it.\n" +
-			"Stop every appliance first, and copy the objects yourself: this command does not, and takes your word for it.",
+		Short: "Record, on a host, that --bucket takes the place of the installation's bucket",
+		Long: "Record that --bucket is the installation's bucket, so that hosts start with it. Stop every appliance first.\n" +
+			"Hosts then upload again all that they have. The rest is lost unless you have copied the old bucket's objects.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			place, err := daemon.BucketMoved(cmd.Context(), at, bucket)
+			moved, err := daemon.BucketMoved(cmd.Context(), at, bucket)
 			if err == nil {
-				fmt.Fprintf(cmd.OutOrStdout(), "The installation's bucket is now %s. Start every host with it.\n", place)
+				fmt.Fprintf(cmd.OutOrStdout(), "The installation's bucket is now %s. Start every host with it, and each uploads again what it has.\n"+
+					"On no host, and so lost unless their objects were copied: sandboxes %d, snapshots %d.\n", moved.Place, moved.Needs.Sandboxes, moved.Needs.Snapshots)
 			}
 			return err
 		},

@@ -42,42 +42,64 @@ func checkBucket(ctx context.Context, db *store.Store, bucket BucketOptions) err
 		return fmt.Errorf("the installation has files in %s; set --bucket", describePlace(known))
 	}
 	return fmt.Errorf("the installation's bucket is %s, and this host's is %s; correct --bucket and --bucket-endpoint, "+
-		"or if you have copied all of its objects there, run `ingle bucket moved`", describePlace(known), describePlace(given))
+		"or to change the installation's, run `ingle bucket moved`", describePlace(known), describePlace(given))
 }
 
-// BucketMoved records that the installation's objects are now in a bucket, and
-// describes that. No appliance may be running, since it would upload to the old one.
-func BucketMoved(ctx context.Context, at Location, bucket BucketOptions) (string, error) {
+// NewBucket is what BucketMoved did.
+type NewBucket struct {
+	Place string
+	// Needs is what is lost unless its objects were copied.
+	Needs store.OnlyInBucket
+}
+
+// BucketMoved gives the installation another bucket, which may have any part of
+// its objects. No appliance may be running, since it would upload to the old one.
+func BucketMoved(ctx context.Context, at Location, bucket BucketOptions) (*NewBucket, error) {
 	if bucket.URL == "" {
-		return "", errors.New("name the bucket that has the objects now, in --bucket")
+		return nil, errors.New("name the new bucket in --bucket")
 	}
 	if err := bucket.check(); err != nil {
-		return "", err
+		return nil, err
 	}
 	dir, db, err := at.open(ctx)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	defer db.Close()
 	unlock, err := dir.lockStopped()
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	defer unlock()
-	return describePlace(bucket.place()), db.InTurn(ctx, func() error {
-		hosts, err := db.AllHosts(ctx)
-		if err != nil {
+	moved := &NewBucket{Place: describePlace(bucket.place())}
+	distrust := func() (err error) {
+		if err = checkAllStopped(ctx, db); err == nil {
+			moved.Needs, err = db.DistrustBucket(ctx)
+		}
+		return err
+	}
+	// A turn is short, so the bulk of the work comes before it.
+	if err := distrust(); err != nil {
+		return nil, err
+	}
+	return moved, db.InTurn(ctx, func() error {
+		if err := distrust(); err != nil {
 			return err
-		}
-		var running []string
-		for _, host := range hosts {
-			if db.Shared() && host.Serves() {
-				running = append(running, host.Name)
-			}
-		}
-		if len(running) > 0 {
-			return fmt.Errorf("appliances are running on %s; stop them, copy what they have uploaded meanwhile, and run this again", someOf(running))
 		}
 		return db.SetBucketPlace(ctx, bucket.place())
 	})
+}
+
+func checkAllStopped(ctx context.Context, db *store.Store) error {
+	hosts, err := db.AllHosts(ctx)
+	var running []string
+	for _, host := range hosts {
+		if db.Shared() && host.Serves() {
+			running = append(running, host.Name)
+		}
+	}
+	if len(running) > 0 {
+		return fmt.Errorf("appliances are running on %s; stop them, copy what they have uploaded meanwhile, and run this again", someOf(running))
+	}
+	return err
 }

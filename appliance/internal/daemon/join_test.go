@@ -175,6 +175,7 @@ func TestASingleHostKeepsItsBucketOnceItHasUploaded(t *testing.T) {
 	r.fails(check(""), "has files in s3://ours")
 	r.fails(check("s3://new"), "ingle bucket moved")
 	harness.Must(BucketMoved(t.Context(), Location{DataDir: string(r.dir)}, BucketOptions{URL: "s3://new"}))(t)
+	harness.Equal(t, "the old bucket's index is kept", harness.Must(r.db.HasUploads(t.Context()))(t), false)
 	r.ok(check("s3://new"))
 }
 

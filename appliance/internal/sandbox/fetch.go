@@ -64,7 +64,7 @@ func (s *Service) snapshotFiles(ctx context.Context, r *store.Snapshot, field st
 			return home, err
 		}
 	}
-	if !r.Uploaded {
+	if !s.fetchable(ctx, r) {
 		holder, err := s.Fleet.Host(ctx, r.HostID)
 		if err != nil {
 			return "", err
@@ -84,6 +84,16 @@ func (s *Service) snapshotFiles(ctx context.Context, r *store.Snapshot, field st
 		return "", errors.Join(damagedSnapshot(r, field, err), s.uploadAgain(ctx, r))
 	}
 	return home, err
+}
+
+// fetchable reports whether other hosts are to take a snapshot from the bucket.
+// An upload that was to be replaced is worth trying once its host is lost.
+func (s *Service) fetchable(ctx context.Context, r *store.Snapshot) bool {
+	if r.Uploaded || r.Upload == nil {
+		return r.Uploaded
+	}
+	holder, err := s.Fleet.Host(ctx, r.HostID)
+	return err == nil && !holder.Live
 }
 
 func damagedSnapshot(r *store.Snapshot, field string, cause error) error {

@@ -292,3 +292,16 @@ func TestARestoreFindsASandboxThatWasEvictedSinceTheBackup(t *testing.T) {
 		t.Errorf("it has %q", got)
 	}
 }
+
+func TestAnUploadThatWasToBeReplacedOutlastsItsHost(t *testing.T) {
+	a, b := twoHosts(t)
+	ctx := t.Context()
+	r := a.checkpointNow(a.stopped("work", api.Controls{}))
+	ok(t, a.uploadSnapshot(ctx, r))
+	must(a.Store.DistrustBucket(ctx))(t)
+	a.lose()
+	home := must(b.snapshotFiles(ctx, must(b.Store.Snapshots.Get(ctx, team, r.ID))(t), ""))(t)
+	if disk := string(must(os.ReadFile(home.Disk()))(t)); disk != "work" {
+		t.Errorf("the disk holds %q", disk)
+	}
+}

@@ -56,7 +56,7 @@ func (s *Service) needOf(ctx context.Context, team string, spec api.SandboxSpec)
 		if !from.Away {
 			need.Holder = from.HostID
 		}
-		if from.Uploaded {
+		if s.fetchable(ctx, from) {
 			need.Memory = from.Upload.VMM
 		} else {
 			need.Only = from.HostID

@@ -189,7 +189,7 @@ func (s *Service) rejoinSnapshots(ctx context.Context, shelf aside.Shelf) error 
 		if err := home.Promote(); err != nil {
 			return err
 		}
-		if known[r.ID], err = shelf.Find(string(home)); err == nil && (known[r.ID] || r.Uploaded) {
+		if known[r.ID], err = shelf.Find(string(home)); err == nil && (known[r.ID] || r.Upload != nil) {
 			// What the bucket had at the time of the backup may have been collected since.
 			_, err = s.Store.Snapshots.Update(ctx, r.TeamID, r.ID, func(r *store.Snapshot) error {
 				r.Uploaded, r.Away = !known[r.ID], !known[r.ID]

@@ -66,8 +66,7 @@ func (s *Store) Rejoin(ctx context.Context) error {
 		if _, err := tx.ExecContext(ctx, `DELETE FROM sessions; DELETE FROM preview_tokens; DELETE FROM sandbox_tokens; DELETE FROM audit_receipts`); err != nil {
 			return err
 		}
-		// The bucket may have lost what its index has. The parcels that records refer to need no index.
-		if _, err := tx.ExecContext(ctx, `DELETE FROM parcels; DELETE FROM chunks; DELETE FROM damaged_chunks`); err != nil {
+		if _, err := tx.ExecContext(ctx, forgetIndex); err != nil {
 			return err
 		}
 		// A running guest ignores a receipt below the last that it has seen. The time

@@ -17,12 +17,6 @@ type APICA struct {
 	EncryptedKey []byte `json:"encrypted_key"`
 }
 
-// BucketPlace says where an installation's bucket is. Its JSON names are a stored format.
-type BucketPlace struct {
-	URL      string `json:"url,omitempty"`
-	Endpoint string `json:"endpoint,omitempty"`
-}
-
 // APICA returns the fleet's CA, which is zero until it is set.
 func (s *Store) APICA(ctx context.Context) (ca APICA, err error) {
 	err = s.common(ctx, "api_ca", &ca)
@@ -31,23 +25,6 @@ func (s *Store) APICA(ctx context.Context) (ca APICA, err error) {
 
 // SetAPICA records the fleet's CA.
 func (s *Store) SetAPICA(ctx context.Context, ca APICA) error { return s.setCommon(ctx, "api_ca", &ca) }
-
-// BucketPlace returns where the bucket is, which is zero if there is none.
-func (s *Store) BucketPlace(ctx context.Context) (place BucketPlace, err error) {
-	err = s.common(ctx, "bucket", &place)
-	return place, err
-}
-
-// SetBucketPlace records where the bucket is.
-func (s *Store) SetBucketPlace(ctx context.Context, place BucketPlace) error {
-	return s.setCommon(ctx, "bucket", &place)
-}
-
-// HasUploads reports whether the bucket is known to hold anything.
-func (s *Store) HasUploads(ctx context.Context) (has bool, err error) {
-	err = s.reader.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM chunks) OR EXISTS (SELECT 1 FROM parcels WHERE NOT uploading)`).Scan(&has)
-	return has, err
-}
 
 func (s *Store) common(ctx context.Context, name string, value any) error {
 	var version int
