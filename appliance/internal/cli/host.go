@@ -92,13 +92,16 @@ func formatNumber(n int64) string { return strconv.FormatInt(n, 10) }
 func formatSize(mib int64) string { return formatBytes(mib << 20) }
 
 func hostTable(hosts ...api.Host) table {
-	t := table{{"NAME", "STATE", "VMM", "RUNNING", "VCPU", "MEMORY", "DISK", ""}}
+	t := table{{"NAME", "STATE", "VMM", "RUNNING", "VCPU", "MEMORY", "DISK", "", ""}}
 	for _, host := range hosts {
 		t.row(host.Name, string(host.State), formatVMM(host.VMM), fmt.Sprintf("%d of %d", host.RunningSandboxes, host.Sandboxes),
 			formatCapacity(host.VCPU, formatNumber), formatCapacity(host.MemoryMiB, formatSize), formatCapacity(host.DiskMiB, formatSize),
-			strings.Join(formatPairs(host.Labels), ","))
+			strings.Join(formatPairs(host.Labels), ","), host.StatusMessage)
 		if len(host.Labels) > 0 {
-			t[0][len(t[0])-1] = "LABELS"
+			t[0][len(t[0])-2] = "LABELS"
+		}
+		if host.StatusMessage != "" {
+			t[0][len(t[0])-1] = "STATUS"
 		}
 	}
 	return t

@@ -21,7 +21,7 @@ func TestADrainIsWaitedFor(t *testing.T) {
 			answer(map[bool]api.Host{true: draining, false: {Name: "h", State: api.HostDrained}}[polls.Add(1) == 1])(w, r)
 		},
 	})
-	expect(t, "host drain h --no-wait", "", 0, "h draining", "zone=a")
+	expect(t, "host drain h --no-wait", "", 0, "h draining", "LABELS STATUS", `zone=a no\x1broom`)
 	expect(t, "host drain h", "", 0, `sandboxes left: 2; no\x1broom`, "h drained")
 	expect(t, "host get h", "", 0, "State: draining", "Labels: zone=a", "Sandboxes: 2, of which 0 run")
 	expect(t, "host undrain h", "", 0, "h ready")
