@@ -104,7 +104,7 @@ func split(flag *pflag.Flag, text string) (items []string) {
 }
 
 var forms = map[string]string{
-	"bool": "true or false", "int": "a whole number, such as 1000", "float64": "a number, such as 1.5", "duration": "a duration, such as 30s or 5m",
+	"bool": "true or false", "int": "a whole number, such as 1000", "float64": "a number, such as 1.5", "duration": "a duration, such as 30s, 5m or 48h",
 }
 
 func (e entry) set(flag *pflag.Flag) error {

@@ -48,6 +48,9 @@ func InitFleet(ctx context.Context, at Location, keyFile string) (*Moved, error)
 	if err != nil {
 		return nil, err
 	}
+	if _, err := os.Stat(dir.movedDatabase()); err != nil && !dir.hasDatabase() {
+		return nil, fmt.Errorf("%s is already a host of that fleet, and has no records to move; start its appliance", dir)
+	}
 	return &Moved{id.InstallationID, dir.movedDatabase()}, dir.retireDatabase()
 }
 

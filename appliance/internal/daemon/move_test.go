@@ -35,6 +35,8 @@ func TestASingleHostBecomesAFleet(t *testing.T) {
 	unlock()
 	other := newFleetHost(t, "other", pgtest.URL(t), keyring.Generate())
 	harness.Check(t, other.start(ctx))
+	_, err = InitFleet(ctx, other.location(), "")
+	refused(t, err, "already a host of that fleet")
 	_, err = InitFleet(ctx, Location{string(h.dir), other.opts.Database}, "")
 	refused(t, err, "already holds installation "+other.id)
 	_, err = InitFleet(ctx, h.location(), other.opts.MasterKeyFile)
