@@ -14,6 +14,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -219,6 +220,25 @@ func TestASaveWritesOnlyWhatChangedAndMayFail(t *testing.T) {
 
 	save(t, m, home)
 	expect(t, r.restore(t, home), "cat /run/memory", "booted kept")
+}
+
+func TestAVMThatIsHeldRunsOnlyOnceReleasedAndCanBeSaved(t *testing.T) {
+	r, ctx := setUp(t), t.Context()
+	home := r.clone(t)
+	m := r.restore(t, home)
+	sh(t, m, "echo held >>/run/memory")
+	check(t, errors.Join(m.Hold(ctx), m.Run(ctx)))
+	brief, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if m.Agent.Sync(brief) == nil {
+		t.Error("a guest that is held answers")
+	}
+	check(t, m.Release(ctx))
+	sh(t, m, "echo released >>/run/memory")
+
+	// As a host does with a copy that has been replaced: no flush, and no run after the save.
+	check(t, errors.Join(m.Hold(ctx), m.Stage(ctx), m.Stop(), home.Publish()))
+	expect(t, r.restore(t, home), "cat /run/memory", "booted held released")
 }
 
 func TestAnotherProcessCanAdoptAVM(t *testing.T) {

@@ -47,6 +47,7 @@ var labSize = api.Size{VCPU: 1, MemoryMiB: 4 << 10, DiskMiB: 32 << 10}
 const prepare = `set -e
 (exec -a modprobe /proc/1/exe kvm_amd)
 (exec -a modprobe /proc/1/exe tun)
+[ ! -d /usr/lib/postgresql ] || ln -sf /usr/lib/postgresql/*/bin/{initdb,postgres} /usr/local/bin
 firecracker --version | head -n 1`
 
 func main() {

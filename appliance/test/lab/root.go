@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 
 	"github.com/ingle-sh/ingle/appliance/internal/image"
 	"github.com/ingle-sh/ingle/appliance/internal/rootfs"
@@ -25,10 +26,21 @@ const (
 	labCache = "/opt/ingle/cache"
 )
 
-var system = templates.Builtin{Debian: templates.Debian{Suite: "bookworm", Packages: []string{"ca-certificates", "e2fsprogs", "git"}}}
+// needsServers reports whether the programs need PostgreSQL and SeaweedFS, which only the fleet's tests do.
+func needsServers(programs []string) bool {
+	return slices.ContainsFunc(programs, func(path string) bool { return filepath.Base(path) == "fleet.test" })
+}
 
 // buildRoot makes the lab's root image: Debian, with all that the tests need on top.
 func buildRoot(ctx context.Context, dir string, programs []string) (string, error) {
+	system := templates.Builtin{Debian: templates.Debian{Suite: "bookworm", Packages: []string{"ca-certificates", "e2fsprogs", "git"}}}
+	if needsServers(programs) {
+		weed, err := exec.LookPath("weed")
+		if err != nil {
+			return "", err
+		}
+		system.Debian.Packages, programs = append(system.Debian.Packages, "postgresql-15", "openssh-client"), append(programs, weed)
+	}
 	base := harness.Cached(fmt.Sprintf("lab-%.4x.tar", sha256.Sum256(fmt.Append(nil, system.Debian))))
 	if _, err := os.Stat(base); err != nil {
 		log.Printf("building the lab's system from Debian into %s", base)
