@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
@@ -102,10 +103,19 @@ func (s *Server) start(ip string) error {
 	// It adds volumes one at a time, not seven.
 	s.weed.Env = append(append(os.Environ(), Env()...), "WEED_MASTER_VOLUME_GROWTH_COPY_1=1")
 	s.weed.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	if err := s.weed.Start(); err != nil {
+	started := make(chan error)
+	go func() {
+		// Pdeathsig follows the thread, and one that has entered a namespace is ended.
+		runtime.LockOSThread()
+		err := s.weed.Start()
+		if started <- err; err == nil {
+			_ = s.weed.Wait()
+		}
+		close(s.exited)
+	}()
+	if err := <-started; err != nil {
 		return err
 	}
-	go func() { _ = s.weed.Wait(); close(s.exited) }()
 	s.Endpoint = "http://" + net.JoinHostPort(ip, fmt.Sprint(port))
 	s.S3 = s3.New(s3.Options{
 		BaseEndpoint: &s.Endpoint, UsePathStyle: true, Region: "us-east-1", RetryMaxAttempts: 1,
