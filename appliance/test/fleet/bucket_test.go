@@ -188,13 +188,17 @@ func TestTheBucketHoldsNoPlainTextAndAFlippedByteIsCaught(t *testing.T) {
 	park(t, f.A.Client, sb.ID)
 	f.assertNoPlainText(t, filepath.Join(f.A.DataDir, "sandboxes", sb.ID), word)
 
+	// A host that still has the files would read the upload back and mend it.
+	must(f.A.Client.UpdateSandbox(ctx, sb.ID, api.SandboxUpdate{HostLabels: new(on(f.B))}))(t)
+	must(f.A.Client.DrainHost(ctx, f.A.Name))(t)
+	must(f.A.Client.WaitHostDrained(ctx, f.A.Name, nil))(t)
+	must(f.A.Client.UndrainHost(ctx, f.A.Name))(t)
+
 	added := f.objects(t).without(before)
 	key := slices.MaxFunc(slices.Collect(maps.Keys(added)), func(a, b string) int { return int(added[a] - added[b]) })
 	content := f.read(t, key)
 	content[len(content)/2] ^= 1
 	must(f.Bucket.S3.PutObject(ctx, &s3.PutObjectInput{Bucket: new(buckettest.Bucket), Key: &key, Body: bytes.NewReader(content)}))(t)
-	// It wakes on a host that has to fetch it.
-	must(f.A.Client.UpdateSandbox(ctx, sb.ID, api.SandboxUpdate{HostLabels: new(on(f.B))}))(t)
 
 	start := time.Now()
 	recovery := must(f.A.Client.ResumeSandbox(ctx, sb.ID))(t).LastRecovery
