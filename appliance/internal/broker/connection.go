@@ -14,6 +14,7 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/egress"
+	"github.com/ingle-sh/ingle/appliance/internal/redact"
 )
 
 // connection is one TCP connection from a guest.
@@ -24,6 +25,8 @@ type connection struct {
 	dest     egress.Destination
 	entry    *entry
 	protocol protocol
+	// redactors holds secrets, so it lasts no longer than the connection.
+	redactors redact.Memo
 }
 
 func (s *Session) serveTCP() {

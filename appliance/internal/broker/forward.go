@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -131,7 +132,7 @@ func (x *exchange) prepare(out *http.Request, p permit) (*redact.Redactor, *refu
 		echoes = append(echoes, grant.Echoes(x.call.Call)...)
 		opts.SpareObjects = opts.SpareObjects && grant.Signs(x.call.Destination)
 	}
-	redactor := redact.New(echoes, opts)
+	redactor := x.conn.redactors.New(echoes, opts)
 	redactor.Request(out)
 	for _, grant := range p.used {
 		if err := grant.Apply(x.call.Call, out); err != nil {
@@ -214,7 +215,7 @@ func (x *exchange) relay(res *http.Response) *refusal {
 	if empty && len(res.Trailer) == 0 {
 		return nil
 	}
-	if r := x.stream(res.Body); r != nil || x.aborted {
+	if r := x.stream(res); r != nil || x.aborted {
 		return r
 	}
 	for name, values := range res.Trailer {
@@ -223,17 +224,25 @@ func (x *exchange) relay(res *http.Response) *refusal {
 	return nil
 }
 
-// stream sends the guest each part of body as soon as it arrives.
-func (x *exchange) stream(body io.Reader) *refusal {
+const partBytes = 32 << 10
+
+var parts = sync.Pool{New: func() any { return new([partBytes]byte) }}
+
+// stream sends the guest each part of a response as soon as it arrives. The
+// header of a short one goes with its first part, unless the request is a
+// stream, whose sender may be waiting for the header.
+func (x *exchange) stream(res *http.Response) *refusal {
 	control := http.NewResponseController(x.w)
-	buf := make([]byte, 32<<10)
+	part := parts.Get().(*[partBytes]byte)
+	defer parts.Put(part)
+	buf, short := part[:], res.ContentLength > 0 && res.ContentLength <= partBytes && x.r.ContentLength >= 0
 	// The last part is flushed too, so that a guest that does not read it still
 	// has the request counted against it.
-	for ended := false; ; {
-		if x.aborted = control.Flush() != nil; x.aborted || ended {
+	for ended := false; ; short = false {
+		if x.aborted = !short && control.Flush() != nil; x.aborted || ended {
 			break
 		}
-		n, err := body.Read(buf)
+		n, err := res.Body.Read(buf)
 		if n > 0 {
 			if _, err := x.w.Write(buf[:n]); err != nil {
 				x.aborted = true
@@ -242,6 +251,7 @@ func (x *exchange) stream(body io.Reader) *refusal {
 			x.entry.received.Add(int64(n))
 		}
 		if ended = err == io.EOF; err != nil && !ended {
+			_ = control.Flush() // a guest that saw no header might send the request again
 			return x.upstreamFailure(err)
 		}
 	}

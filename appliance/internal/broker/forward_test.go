@@ -211,6 +211,21 @@ func TestABrokenResponseDoesNotLookComplete(t *testing.T) {
 	})
 }
 
+func TestAShortResponseThatBreaksAfterItsHeaderStillHasThat(t *testing.T) {
+	r := newRig(t, allow(anyRequest))
+	r.serveWeb(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", "500")
+		w.(http.Flusher).Flush()
+		panic(http.ErrAbortHandler)
+	}, "http/1.1")
+	res, err := r.client("http/1.1").Post("https://api.test", "text/plain", strings.NewReader("once"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer res.Body.Close()
+	checkBroken(t, res.Body)
+}
+
 func TestLoggedTextIsBounded(t *testing.T) {
 	r := newRig(t, allow(readOnly))
 	conn := tls.Client(r.connect("api.test", 443), r.guestTLS("api.test"))

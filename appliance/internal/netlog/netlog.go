@@ -24,9 +24,11 @@ const (
 	kept = 10_000
 	// An entry waits up to flushDelay to share a transaction with others.
 	flushDelay = 200 * time.Millisecond
+	// With fullBatch entries in one log, the wait ends early.
+	fullBatch = 256
 	// A sandbox with maxPending entries waiting writes them itself, so one
 	// that outruns the disk is slowed down and nothing is dropped.
-	maxPending = 256
+	maxPending = 4 * fullBatch
 )
 
 // Log writes entries in batches.
@@ -44,6 +46,7 @@ type Log struct {
 
 	mu      sync.Mutex
 	pending map[store.EventLog][]api.NetworkEvent
+	timer   *time.Timer // that writes pending
 }
 
 // Caller is the sandbox that an entry is about, or the template whose build it is.
@@ -65,11 +68,14 @@ func (l *Log) Record(caller Caller, event api.NetworkEvent) {
 	l.mu.Lock()
 	if l.pending == nil {
 		l.pending = map[store.EventLog][]api.NetworkEvent{}
-		time.AfterFunc(flushDelay, l.save)
+		l.timer = time.AfterFunc(flushDelay, l.save)
 	}
 	full := false
 	add := func(log store.EventLog) {
 		l.pending[log] = append(l.pending[log], event)
+		if len(l.pending[log]) == fullBatch {
+			l.timer.Reset(0)
+		}
 		full = full || len(l.pending[log]) >= maxPending
 	}
 	if caller.Template {
@@ -99,7 +105,9 @@ func (l *Log) save() {
 	defer l.flushing.Unlock()
 	l.mu.Lock()
 	batch := l.pending
-	l.pending = nil
+	if l.pending = nil; batch != nil {
+		l.timer.Stop()
+	}
 	l.mu.Unlock()
 	if batch == nil {
 		return

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"sync/atomic"
 )
 
 // Echo is a text that the guest must not see, and what it sees instead.
@@ -32,6 +34,24 @@ type Redactor struct {
 // earlier gives the stand-in. An empty text is ignored.
 func New(echoes []Echo, opts Options) *Redactor {
 	return &Redactor{opts: opts, matcher: newMatcher(spell(echoes))}
+}
+
+// Memo makes Redactors, and reuses its work while the echoes stay the same.
+type Memo struct{ last atomic.Pointer[memory] }
+
+type memory struct {
+	echoes  []Echo
+	matcher *matcher
+}
+
+// New is the function of that name. The caller must not change echoes afterwards.
+func (m *Memo) New(echoes []Echo, opts Options) *Redactor {
+	if last := m.last.Load(); last != nil && slices.Equal(last.echoes, echoes) {
+		return &Redactor{opts: opts, matcher: last.matcher}
+	}
+	r := New(echoes, opts)
+	m.last.Store(&memory{echoes, r.matcher})
+	return r
 }
 
 // Format prints no echo, whatever the verb.
