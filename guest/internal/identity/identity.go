@@ -2,7 +2,6 @@
 package identity
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -91,7 +90,8 @@ func withHostname(hosts, hostname string) string {
 	if !strings.Contains(hosts, "localhost") {
 		out.WriteString("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n")
 	}
-	for line := range strings.Lines(hosts) {
+	// A power loss during an overwrite can leave zeros at the end.
+	for line := range strings.Lines(strings.TrimRight(hosts, "\x00")) {
 		if words := strings.Fields(line); len(words) == 0 || words[0] != own {
 			out.WriteString(strings.TrimSuffix(line, "\n") + "\n")
 		}
@@ -107,10 +107,29 @@ func edit(path string, change func(string) string) error {
 	return replace(path, change(string(content)))
 }
 
+// overwrite reports whether it has written content over a file's one block. That
+// needs no room, and spares a sandbox's start the making of new files.
+func overwrite(path, content string) bool {
+	const block = 4096
+	if len(content) > block {
+		return false
+	}
+	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	var info unix.Stat_t
+	var written int
+	if unix.Fstat(fd, &info) == nil && info.Nlink == 1 {
+		written, _ = unix.Pwrite(fd, []byte(content), 0) // the count says it
+	}
+	return unix.Close(fd) == nil && written == len(content)
+}
+
 // replace leaves the old file if the disk is full. It replaces a symlink
 // rather than follow it: images link resolv.conf to places that do not exist.
 func replace(path, content string) error {
-	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, []byte(content)) {
+	if old, err := os.ReadFile(path); err == nil && (string(old) == content || len(old) > 0 && len(old) <= len(content) && overwrite(path, content)) {
 		return nil
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
