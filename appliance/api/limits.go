@@ -47,6 +47,7 @@ const (
 	MaxPersistentBytes = 768 // all of them, so that they fit in the kernel's command line
 	MaxLogFiles        = 16
 	MaxTriggers        = 64
+	MaxWarmPool        = 64
 	MaxFiles           = 256       // entries of a sandbox's files
 	MaxInlineBytes     = 256 << 10 // all content and content_base64 of one spec, decoded
 

@@ -3631,6 +3631,14 @@ components:
       maxItems: 16
       items: {type: string}
 
+    WarmPool:
+      description: >-
+        How many guests of the current version, at the template's size, each host keeps restored for new
+        sandboxes. A change starts no build, and no child inherits it.
+      type: integer
+      minimum: 0
+      maximum: 64
+
     TemplateSpec:
       description: >-
         Exactly one of `from_template`, `from_image` and `from_archive` is set. `egress_policies`,
@@ -3665,11 +3673,13 @@ components:
         ready_timeout_seconds: {$ref: "#/components/schemas/ReadyTimeoutSeconds"}
         agent_cmd: {$ref: "#/components/schemas/AgentCmd"}
         triggers: {$ref: "#/components/schemas/Triggers"}
+        warm_pool: {$ref: "#/components/schemas/WarmPool"}
 
     Template:
       description: >-
         A template's spec and status. Once a build has succeeded, the state is `ready` and the spec
-        is that of `version`: an update takes effect, the name aside, only when its build succeeds.
+        is that of `version`: an update takes effect, the name and `warm_pool` aside, only when its
+        build succeeds.
       type: object
       additionalProperties: false
       required: [defaults, storage, id, name, state, version, created_at, updated_at]
@@ -3708,6 +3718,10 @@ components:
         ready_timeout_seconds: {$ref: "#/components/schemas/ReadyTimeoutSeconds"}
         agent_cmd: {$ref: "#/components/schemas/AgentCmd"}
         triggers: {$ref: "#/components/schemas/Triggers"}
+        warm_pool: {$ref: "#/components/schemas/WarmPool"}
+        warm_ready:
+          description: How much of its warm pool is ready, on the host that answered.
+          type: integer
         versions:
           description: Those that a sandbox can still be given, oldest first.
           type: array

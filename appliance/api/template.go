@@ -45,6 +45,9 @@ type TemplateSpec struct {
 	// PersistentPaths are kept on a sandbox's own disk, apart from the root
 	// image. The default is the parent's, or /workspace and /home.
 	PersistentPaths []string `json:"persistent_paths,omitempty"`
+	// WarmPool is how many guests of the current version each host keeps restored
+	// for new sandboxes. A change of it starts no build, and no child inherits it.
+	WarmPool int `json:"warm_pool,omitempty"`
 	// Size is that of the build and the default of sandboxes. It defaults to
 	// the parent's.
 	Size
@@ -96,8 +99,8 @@ type Step struct {
 }
 
 // Template is a template's spec and status. Once a build has succeeded, the
-// spec is that of Version: an update takes effect, the name aside, only when
-// its build succeeds.
+// spec is that of Version: an update takes effect, the name and WarmPool aside,
+// only when its build succeeds.
 type Template struct {
 	ID string `json:"id"`
 	TemplateSpec
@@ -111,6 +114,8 @@ type Template struct {
 	Version int `json:"version"`
 	// Versions are those that a sandbox can still be given, oldest first.
 	Versions []int `json:"versions,omitempty"`
+	// WarmReady is how much of its warm pool is ready, on the host that answered.
+	WarmReady int `json:"warm_ready,omitempty"`
 	// Description is a built-in template's.
 	Description string           `json:"description,omitempty"`
 	Defaults    TemplateDefaults `json:"defaults"`

@@ -203,6 +203,7 @@ func templateSubject(template, image, archive, directory string) subject {
 			start_cmd             = "sleep 86400"
 			ready_cmd             = "true"
 			ready_timeout_seconds = 301
+			warm_pool             = 1
 			agent_cmd             = "echo \"$1\""`, directory),
 			everyTimeout,
 		},

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 )
 
 // File is a temporary file that takes its final name on Commit.
@@ -63,6 +64,17 @@ func Rename(from, to string) error {
 		return err
 	}
 	return SyncDir(filepath.Dir(to))
+}
+
+// SyncAll makes files and directories durable, all at once, so that they can share a flush of the disk.
+func SyncAll(paths ...string) error {
+	failures := make([]error, len(paths))
+	var syncs sync.WaitGroup
+	for i, path := range paths {
+		syncs.Go(func() { failures[i] = SyncDir(path) })
+	}
+	syncs.Wait()
+	return errors.Join(failures...)
 }
 
 // SyncDir makes a directory's entries durable.

@@ -48,6 +48,7 @@ func (e *templateEdit) add(cmd *cobra.Command) {
 	flags.Var(refFlag(&e.set.AgentCmd), "agent-cmd", "name the `COMMAND` that runs the template's agent, with the prompt as $1")
 	flags.Var(pairFlag(&e.set.Triggers), "trigger", "set `KEY=VALUE`, whose change starts a build with no cache (repeatable)")
 	flags.Var(listFlag(&e.set.PersistentPaths), "persistent-path", "keep `DIR` on each sandbox's own disk (repeatable)")
+	flags.IntVar(&e.set.WarmPool, "warm-pool", 0, "keep `N` guests restored on each host for new sandboxes")
 	addSizeFlags(cmd, &e.set.Size)
 }
 
@@ -114,6 +115,7 @@ func (e *templateEdit) apply(cmd *cobra.Command, current api.Template) (api.Temp
 	spec.AgentCmd = cmp.Or(set.AgentCmd, spec.AgentCmd)
 	spec.VCPU, spec.MemoryMiB, spec.DiskMiB = cmp.Or(set.VCPU, spec.VCPU), cmp.Or(set.MemoryMiB, spec.MemoryMiB), cmp.Or(set.DiskMiB, spec.DiskMiB)
 	replace(&spec.ReadyTimeoutSeconds, ifGiven(cmd, "ready-timeout", set.ReadyTimeoutSeconds))
+	replace(&spec.WarmPool, ifGiven(cmd, "warm-pool", set.WarmPool))
 
 	egress, egressErr := e.egress.apply(spec.Egress)
 	if egress != nil {

@@ -72,6 +72,9 @@ func templateDetails(template api.Template) table {
 	}
 	t.field("Secrets", formatPairs(template.Secrets)...)
 	t.field("Triggers", formatPairs(template.Triggers)...)
+	if template.WarmPool > 0 {
+		t.field("Warm pool", fmt.Sprintf("%d of %d ready", template.WarmReady, template.WarmPool))
+	}
 	t.field("Created", formatTime(template.CreatedAt))
 	t.field("Updated", formatTime(template.UpdatedAt))
 	t.defaults(template.Defaults)

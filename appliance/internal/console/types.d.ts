@@ -76,6 +76,8 @@ interface Template extends Named {
   versions?: number[];
   defaults: Size;
   latest_build?: Build;
+  warm_pool?: number;
+  warm_ready?: number;
 }
 
 interface Secret extends Named, Owned {

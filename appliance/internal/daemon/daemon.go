@@ -181,6 +181,7 @@ func assemble(ctx context.Context, opts Options, db *store.Store, servers *serve
 	if err != nil {
 		return c, nil, err
 	}
+	undo = append(undo, host.KeepSpares())
 
 	info := host.Driver.Info()
 	parcels, err := openParcels(ctx, opts, db, install, log)
@@ -234,6 +235,7 @@ func assemble(ctx context.Context, opts Options, db *store.Store, servers *serve
 		HostID: install.hostID, Store: db, Host: host, Gate: gate, Fleet: member, Parcels: parcels, EvictAfter: opts.Bucket.EvictAfter,
 		Policies: gate.Policies, Secrets: gate.Secrets, Templates: templates, NetLog: netLog, Audit: trail, Log: log,
 	})
+	templates.Pools = sandboxes
 	undo = append(undo, trail.Close, netLog.Flush, templates.Close, sandboxes.Close)
 	takeSandboxes := func(ctx context.Context) error { return member.ReportLoad(ctx, sandboxes.Load) }
 	noteVMM := func(context.Context) error { return dir.noteVMM(info.Name) }

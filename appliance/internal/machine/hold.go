@@ -5,6 +5,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/ingle-sh/ingle/appliance/internal/sparse"
 	"github.com/ingle-sh/ingle/appliance/internal/vmm"
 )
 
@@ -65,6 +66,12 @@ func (h *holdable) Save(ctx context.Context, state io.Writer, memory io.WriterAt
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.VM.Save(ctx, state, memory)
+}
+
+func (h *holdable) Dump(ctx context.Context, devices, changes string) (sparse.Pages, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.VM.Dump(ctx, devices, changes)
 }
 
 func (h *holdable) LimitDisk(ctx context.Context, bytesPerSecond int64) error {

@@ -36,6 +36,10 @@ type Host struct {
 	// Trust holds the PEM certificates that every guest trusts.
 	Trust []string
 
+	// These are nil without KeepSpares.
+	spares chan berth
+	taken  chan struct{}
+
 	mu   sync.Mutex
 	uids map[int]bool
 }
@@ -85,12 +89,11 @@ func (h *Host) start(ctx context.Context, spec Spec, saved *vmm.Saved, oldKeys [
 	if err := h.Driver.Remove(spec.ID); err != nil {
 		return nil, err
 	}
-	uid := h.takeUID(0)
-	net, err := network.New(uid)
+	b, err := h.takeBerth()
 	if err != nil {
-		h.returnUID(uid)
 		return nil, err
 	}
+	uid, net := b.uid, b.net
 	ctx, cancel := context.WithTimeout(ctx, vmmTimeout)
 	defer cancel()
 	vm, err := h.Driver.Start(ctx, vmm.Spec{

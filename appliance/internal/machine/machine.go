@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 	"time"
 
@@ -58,6 +59,22 @@ func (m *Machine) Run(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, vmmTimeout)
 	defer cancel()
 	return m.Process().Explain(m.vm.Run(ctx))
+}
+
+// Freeze stops the guest until Run.
+func (m *Machine) Freeze(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, vmmTimeout)
+	defer cancel()
+	return m.vm.Freeze(ctx)
+}
+
+// MoveTo renames the guest's Home, not yet durably.
+func (m *Machine) MoveTo(home snapshot.Home) error {
+	if err := os.Rename(string(m.spec.Home), string(home)); err != nil {
+		return err
+	}
+	m.spec.Home = home
+	return nil
 }
 
 // Identify gives a running guest its identity, waiting for its agent for up to

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -21,7 +22,9 @@ func subjectOf(r *store.Sandbox) audit.Subject {
 // passage is a sandbox's way from one settled state to the next.
 type passage struct {
 	action, target string
-	since          time.Time
+	// text is recorded if the sandbox has no message.
+	text  string
+	since time.Time
 }
 
 // passageOf returns the passage that a record is in the middle of, if any.
@@ -70,7 +73,7 @@ func (o *owner) auditState(ctx context.Context, before *store.Sandbox) {
 }
 
 func (c passage) event(size int64, message string) api.AuditEvent {
-	event := api.AuditEvent{Kind: api.AuditLifecycle, Action: c.action, Target: c.target, Size: size, Text: message}
+	event := api.AuditEvent{Kind: api.AuditLifecycle, Action: c.action, Target: c.target, Size: size, Text: cmp.Or(message, c.text)}
 	if !c.since.IsZero() {
 		event.DurationMS = max(time.Since(c.since).Milliseconds(), 1)
 	}

@@ -27,8 +27,9 @@ func (b bell) ring() {
 	}
 }
 
-// startChores starts the work that a bucket and a fleet need in the background.
+// startChores starts the work that warm pools, a bucket and a fleet need in the background.
 func (s *Service) startChores() {
+	s.keepPools()
 	if s.Parcels != nil {
 		s.uploader.due.ring()
 		s.repeat("start uploads", lookEvery, s.uploader.due, s.startUploads)

@@ -9,6 +9,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/audit"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 	"github.com/ingle-sh/ingle/appliance/internal/template"
+	"github.com/ingle-sh/ingle/appliance/internal/warm"
 )
 
 const (
@@ -29,15 +30,22 @@ func (s *Service) Create(ctx context.Context, caller store.Caller, spec api.Sand
 		Origin: store.Origin{Version: spec.TemplateVersion}, HostLabels: spec.HostLabels, CheckpointDue: spec.Failover,
 	}
 	declare(r, spec.Workspace)
-	r.Name = cmp.Or(r.Name, "sandbox-"+r.ID[:8])
+	name := func() { r.Name = cmp.Or(spec.Name, "sandbox-"+r.ID[:8]) }
+	name()
+	var ready *warm.Guest
 	defer func() {
 		if err != nil {
-			s.capacity.release(r.ID)
-			err = errors.Join(err, s.home(r.ID).Next().Remove(), s.uploads(r.ID).prune(nil), s.Templates.DeleteOwn(context.WithoutCancel(ctx), r))
+			err = errors.Join(err, s.undoCreate(context.WithoutCancel(ctx), r, ready))
 		}
 	}()
 	if err := s.plan(ctx, r, spec); err != nil {
 		return "", err
+	}
+	if ready, err = s.takeWarm(ctx, r); err != nil {
+		return "", err
+	} else if ready != nil {
+		r.ID = ready.ID
+		name()
 	}
 	inline, err := s.Secrets.Inline(caller, r, spec)
 	if err == nil {
@@ -69,12 +77,26 @@ func (s *Service) Create(ctx context.Context, caller store.Caller, spec api.Sand
 		if inserted <- err; err != nil {
 			return nil //nolint:nilerr // the caller has it
 		}
-		return o.create(ctx)
+		return o.create(ctx, ready)
 	})
 	if err != nil {
 		return "", err
 	}
 	return r.ID, <-inserted
+}
+
+// undoCreate gives back what a sandbox that was never recorded has taken.
+func (s *Service) undoCreate(ctx context.Context, r *store.Sandbox, ready *warm.Guest) error {
+	s.capacity.release(r.ID)
+	err := errors.Join(s.uploads(r.ID).prune(nil), s.Templates.DeleteOwn(ctx, r))
+	switch {
+	case ready == nil:
+		return errors.Join(err, s.home(r.ID).Next().Remove())
+	case s.life.Err() != nil:
+		return errors.Join(err, s.pools.Discard(ready))
+	}
+	s.pools.Put(ready)
+	return err
 }
 
 // plan completes r from its spec, and from its template or source.
@@ -162,47 +184,4 @@ func (s *Service) inBackground(ctx context.Context, r *store.Sandbox, work func(
 		s.edit(o.slot, func(s *slot) { s.abortCreate, s.progress = nil, "" })
 	}()
 	return nil
-}
-
-// create makes a recorded sandbox run, from the beginning.
-func (o *owner) create(ctx context.Context) error {
-	if o.record.Incoming {
-		return o.receive(context.WithoutCancel(ctx))
-	}
-	err := o.provision(ctx)
-	if err == nil {
-		// It holds no work yet, so a VM that dies as it starts is worth a second try.
-		if err = o.restore(ctx); err != nil && ctx.Err() == nil && !o.alive() {
-			o.Log.WarnContext(ctx, "creating a sandbox again", "sandbox", o.record.Name, "cause", err)
-			if err = o.detach(); err == nil {
-				err = o.provision(ctx)
-			}
-			if err == nil {
-				err = o.restore(ctx)
-			}
-		}
-	}
-	switch {
-	case err == nil:
-		return nil
-	case o.life.Err() != nil:
-		return o.detach() // the next start creates it again
-	}
-	return o.fail(context.WithoutCancel(ctx), err)
-}
-
-// provision gives a sandbox its template's files, in place of any that it has.
-func (o *owner) provision(ctx context.Context) error {
-	origin, err := o.Templates.Provision(ctx, o.record, o.home, func(progress string) {
-		o.edit(o.slot, func(s *slot) { s.progress = progress })
-	})
-	if err != nil {
-		return err
-	}
-	return o.save(ctx, func(r *store.Sandbox) { r.Origin = origin })
-}
-
-// fail gives up on a create. The sandbox never held work, so nothing is kept.
-func (o *owner) fail(ctx context.Context, cause error) error {
-	return errors.Join(o.detach(), o.home.Remove(), o.uploads(o.record.ID).prune(nil), o.setState(ctx, api.SandboxFailed, cause.Error()))
 }

@@ -131,10 +131,8 @@ func (o *owner) receive(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for name, address := range o.record.Names {
-		if err := o.Store.SaveDNSName(ctx, o.record.ID, name, address); err != nil {
-			return err
-		}
+	if err := o.saveNames(ctx, o.record.Names); err != nil {
+		return err
 	}
 	run := !o.record.WakeAt.IsZero()
 	err = o.save(ctx, func(r *store.Sandbox) {

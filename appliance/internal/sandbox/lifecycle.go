@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -13,66 +12,6 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/snapshot"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
-
-// pause saves the guest, and ends its VMM only once the save is durable.
-func (o *owner) pause(ctx context.Context, reason string) error {
-	return o.pauseFor(ctx, func(r *store.Sandbox) { r.Message, r.WakeAt = reason, time.Time{} })
-}
-
-// pauseFor is pause with a purpose, which records the reason and when the sandbox is to wake by itself.
-func (o *owner) pauseFor(ctx context.Context, purpose func(*store.Sandbox)) error {
-	if o.record.State != api.SandboxRunning {
-		return nil
-	}
-	if err := o.save(ctx, func(r *store.Sandbox) { r.State = api.SandboxPausing; purpose(r) }); err != nil {
-		return err
-	}
-	o.setReady(false)
-	var caveat string
-	err := o.turns.run(ctx, func() error {
-		caveat = o.flush(ctx)
-		return o.guest().machine.Stage(ctx)
-	})
-	if err == nil {
-		return o.publish(ctx, strings.Trim(o.record.Message+"; "+caveat, "; "))
-	}
-	settleErr := o.settle(ctx)
-	return errors.Join(fmt.Errorf("sandbox %s could not be paused, and is %s: %w", o.record.Name, o.record.State, err), settleErr)
-}
-
-const notFlushed = "the guest did not flush its disk, so its latest writes may be only in the saved memory"
-
-// flush has the guest hand over its journal and flush its disk, and returns what
-// to tell its user if it did not flush.
-func (o *owner) flush(ctx context.Context) string {
-	o.guest().catchUp(ctx)
-	if err := o.guest().machine.Flush(ctx); err != nil {
-		return notFlushed + ": " + err.Error()
-	}
-	return ""
-}
-
-func (o *owner) publish(ctx context.Context, caveat string) error {
-	if err := o.detach(); err != nil {
-		return err
-	}
-	// From here on a crash leaves a paused sandbox, whichever name its state has.
-	if err := o.save(ctx, func(r *store.Sandbox) {
-		r.MemorySaved, r.Message, r.Unflushed = true, caveat, strings.Contains(caveat, notFlushed)
-	}); err != nil {
-		return err
-	}
-	return o.finishPause(ctx)
-}
-
-func (o *owner) finishPause(ctx context.Context) error {
-	if o.home.Staged() {
-		if err := o.home.Publish(); err != nil {
-			return err
-		}
-	}
-	return o.setState(ctx, api.SandboxPaused, o.record.Message)
-}
 
 // wake makes the sandbox run, with a guest that is ready for commands.
 func (o *owner) wake(ctx context.Context) error {

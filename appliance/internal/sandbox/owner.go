@@ -78,7 +78,10 @@ func (o *owner) save(ctx context.Context, change func(*store.Sandbox)) error {
 	}
 	before := o.record
 	o.record = saved
-	o.keepNote()
+	// After a clean pause the staged files say as much, until putAway.
+	if before.State != api.SandboxPausing || saved.State != api.SandboxPaused || saved.Unflushed {
+		o.keepNote()
+	}
 	o.auditState(ctx, before)
 	o.capacity.follow(saved)
 	o.steerPreparer(before)
@@ -176,10 +179,20 @@ func (s *Service) watch(team, id string, g *guest) {
 
 // identify puts the record in force in the VM, and makes the guest ready for commands.
 func (o *owner) identify(ctx context.Context, patience time.Duration) error {
-	if err := o.guest().machine.LimitDisk(ctx, o.record.Controls.DiskMiBPerSecond); err != nil {
-		o.setReady(false)
-		return err
+	err := o.limitDisk(ctx)
+	if err == nil {
+		err = o.introduce(ctx, patience)
 	}
+	o.setReady(err == nil)
+	return err
+}
+
+func (o *owner) limitDisk(ctx context.Context) error {
+	return o.guest().machine.LimitDisk(ctx, o.record.Controls.DiskMiBPerSecond)
+}
+
+// introduce gives the guest its identity.
+func (o *owner) introduce(ctx context.Context, patience time.Duration) error {
 	warning, err := o.guest().machine.Identify(ctx, identityOf(o.record), patience)
 	if warning != "" {
 		o.Log.WarnContext(ctx, "a guest could not write its identity to disk", "sandbox", o.record.Name, "cause", warning)
@@ -187,7 +200,6 @@ func (o *owner) identify(ctx context.Context, patience time.Duration) error {
 	if err == nil {
 		o.guest().startCollecting(o.Audit)
 	}
-	o.setReady(err == nil)
 	return err
 }
 

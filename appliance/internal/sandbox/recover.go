@@ -117,7 +117,9 @@ func (s *Service) Recover(ctx context.Context) error {
 	if err := s.enter(); err != nil {
 		return err
 	}
+	s.work.Add(1)
 	go s.keepTime()
+	go s.putAllAway()
 	s.startChores()
 	return nil
 }
@@ -131,11 +133,11 @@ func (o *owner) recover(ctx context.Context) error {
 	}
 	switch state := o.record.State; {
 	case state == api.SandboxCreating:
-		return o.create(ctx)
+		return o.create(ctx, nil)
 	case state == api.SandboxDeleting:
 		return o.delete(lasting, interruptedDelete)
 	case state == api.SandboxRunning || !state.Settled():
-		return o.settle(lasting)
+		return errors.Join(o.settle(lasting), o.putAway(lasting))
 	}
 	return nil
 }
@@ -157,7 +159,7 @@ func (o *owner) settle(ctx context.Context) error {
 		if r.State == api.SandboxResuming {
 			return o.unlessSettled(o.recovering(ctx, o.restore(ctx)))
 		}
-		return o.finishPause(ctx)
+		return o.setState(ctx, api.SandboxPaused, r.Message)
 	case o.alive():
 		// A VMM that will not run on is of no more use than one that has ended.
 		err := o.guest().machine.Continue(ctx)
@@ -178,7 +180,7 @@ func (o *owner) settle(ctx context.Context) error {
 		_ = o.identify(ctx, settleTimeout)
 		return nil
 	case r.State == api.SandboxPausing && o.home.Staged():
-		return o.publish(ctx, r.Message)
+		return o.notePause(ctx, r.Message)
 	case o.guest() != nil:
 		return o.stop(ctx, o.guest().machine.Process().Explain(errors.New("its VM ended")).Error())
 	}

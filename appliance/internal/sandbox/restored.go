@@ -100,16 +100,13 @@ func (s *Service) rejoin(ctx context.Context, r *store.Sandbox, shelf aside.Shel
 		return false, err
 	}
 	saved := home.Staged() || n != nil && n.MemorySaved
-	if home.Staged() {
-		err = home.Publish()
-	} else if n == nil {
+	if !saved && n == nil {
 		saved, _ = home.Check(s.Host.Driver.Info()) // an error says that the disk has moved on
 	}
-	if err == nil && n != nil && saved && !n.MemorySaved {
-		err = n.notePaused(home)
-	}
-	if err != nil {
-		return false, err
+	if n != nil && saved && !n.MemorySaved {
+		if err := n.notePaused(home); err != nil {
+			return false, err
+		}
 	}
 	return true, s.rewrite(ctx, r, func(r *store.Sandbox) {
 		if n != nil {
@@ -175,7 +172,7 @@ func (s *Service) pauseStranger(ctx context.Context, id string) error {
 		s.Log.Warn("a sandbox that the backup does not know keeps only its disk", "id", id, "cause", errors.Join(err, stopErr))
 		return stopErr
 	}
-	return errors.Join(n.notePaused(home), home.Publish())
+	return n.notePaused(home)
 }
 
 func (s *Service) rejoinSnapshots(ctx context.Context, shelf aside.Shelf) error {

@@ -27,6 +27,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/sparse"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 	"github.com/ingle-sh/ingle/appliance/internal/template"
+	"github.com/ingle-sh/ingle/appliance/internal/warm"
 )
 
 // Config is what a Service needs.
@@ -66,6 +67,8 @@ type Service struct {
 	uploader  *uploader
 	checking  sync.Map // of the parcels that are being checked
 	straysDue bell
+	pools     *warm.Pools
+	poolsDue  bell
 	drain     atomic.Pointer[drainReport]
 
 	life context.Context
@@ -83,6 +86,7 @@ var errClosing = api.Errorf(api.CodeUnavailable, "the appliance is shutting down
 func New(config Config) *Service {
 	s := &Service{Config: config, slots: map[string]*slot{}, turns: newTurns(), uploader: newUploader(), straysDue: newBell()}
 	s.capacity = &capacity{Admission: config.Admission, dir: config.Dir, reflinks: sparse.HasReflinks(config.Dir), claims: map[string]claim{}}
+	s.pools, s.poolsDue = s.newPools(), newBell()
 	s.life, s.stop = context.WithCancel(context.Background())
 	return s
 }
@@ -96,6 +100,9 @@ func (s *Service) Close() {
 	s.stop()
 	s.work.Wait()
 
+	if err := s.pools.Empty(); err != nil {
+		s.Log.Error("empty the warm pools", "error", err)
+	}
 	for _, g := range s.guests() {
 		g.stopCollecting()
 		g.link.Close()
@@ -125,6 +132,9 @@ func (s *Service) own(ctx context.Context, team, ref string, change func(context
 			if err := o.settle(ctx); err != nil {
 				return err
 			}
+		}
+		if err := o.putAway(ctx); err != nil {
+			return err
 		}
 		return change(ctx, o)
 	})
@@ -197,7 +207,7 @@ func (s *Service) Pause(ctx context.Context, team, ref string) (api.Sandbox, err
 		if err := o.desire(ctx, api.SandboxPaused); err != nil {
 			return err
 		}
-		if err := o.pause(ctx, ""); err != nil || o.record.WakeAt.IsZero() {
+		if err := o.freeze(ctx, staysPaused("")); err != nil || o.record.WakeAt.IsZero() {
 			return err
 		}
 		return o.save(ctx, func(r *store.Sandbox) { r.WakeAt = time.Time{} })

@@ -97,10 +97,10 @@ func (o *owner) copyTo(ctx context.Context, home snapshot.Home) (store.Source, e
 		// It was frozen for a moment, and its clock with it.
 		err = errors.Join(err, o.settle(ctx))
 	case api.SandboxPaused:
-		source.HasMemory, err = home.Copy(ctx, o.home, o.Host.Driver.Info())
+		source.HasMemory, err = home.Copy(o.home, o.Host.Driver.Info())
 	default:
 		if err = o.home.TakeRoot(r.Origin.Moves); err == nil {
-			err = home.CopyDisk(ctx, o.home)
+			err = home.CopyDisk(o.home)
 		}
 	}
 	if errors.Is(err, snapshot.ErrBadDisk) {
@@ -148,7 +148,7 @@ func (s *Service) copySnapshot(ctx context.Context, r *store.Snapshot, field str
 		return false, err
 	}
 	defer copied()
-	hasMemory, err = home.Copy(ctx, src, s.Host.Driver.Info())
+	hasMemory, err = home.Copy(src, s.Host.Driver.Info())
 	if errors.Is(err, snapshot.ErrBadDisk) {
 		err = damagedSnapshot(r, field, err)
 	}

@@ -99,7 +99,7 @@ func (o *owner) keepNewer(ctx context.Context, r *store.Sandbox, newer *store.Ne
 		}
 		record := snapshotFor(r, "stranded", newer.Source)
 		record.ID, record.HostID = newer.SnapshotID, o.HostID
-		if record.HasMemory, err = o.copyStray(ctx, home.Next(), newer.Source); err == nil {
+		if record.HasMemory, err = o.copyStray(home.Next(), newer.Source); err == nil {
 			record.VMM, record.StoredBytes = savedBy(home.Next()), home.Next().StoredBytes()
 			record.Names, err = o.Gate.Names.ReadLeftBehind(ctx, r.ID)
 		}
@@ -157,17 +157,17 @@ func (o *owner) saveStrayVM(ctx context.Context, newer *store.NewerState) (err e
 	return nil
 }
 
-func (o *owner) copyStray(ctx context.Context, to snapshot.Home, source store.Source) (hasMemory bool, err error) {
+func (o *owner) copyStray(to snapshot.Home, source store.Source) (hasMemory bool, err error) {
 	if source.HasMemory {
 		// A disk that has moved on since the last save is all that there is to keep.
-		if hasMemory, err = to.Copy(ctx, o.home, o.Host.Driver.Info()); !errors.Is(err, snapshot.ErrBadDisk) {
+		if hasMemory, err = to.Copy(o.home, o.Host.Driver.Info()); !errors.Is(err, snapshot.ErrBadDisk) {
 			return hasMemory, err
 		}
 	}
 	if err := o.home.TakeRoot(source.Origin.Moves); err != nil {
 		return false, err
 	}
-	return false, to.CopyDisk(ctx, o.home)
+	return false, to.CopyDisk(o.home)
 }
 
 // snapshotFor returns the record of a snapshot that the appliance makes to keep

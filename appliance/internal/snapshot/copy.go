@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/ingle-sh/ingle/appliance/internal/atomicfile"
 	"github.com/ingle-sh/ingle/appliance/internal/sparse"
@@ -52,7 +53,7 @@ func WithNext(dir string) ([]string, error) {
 }
 
 // Clone replaces the Home with a copy of another that Load has accepted. They
-// share the saved memory.
+// share the saved memory. It is durable only after Sync.
 func (h Home) Clone(src Home) error {
 	if err := h.startFrom(src); err != nil {
 		return err
@@ -66,32 +67,43 @@ func (h Home) Clone(src Home) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(disk.Sync(), disk.Close(), h.trust(h.savedDir()), h.syncDirs())
+	return errors.Join(disk.Close(), h.trust(h.savedDir()))
 }
+
+// Sync makes a new Home durable.
+func (h Home) Sync() error {
+	return atomicfile.SyncAll(h.Disk(), h.savedDir(), h.guestDir(), string(h), h.Dir())
+}
+
+// SyncName is Sync for a Home that has only been renamed since.
+func (h Home) SyncName() error { return atomicfile.SyncDir(h.Dir()) }
 
 // Copy replaces the Home with as much of another's saved state as a VMM can
 // use, and reports whether that includes the memory. It fails with ErrBadDisk.
-func (h Home) Copy(ctx context.Context, src Home, on vmm.Info) (hasMemory bool, err error) {
+func (h Home) Copy(src Home, on vmm.Info) (hasMemory bool, err error) {
 	if hasMemory, err = src.Check(on); err != nil {
 		return false, err
 	}
 	if hasMemory {
-		return true, h.Clone(src)
+		if err := h.Clone(src); err != nil {
+			return true, err
+		}
+		return true, h.Sync()
 	}
-	return false, h.CopyDisk(ctx, src)
+	return false, h.CopyDisk(src)
 }
 
 // CopyDisk replaces the Home with a copy of another's disk, which nothing is
 // writing. It has checksums and no memory.
-func (h Home) CopyDisk(ctx context.Context, src Home) error {
-	return h.capture(ctx, src, "", saver(func(context.Context, io.Writer, io.WriterAt) error { return h.copyDisk(src) }), Pins{})
+func (h Home) CopyDisk(src Home) error {
+	return h.capture(src, "", Pins{}, func(io.Writer, io.WriterAt) error { return h.copyDisk(src) })
 }
 
 // Capture replaces the Home with the state of the VM that runs from src. The
 // VM is frozen only while its changed pages and its disk are copied. After an
 // error it may still be.
 func (h Home) Capture(ctx context.Context, src Home, vm vmm.VM, pins Pins) error {
-	return h.capture(ctx, src, src.savedDir(), saver(func(ctx context.Context, state io.Writer, memory io.WriterAt) error {
+	return h.capture(src, src.savedDir(), pins, func(state io.Writer, memory io.WriterAt) error {
 		if err := vm.Freeze(ctx); err != nil {
 			return err
 		}
@@ -99,23 +111,32 @@ func (h Home) Capture(ctx context.Context, src Home, vm vmm.VM, pins Pins) error
 			return err
 		}
 		return errors.Join(h.copyDisk(src), vm.Run(ctx))
-	}), pins)
+	})
 }
 
-type saver func(ctx context.Context, state io.Writer, memory io.WriterAt) error
-
-func (s saver) Save(ctx context.Context, state io.Writer, memory io.WriterAt) error {
-	return s(ctx, state, memory)
-}
-
-func (h Home) capture(ctx context.Context, src Home, base string, vm Saver, pins Pins) error {
+// capture adds what save writes to the saved state in base, if there is one.
+func (h Home) capture(src Home, base string, pins Pins, save func(state io.Writer, memory io.WriterAt) error) error {
 	if err := h.startFrom(src); err != nil {
 		return err
 	}
-	if err := h.stage(ctx, base, vm, pins); err != nil {
+	if err := h.startStaging(); err != nil {
 		return err
 	}
-	return errors.Join(h.Publish(), h.syncDirs())
+	m := &Manifest{Format: Format, SavedAt: time.Now().UTC(), Pins: pins, ChunkBytes: chunkBytes}
+	memory, err := copyMemory(h.staged(memoryFile), base, int64(pins.Size.MemoryMiB)<<20)
+	if err != nil {
+		return err
+	}
+	if err := h.writeMemory(m, memory, func(state io.Writer) error { return save(state, memory) }); err != nil {
+		return err
+	}
+	if m.Disk, err = h.describeDisk(base); err != nil {
+		return err
+	}
+	if err := h.writeManifest(m); err != nil {
+		return err
+	}
+	return errors.Join(h.Publish(), h.Sync())
 }
 
 func (h Home) startFrom(src Home) error {
@@ -134,16 +155,9 @@ func (h Home) copyDisk(src Home) error {
 	return disk.Close()
 }
 
-func (h Home) syncDirs() (err error) {
-	for _, dir := range []string{h.savedDir(), h.guestDir(), string(h), h.Dir()} {
-		err = errors.Join(err, atomicfile.SyncDir(dir))
-	}
-	return err
-}
-
 // StoredBytes returns what the disk and the saved memory take, shared data included.
 func (h Home) StoredBytes() (total int64) {
-	for _, path := range []string{h.Disk(), h.Saved().Memory} {
+	for _, path := range []string{h.Disk(), h.Saved().Memory, h.staged(changesFile)} {
 		if info, err := os.Stat(path); err == nil {
 			total += 512 * info.Sys().(*syscall.Stat_t).Blocks
 		}

@@ -7,11 +7,19 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/sparse"
 )
 
-// describeDisk hashes a disk for the saved state in dir. Where the file system
+// describeDisk syncs and hashes the disk for the staged state. Where the file system
 // has reflinks, each saved state keeps one of its disk, so that only what has
 // changed since the one in base is read.
-func describeDisk(disk *os.File, base, dir string) (Chunks, error) {
-	sparse.Reflink(filepath.Join(dir, diskRefFile), disk)
+func (h Home) describeDisk(base string) (Chunks, error) {
+	disk, err := os.Open(h.Disk())
+	if err != nil {
+		return Chunks{}, err
+	}
+	defer disk.Close()
+	if err := disk.Sync(); err != nil {
+		return Chunks{}, err
+	}
+	sparse.Reflink(h.staged(diskRefFile), disk)
 	if chunks, err := describeChanges(disk, base); err == nil {
 		return chunks, nil
 	}

@@ -43,7 +43,7 @@ func (h Home) Files(rootSHA256 string, saved *Manifest) ([]File, error) {
 }
 
 // Manifest returns the manifest of the saved state, and checks nothing against it.
-func (h Home) Manifest() (*Manifest, error) { return readManifest(h.savedDir()) }
+func (h Home) Manifest() (*Manifest, error) { return h.current() }
 
 // HasDisk reports whether the Home is on this host.
 func (h Home) HasDisk() bool {

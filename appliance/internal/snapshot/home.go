@@ -6,12 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 
-	"github.com/ingle-sh/ingle/appliance/internal/atomicfile"
 	"github.com/ingle-sh/ingle/appliance/internal/sparse"
 	"github.com/ingle-sh/ingle/guest/bundle"
 )
@@ -24,7 +22,7 @@ import (
 //	guest/      kernel, initrd and modules (shared)
 //	disk.img    the guest's own disk
 //	saved/      device state, memory, and the manifest that covers them and the disk
-//	saved.new/  the next of those, complete once it has its manifest
+//	saved.new/  the next of those, complete once it has a draft or a manifest
 //	note.json   what its owner knows of these files
 //
 // While a restored guest runs, saved/ is the base that its changed pages are
@@ -112,27 +110,4 @@ func (h Home) GrowDisk(mib int) error {
 // DropMemory removes all saved state but the disk.
 func (h Home) DropMemory() error {
 	return errors.Join(h.Abandon(), os.RemoveAll(h.savedDir()))
-}
-
-// Abandon durably removes what Stage wrote, so that the guest can run on.
-func (h Home) Abandon() error {
-	if _, err := os.Stat(h.stagingDir()); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return errors.Join(os.RemoveAll(h.stagingDir()), atomicfile.SyncDir(string(h)))
-}
-
-// Staged reports whether Stage has finished and its result awaits Publish.
-func (h Home) Staged() bool {
-	_, err := os.Stat(filepath.Join(h.stagingDir(), manifestFile))
-	return err == nil
-}
-
-// Publish makes what Stage wrote the saved state. The VMM must have ended.
-// It can be repeated after a crash for as long as Staged holds.
-func (h Home) Publish() error {
-	if err := os.RemoveAll(h.savedDir()); err != nil {
-		return err
-	}
-	return atomicfile.Rename(h.stagingDir(), h.savedDir())
 }

@@ -31,12 +31,11 @@ func (h Home) Saved() *vmm.Saved {
 // hashes the files only if they have changed, or the host has rebooted, since
 // they were last known to be good.
 func (h Home) Load(on vmm.Info) (*Manifest, error) {
-	dir := h.savedDir()
-	m, err := readManifest(dir)
+	m, err := h.current()
 	if err != nil {
-		return nil, missingIs(errNoManifest, err)
+		return nil, err
 	}
-	if !h.trusted(dir) {
+	if dir := h.savedDir(); !h.trusted(dir) {
 		if err := verify(h.Disk(), m.Disk, ErrBadDisk); err != nil {
 			return nil, err
 		}

@@ -60,8 +60,13 @@ type Chunks struct {
 	SHA256 map[int64]string `json:"sha256"`
 }
 
+// unmatchable describes a file that was damaged before it could be hashed.
+var unmatchable = Chunks{Size: -1}
+
 // ErrNewerFormat means that a later release wrote a saved state.
 var ErrNewerFormat = errors.New("a newer release of Ingle saved it")
+
+func newerFormat(format int) error { return fmt.Errorf("%w, in format %d", ErrNewerFormat, format) }
 
 func readManifest(dir string) (*Manifest, error) {
 	raw, err := os.ReadFile(filepath.Join(dir, manifestFile))
@@ -72,7 +77,7 @@ func readManifest(dir string) (*Manifest, error) {
 	err = json.Unmarshal(raw, m)
 	switch {
 	case m.Format > Format:
-		return nil, fmt.Errorf("%w, in format %d", ErrNewerFormat, m.Format)
+		return nil, newerFormat(m.Format)
 	case err != nil || m.Format != Format || m.ChunkBytes != chunkBytes:
 		return nil, errors.Join(errNoManifest, err)
 	}

@@ -11,8 +11,8 @@ import (
 
 const (
 	noteFile = "note.json"
-	// draftFile has one name, so that writes that are killed leave at most one behind.
-	draftFile = "note.draft"
+	// noteDraftFile has one name, so that writes that are killed leave at most one behind.
+	noteDraftFile = "note.draft"
 )
 
 // WriteNote leaves its owner's note in a Home that exists. No copy of the Home
@@ -20,16 +20,16 @@ const (
 func (h Home) WriteNote(note []byte) error {
 	err := h.writeDraft(note)
 	if err == nil {
-		err = atomicfile.Rename(h.path(draftFile), h.path(noteFile))
+		err = atomicfile.Rename(h.path(noteDraftFile), h.path(noteFile))
 	}
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	return errors.Join(err, os.RemoveAll(h.path(draftFile)), os.RemoveAll(h.path(noteFile)))
+	return errors.Join(err, os.RemoveAll(h.path(noteDraftFile)), os.RemoveAll(h.path(noteFile)))
 }
 
 func (h Home) writeDraft(note []byte) error {
-	f, err := os.OpenFile(h.path(draftFile), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	f, err := os.OpenFile(h.path(noteDraftFile), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}

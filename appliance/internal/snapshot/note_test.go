@@ -7,7 +7,7 @@ import (
 
 func TestANoteTakesThePlaceOfADraftThatWasLeft(t *testing.T) {
 	h := Home(t.TempDir())
-	if err := os.WriteFile(h.path(draftFile), []byte(`"the start of a longer note`), 0o600); err != nil {
+	if err := os.WriteFile(h.path(noteDraftFile), []byte(`"the start of a longer note`), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	var note string

@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"syscall"
 	"testing"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/sparse"
 	"github.com/ingle-sh/ingle/appliance/internal/vmm"
 )
 
@@ -29,14 +29,20 @@ type changes struct {
 	err   error
 }
 
-func (c changes) Save(_ context.Context, state io.Writer, memory io.WriterAt) error {
-	_, err := io.WriteString(state, "devices")
+func (c changes) Dump(_ context.Context, devices, changed string) (sparse.Pages, error) {
+	file, err := sparse.Create(changed, int64(pins.Size.MemoryMiB)<<20, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	memory := &sparse.Recorder{File: file}
+	err = os.WriteFile(devices, []byte("devices"), 0o600)
 	for offset, page := range c.pages {
 		if err == nil {
 			_, err = memory.WriteAt(page, offset)
 		}
 	}
-	return errors.Join(err, c.err)
+	return memory.Written, errors.Join(err, c.err)
 }
 
 func saved(t *testing.T, saves ...changes) Home {
@@ -71,15 +77,11 @@ func TestSavesAddUp(t *testing.T) {
 
 func TestAFailedSaveLeavesTheLastOne(t *testing.T) {
 	h := saved(t, changes{pages: map[int64][]byte{0: []byte("good")}})
-	for _, vm := range []changes{
-		{pages: map[int64][]byte{0: []byte("half")}, err: syscall.ENOSPC},
-		{pages: map[int64][]byte{4*chunkBytes - 1: []byte("beyond")}},
-	} {
-		if err := h.Stage(t.Context(), vm, pins); err == nil || h.Staged() {
-			t.Errorf("got %v, staged %v", err, h.Staged())
-		}
-		check(t, h.Abandon())
+	vm := changes{pages: map[int64][]byte{0: []byte("half")}, err: syscall.ENOSPC}
+	if err := h.Stage(t.Context(), vm, pins); err == nil || h.Staged() {
+		t.Errorf("got %v, staged %v", err, h.Staged())
 	}
+	check(t, h.Abandon())
 	reboot(t, h)
 	_, err := h.Load(pins.VMM)
 	check(t, err)
@@ -91,7 +93,7 @@ func TestADiskThatCannotBeCheckedIsNotCopied(t *testing.T) {
 		t.Errorf("memory from another VMM gave %v, %v", hasMemory, err)
 	}
 	check(t, os.Remove(filepath.Join(h.savedDir(), manifestFile)))
-	if _, err := h.Next().Copy(t.Context(), h, pins.VMM); !errors.Is(err, ErrBadDisk) {
+	if _, err := h.Next().Copy(h, pins.VMM); !errors.Is(err, ErrBadDisk) {
 		t.Errorf("a state with no manifest gave %v", err)
 	}
 }

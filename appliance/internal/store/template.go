@@ -26,6 +26,7 @@ type Template struct {
 	SealedPassword []byte        `json:"sealed_password,omitempty"`
 	Login          RegistryLogin `json:"login,omitzero"`
 	LoginRevision  int           `json:"login_revision,omitempty"`
+	WarmPool       int           `json:"warm_pool,omitempty"`
 	// Automatic says that it was made for sandboxes from an image, and SandboxID that it is for one alone.
 	Automatic bool   `json:"automatic,omitempty"`
 	SandboxID string `json:"sandbox_id,omitempty"`
@@ -87,7 +88,13 @@ func (t *Template) builder() string {
 }
 
 func (t *Template) columns() []column {
-	return append(t.Object.columns(), column{"automatic", copied{t.Automatic}}, column{"sandbox_id", copied{t.SandboxID}}, column{"builder_id", copied{t.builder()}})
+	return append(t.Object.columns(), column{"automatic", copied{t.Automatic}}, column{"sandbox_id", copied{t.SandboxID}}, column{"builder_id", copied{t.builder()}},
+		column{"warm_pool", copied{int64(t.WarmPool)}})
+}
+
+// WarmTemplates returns the templates of every team that ask for a warm pool.
+func (s *Store) WarmTemplates(ctx context.Context) ([]*Template, error) {
+	return s.Templates.query(ctx, s.reader, new(clause).and("warm_pool > 0"), "")
 }
 
 // AmendTemplate is Templates.Update for what no user declares. It writes only

@@ -44,6 +44,21 @@ type Config struct {
 	Peers *peer.Network
 	// Finished, if set, is told of each build that ends by itself.
 	Finished func(state api.BuildState, took time.Duration)
+	// Pools may be set until Recover.
+	Pools Pools
+}
+
+// Pools keeps the templates' warm pools.
+type Pools interface {
+	WarmReady(templateID string) int
+	// TemplatesChanged must not wait.
+	TemplatesChanged()
+}
+
+func (s *Service) tellPools() {
+	if s.Pools != nil {
+		s.Pools.TemplatesChanged()
+	}
 }
 
 // Service keeps the teams' templates and runs their builds.
@@ -115,6 +130,9 @@ func (s *Service) view(t *store.Template, storage api.Storage) api.Template {
 		State: described(t).State, CreatedAt: t.CreatedAt, UpdatedAt: t.UpdatedAt, Storage: storage,
 	}
 	v.Name, v.Description, v.Defaults, v.RegistryAuthRevision = t.Name, description(t), defaultsOf(described(t)), t.LoginRevision
+	if v.WarmPool = t.WarmPool; s.Pools != nil {
+		v.WarmReady = s.Pools.WarmReady(t.ID)
+	}
 	if t.Current != nil {
 		v.Version, v.Versions = t.Current.Version, numbers(t)
 	}
@@ -143,7 +161,7 @@ func (s *Service) Create(ctx context.Context, caller store.Caller, spec api.Temp
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t := &store.Template{Object: store.NewObject(caller.TeamID, "")}
-	if err := rename(t, spec.Name); err != nil {
+	if err := setUnbuilt(t, spec); err != nil {
 		return "", err
 	}
 	return t.ID, s.insert(ctx, t, spec, claim)
@@ -164,12 +182,16 @@ func (s *Service) insert(ctx context.Context, t *store.Template, spec api.Templa
 	return nil
 }
 
-func rename(t *store.Template, name string) error {
-	if _, builtin := templates.Lookup(name); builtin && name != t.Name {
-		return api.Invalid("name", "%q is a built-in template; choose a different name", name)
+// setUnbuilt applies the parts of a spec that take no build.
+func setUnbuilt(t *store.Template, spec api.TemplateSpec) error {
+	if _, builtin := templates.Lookup(spec.Name); builtin && spec.Name != t.Name {
+		return api.Invalid("name", "%q is a built-in template; choose a different name", spec.Name)
 	}
-	t.Name = name
-	return api.CheckName(name)
+	if spec.WarmPool < 0 || spec.WarmPool > api.MaxWarmPool {
+		return api.Invalid("warm_pool", "%d is out of range; use 0 to %d", spec.WarmPool, api.MaxWarmPool)
+	}
+	t.Name, t.WarmPool = spec.Name, spec.WarmPool
+	return api.CheckName(spec.Name)
 }
 
 func refuseBuiltin(t *store.Template) error {
@@ -199,7 +221,7 @@ func (s *Service) Update(ctx context.Context, team, ref string, spec api.Templat
 		if t.Automatic {
 			return api.Errorf(api.CodeConflict, "the appliance keeps %s for sandboxes from an image; make your own template with from_image", t.Name)
 		}
-		if err := rename(t, spec.Name); err != nil {
+		if err := setUnbuilt(t, spec); err != nil {
 			return err
 		}
 		if err := s.setLogin(t, spec); err != nil {
@@ -245,6 +267,7 @@ func (s *Service) change(ctx context.Context, team, ref string, edit func(*store
 		return "", err
 	}
 	s.start(t)
+	s.tellPools()
 	return t.ID, nil
 }
 

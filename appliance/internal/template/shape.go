@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -35,22 +36,38 @@ func (s *Service) Resolve(ctx context.Context, team, ref string) (string, api.Si
 	return t.ID, described(t).Size, usable(t, "template")
 }
 
-// Provision fills a new sandbox's home from the version of its template that its
-// Origin names, or at zero the current one, building what is missing.
-func (s *Service) Provision(ctx context.Context, sandbox *store.Sandbox, home snapshot.Home, progress func(string)) (store.Origin, error) {
-	b, release, err := s.acquire(ctx, need{team: sandbox.TeamID, templateID: sandbox.TemplateID, number: sandbox.Origin.Version, waiter: background(progress)})
+// Order asks for the files of a new guest.
+type Order struct {
+	TeamID, TemplateID string
+	// Version is zero for the current one.
+	Version  int
+	Size     api.Size
+	Progress func(string)
+}
+
+// Copy describes the files that an Order got.
+type Copy struct {
+	Origin store.Origin
+	// Names are the addresses that the guest's memory may hold.
+	Names map[string]netip.Addr
+}
+
+// Provision fills a new guest's home, building what is missing. It is durable only after its Sync.
+func (s *Service) Provision(ctx context.Context, o Order, home snapshot.Home) (c Copy, _ error) {
+	b, release, err := s.acquire(ctx, need{team: o.TeamID, templateID: o.TemplateID, number: o.Version, waiter: background(o.Progress)})
 	if err != nil {
-		return store.Origin{}, err
+		return c, err
 	}
 	defer release()
-	shape, err := s.shape(ctx, shapeOrder{version: b, size: sandbox.Size, progress: progress})
+	shape, err := s.shape(ctx, shapeOrder{version: b, size: o.Size, progress: o.Progress})
 	if err == nil && hasStartup(b.Build) {
-		err = s.passNames(ctx, shape, sandbox.ID)
+		c.Names, err = readNames(shape)
 	}
 	if err != nil {
-		return store.Origin{}, err
+		return c, err
 	}
-	return originOf(b.Build), home.Clone(shape)
+	c.Origin = originOf(b.Build)
+	return c, home.Clone(shape)
 }
 
 // shapeOrder asks for a shape.
@@ -112,19 +129,7 @@ func (s *Service) makeShape(ctx context.Context, o shapeOrder, home snapshot.Hom
 }
 
 func (s *Service) warmAndStage(ctx context.Context, m *machine.Machine, o shapeOrder, home snapshot.Home) error {
-	if err := m.Run(ctx); err != nil {
-		return err
-	}
-	warning, err := m.Identify(ctx, anonymous(o.Defaults), machine.BootTimeout)
-	if err != nil {
-		return err
-	}
-	if warning != "" {
-		return errors.New(warning)
-	}
-	// This shows that commands can start, and leaves what they need in memory.
-	// An image with no shell gives an exit code here, not an error.
-	if _, err := m.Agent.Run(ctx, protocol.Command{Args: []string{"/bin/sh", "-c", ":"}, Timeout: machine.BootTimeout}, io.Discard); err != nil {
+	if err := Rehearse(ctx, m, o.Defaults); err != nil {
 		return err
 	}
 	if hasStartup(o.Build) {
@@ -136,6 +141,27 @@ func (s *Service) warmAndStage(ctx context.Context, m *machine.Machine, o shapeO
 		return err
 	}
 	return m.Stage(ctx)
+}
+
+// Rehearse runs a machine through all that a sandbox's start asks of it. That
+// shows that commands can start, and leaves what they need in memory.
+func Rehearse(ctx context.Context, m *machine.Machine, defaults protocol.Defaults) error {
+	if err := m.Run(ctx); err != nil {
+		return err
+	}
+	// It has a machine ID so that a sandbox's can be written over that.
+	id := anonymous(defaults)
+	id.MachineID = strings.ReplaceAll(uuid.NewString(), "-", "")
+	warning, err := m.Identify(ctx, id, machine.BootTimeout)
+	if err != nil {
+		return err
+	}
+	if warning != "" {
+		return errors.New(warning)
+	}
+	// An image with no shell gives an exit code here, not an error.
+	_, err = m.Agent.Run(ctx, protocol.Command{Args: []string{"/bin/sh", "-c", "echo"}, Timeout: machine.BootTimeout}, io.Discard)
+	return err
 }
 
 // anonymous is the identity of a guest that is not a sandbox.

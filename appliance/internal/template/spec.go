@@ -29,7 +29,7 @@ func sameContent(a, b api.TemplateSpec) bool {
 }
 
 func content(spec api.TemplateSpec) api.TemplateSpec {
-	spec.Name, spec.FromArchive, spec.RegistryAuth = "", "", nil
+	spec.Name, spec.FromArchive, spec.RegistryAuth, spec.WarmPool = "", "", nil, 0
 	if spec.Egress.IsEmpty() {
 		spec.Egress = nil
 	}
@@ -51,9 +51,9 @@ func unlabelled(step api.Step) api.Step {
 	return step
 }
 
-// stored returns a spec as a build's record holds it: without the name and the password.
+// stored returns a spec as a build's record holds it: without the name, the pool and the password.
 func stored(spec api.TemplateSpec) api.TemplateSpec {
-	spec.Name = ""
+	spec.Name, spec.WarmPool = "", 0
 	if spec.RegistryAuth != nil {
 		spec.RegistryAuth = &api.RegistryAuth{Username: spec.RegistryAuth.Username}
 	}

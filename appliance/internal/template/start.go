@@ -73,20 +73,11 @@ func (s *Service) startAndAwait(ctx context.Context, m *machine.Machine, o shape
 	return atomicfile.Write(namesFile(home), encoded, 0o600)
 }
 
-// passNames gives a sandbox the addresses that its shape was told.
-func (s *Service) passNames(ctx context.Context, shape snapshot.Home, sandboxID string) error {
+func readNames(shape snapshot.Home) (names map[string]netip.Addr, _ error) {
 	encoded, err := os.ReadFile(namesFile(shape))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var names map[string]netip.Addr
-	if err := json.Unmarshal(encoded, &names); err != nil {
-		return err
-	}
-	for name, address := range names {
-		if err := s.Store.SaveDNSName(ctx, sandboxID, name, address); err != nil {
-			return err
-		}
-	}
-	return nil
+	err = json.Unmarshal(encoded, &names)
+	return names, err
 }

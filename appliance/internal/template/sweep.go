@@ -72,6 +72,7 @@ func (s *Service) sweep() {
 
 // sweepAfter is sweep once a template has changed or gone.
 func (s *Service) sweepAfter(templateID string) {
+	s.tellPools()
 	if s.inFleet() {
 		s.reportSweep(s.pruneOne(s.life, templateID))
 	}

@@ -189,9 +189,14 @@ func (p *Process) ended() (ended bool) {
 // Exited is closed when the process has ended, unless Close came first.
 func (p *Process) Exited() <-chan struct{} { return p.exited }
 
+// Doom ends the process, and does not wait for that.
+func (p *Process) Doom() {
+	p.control(func(pidfd uintptr) { _ = unix.PidfdSendSignal(int(pidfd), unix.SIGKILL, nil, 0) })
+}
+
 // Kill ends the process and waits for that.
 func (p *Process) Kill() error {
-	p.control(func(pidfd uintptr) { _ = unix.PidfdSendSignal(int(pidfd), unix.SIGKILL, nil, 0) })
+	p.Doom()
 	select {
 	case <-p.exited:
 		return nil

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"io"
+
+	"github.com/ingle-sh/ingle/appliance/internal/sparse"
 )
 
 var (
@@ -15,6 +17,9 @@ var (
 	// ErrGone means that a VM's process has ended.
 	ErrGone = errors.New("the VMM process has ended")
 )
+
+// MaxStateBytes bounds the state of a VM's devices.
+const MaxStateBytes = 16 << 20
 
 // Info identifies a VMM, and with it what its saved states can be loaded by.
 type Info struct {
@@ -76,6 +81,10 @@ type VM interface {
 	// since Start at its own offset. The disk's writes have then reached its
 	// file. The VM can run on afterwards, whether or not Save succeeded.
 	Save(ctx context.Context, state io.Writer, memory io.WriterAt) error
+	// Dump is Save into two new files, and returns the pages that it wrote. The
+	// files are not synced. The VMM may share them, so remove them before it runs
+	// on, and read them only once it has ended.
+	Dump(ctx context.Context, devices, changes string) (sparse.Pages, error)
 	// LimitDisk limits the guest's own disk once it has run, in place of any
 	// limit before. Zero lifts it.
 	LimitDisk(ctx context.Context, bytesPerSecond int64) error

@@ -22,6 +22,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/machine"
 	"github.com/ingle-sh/ingle/appliance/internal/rootfs"
 	"github.com/ingle-sh/ingle/appliance/internal/snapshot"
+	"github.com/ingle-sh/ingle/appliance/internal/sparse"
 	"github.com/ingle-sh/ingle/appliance/internal/vmm"
 	"github.com/ingle-sh/ingle/appliance/test/harness"
 	"github.com/ingle-sh/ingle/guest/bundle"
@@ -336,9 +337,8 @@ func TestAGuestThatRebootsEndsItsVMM(t *testing.T) {
 // garbled saves a state that matches its manifest and that no VMM can load.
 type garbled struct{}
 
-func (garbled) Save(_ context.Context, state io.Writer, _ io.WriterAt) error {
-	_, err := state.Write(bytes.Repeat([]byte("not a state"), 100))
-	return err
+func (garbled) Dump(_ context.Context, devices, changes string) (sparse.Pages, error) {
+	return nil, errors.Join(os.WriteFile(devices, bytes.Repeat([]byte("not a state"), 100), 0o600), os.WriteFile(changes, nil, 0o600))
 }
 
 func TestARejectedStateIsToldApart(t *testing.T) {

@@ -57,7 +57,7 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 	a := harness.Shared(t)
 	policy, secret := createPolicy(t, a), createSecret(t, a, "s3cret", api.SecretAuth{Type: api.AuthBearer}, harness.GitHub)
 	sb := a.Sandbox(t, api.SandboxSpec{Name: "victim"})
-	must(a.Client.PauseSandbox(t.Context(), sb.ID))(t)
+	a.PutAway(t, sb.ID)
 	before := everything(t, a)
 
 	const (

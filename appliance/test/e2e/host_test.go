@@ -90,17 +90,18 @@ func TestAHostUnderPressure(t *testing.T) {
 		equal(t, "the process", a.Sh(t, first, markerState), "alive")
 		equal(t, "stale after a resume", must(a.Client.ResumeSandbox(ctx, second))(t).StaleGuest, true)
 		equal(t, "stale after a restart", must(a.Client.RestartSandbox(ctx, second))(t).StaleGuest, false)
-		must(a.Client.PauseSandbox(ctx, second))(t)
+		a.PutAway(t, second)
 	})
 	t.Run("a disk that fills up pauses what runs while it can", func(t *testing.T) {
 		undo := leaveFree(t, disk, 400)
 		contains(t, "the status", awaitState(t, a, first, api.SandboxPaused).StatusMessage, "--pause-reserve")
+		a.PutAway(t, first)
 		refused(t, errOf(a.Client.ResumeSandbox(ctx, first)), api.CodeNoCapacity, "")
 		undo()
 		equal(t, "the process", a.Sh(t, first, markerState), "alive")
 	})
 	t.Run("a full disk fails a pause, and the sandbox runs on", func(t *testing.T) {
-		defer leaveFree(t, disk, 8)()
+		defer leaveFree(t, disk, 1)()
 		contains(t, "a pause", refused(t, errOf(a.Client.PauseSandbox(ctx, first)), api.CodeDiskFull, ""), "disk is full", "is running")
 		err := errOf(a.Client.CreateSnapshot(ctx, api.SnapshotSpec{Sandbox: first}))
 		if refusal, ok := errors.AsType[*api.Error](err); !ok || !strings.Contains(refusal.Message, "disk") {

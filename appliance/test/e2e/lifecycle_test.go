@@ -51,7 +51,7 @@ func TestTwentyPausesLoseNothing(t *testing.T) {
 		// One file is never flushed by its writer, and one is only in memory.
 		a.Sh(t, id, fmt.Sprintf("echo %[1]d >/workspace/%02[1]d; echo %[1]d >>/run/rounds", round))
 		want = append(want, strconv.Itoa(round))
-		paused := must(a.Client.PauseSandbox(t.Context(), id))(t)
+		paused := a.PutAway(t, id)
 		equal(t, "state", paused.State, api.SandboxPaused)
 		stored = append(stored, paused.Usage.StoredBytes)
 		if pids := harness.VMMProcesses(t, id); len(pids) > 0 {
@@ -176,9 +176,9 @@ func TestDeleteLeavesNothing(t *testing.T) {
 		}
 		if state == api.SandboxPaused {
 			must(a.Client.PauseSandbox(ctx, id))(t)
-			if traces := harness.Traces(t, id, a.DataDir, namespace); !slices.Equal(traces, []string{homeOf(a, id)}) {
-				t.Errorf("a paused sandbox has more than its files: %q", traces)
-			}
+			harness.Eventually(t, "a paused sandbox has only its files", func() bool {
+				return slices.Equal(harness.Traces(t, id, a.DataDir, namespace), []string{homeOf(a, id)})
+			})
 		}
 		check(t, a.Client.DeleteSandbox(ctx, id))
 		assertGone(t, a, id, namespace)

@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"context"
+	"errors"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -89,11 +90,14 @@ func TestAKillInTheMiddleOfAChangeLosesNothing(t *testing.T) {
 	}
 
 	route, staging := "/v1/sandboxes/"+id, filepath.Join(homeOf(a, id), "saved.new")
-	for _, moment := range []string{staging, filepath.Join(staging, "manifest.json")} {
+	for _, moment := range []string{staging, filepath.Join(staging, "draft.json")} {
 		killOnceThereIs(moment, "POST", route+"/pause")
 		equal(t, "the process after a kill at "+moment, a.Sh(t, id, markerState), "alive")
 	}
 	must(a.Client.PauseSandbox(ctx, id))(t)
+	a.Stop(t, syscall.SIGKILL)
+	a.Launch(t)
+	harness.Eventually(t, "the pause's files are merged with no call", func() bool { return errors.Is(errOf(os.Stat(staging)), os.ErrNotExist) })
 	killOnceThereIs(filepath.Join(a.DataDir, "vms", id, "console"), "POST", route+"/resume")
 	equal(t, "the process after a kill in a resume", a.Sh(t, id, markerState), "alive")
 	equal(t, "VMM processes", len(harness.VMMProcesses(t, id)), 1)
@@ -155,7 +159,7 @@ func TestDamagedStateIsNoticed(t *testing.T) {
 	a, ctx := harness.Shared(t), t.Context()
 	id := a.Sandbox(t, api.SandboxSpec{}).ID
 	a.Sh(t, id, startMarker+"; echo kept >/workspace/file")
-	must(a.Client.PauseSandbox(ctx, id))(t)
+	a.PutAway(t, id)
 
 	disk := filepath.Join(homeOf(a, id), "disk.img")
 	flipByte(t, disk)

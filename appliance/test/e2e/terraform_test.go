@@ -98,7 +98,7 @@ func TestAWorkspaceFromTerraformNeverHoldsItsSecret(t *testing.T) {
 	}
 	namespace := harness.Namespace(t, harness.VMMProcesses(t, sb.ID)[0], "net")
 
-	must(a.Client.PauseSandbox(ctx, sb.ID))(t)
+	a.PutAway(t, sb.ID)
 	terraform("plan", "-detailed-exitcode", "-out", "second.tfplan")
 	equal(t, "state after a plan", stateOf(t, a, sb.ID), api.SandboxPaused)
 

@@ -282,6 +282,13 @@ func (a *Appliance) Sandbox(t testing.TB, spec api.SandboxSpec) *api.Sandbox {
 	return Must(a.Client.WaitSandbox(t.Context(), sb.ID, nil))(t)
 }
 
+// PutAway pauses a sandbox, and waits until its VMM has gone and its files are merged.
+func (a *Appliance) PutAway(t testing.TB, sandbox string) *api.Sandbox {
+	t.Helper()
+	Must(a.Client.PauseSandbox(t.Context(), sandbox))(t)
+	return Must(a.Client.PauseSandbox(t.Context(), sandbox))(t)
+}
+
 // Eventually waits until a condition holds.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()

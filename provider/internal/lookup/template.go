@@ -46,6 +46,7 @@ func templateResults() attributes {
 		"state":         text("`ready` once any build has succeeded. A built-in template is `pending` until its first use."),
 		"version":       whole("The newest good build, which new sandboxes get, or 0 if there is none."),
 		"versions":      listOf(types.Int64Type, "The versions that a sandbox can still be given, oldest first."),
+		"warm_pool":     whole("How many guests each host keeps restored for new sandboxes."),
 		"storage":       storage("`version`"),
 		"defaults": object("What `version` gives its sandboxes, with what it inherits filled in.", merged(size(), startup(), attributes{
 			"env":              textMap("Environment variables."),

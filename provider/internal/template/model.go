@@ -29,6 +29,7 @@ type model struct {
 	Secrets  map[string]string `tfsdk:"secrets"`
 	Triggers map[string]string `tfsdk:"triggers"`
 	AgentCmd types.String      `tfsdk:"agent_cmd"`
+	WarmPool types.Int64       `tfsdk:"warm_pool"`
 
 	RegistryAuth         *registryAuth `tfsdk:"registry_auth"`
 	RegistryAuthRevision types.Int64   `tfsdk:"registry_auth_revision"`
@@ -63,6 +64,7 @@ func (m *model) toAPI() api.TemplateSpec {
 		Triggers:        m.Triggers,
 		Startup:         m.Startup.ToAPI(),
 		AgentCmd:        m.AgentCmd.ValueString(),
+		WarmPool:        int(m.WarmPool.ValueInt64()),
 	}
 	if !m.Egress.Equal(nil) {
 		spec.Egress = new(m.Egress.ToAPI())
@@ -97,6 +99,7 @@ func (m *model) fromAPI(t *api.Template) {
 	m.Triggers = convert.Map(t.Triggers)
 	m.Startup = startup.FromAPI(t.Startup)
 	m.AgentCmd = convert.String(t.AgentCmd)
+	m.WarmPool = types.Int64Value(int64(t.WarmPool))
 	m.RegistryAuth = m.RegistryAuth.fromAPI(t.RegistryAuth)
 	m.RegistryAuthRevision = convert.Int(t.RegistryAuthRevision)
 	m.Version = types.Int64Value(int64(t.Version))

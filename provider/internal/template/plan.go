@@ -65,7 +65,7 @@ func planStatus(ctx context.Context, state model, prior types.Object, planned va
 	case state.Version.ValueInt64() == 0, !known:
 	case !sameBuild(state.toAPI(), spec):
 		warnOfAccessOnly(state, spec, &resp.Diagnostics)
-	case latest != api.BuildReady && (newLogin || !planned["name"].Equal(state.Name) || !reflect.DeepEqual(state.toAPI(), spec)):
+	case latest != api.BuildReady && (newLogin || !planned["name"].Equal(state.Name) || !planned["warm_pool"].Equal(state.WarmPool) || !reflect.DeepEqual(state.toAPI(), spec)):
 		resp.Diagnostics.AddWarning("A template may get a new version", fmt.Sprintf(
 			"The latest build of template %s has not succeeded, so any update of it may build again.", state.Name))
 	default:
@@ -79,11 +79,11 @@ func planStatus(ctx context.Context, state model, prior types.Object, planned va
 	}
 }
 
-// plannedSpec returns the planned spec with the prior name and login, unless
+// plannedSpec returns the planned spec with the prior name, pool and login, unless
 // something that a build reads is not known until apply.
 func plannedSpec(ctx context.Context, prior types.Object, planned values, diags *diag.Diagnostics) (spec api.TemplateSpec, known bool) {
 	was, built := prior.Attributes(), maps.Clone(planned)
-	for _, name := range []string{"name", "timeouts", "registry_auth"} {
+	for _, name := range []string{"name", "warm_pool", "timeouts", "registry_auth"} {
 		built[name] = was[name]
 	}
 	object := types.ObjectValueMust(prior.AttributeTypes(ctx), built)
@@ -108,14 +108,14 @@ func warnOfAccessOnly(state model, spec api.TemplateSpec, diags *diag.Diagnostic
 }
 
 // sameBuild reports whether two specs differ at most in what a build ignores:
-// the name, the login, the labels of local files and the order of sets.
+// the name, the pool, the login, the labels of local files and the order of sets.
 func sameBuild(a, b api.TemplateSpec) bool { return reflect.DeepEqual(content(a), content(b)) }
 
 func content(spec api.TemplateSpec) api.TemplateSpec {
 	var m model
 	m.fromAPI(&api.Template{TemplateSpec: spec}) // gives empty things one form
 	spec = m.toAPI()
-	spec.Name, spec.FromArchive, spec.RegistryAuth = "", "", nil
+	spec.Name, spec.FromArchive, spec.RegistryAuth, spec.WarmPool = "", "", nil, 0
 	for _, step := range spec.Steps {
 		if step.Copy != nil {
 			step.Copy.Source, step.Copy.Exclude = "", nil

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/hashicorp/terraform-plugin-framework-validators/int64validator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/listvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/mapvalidator"
 	"github.com/hashicorp/terraform-plugin-framework-validators/setvalidator"
@@ -61,6 +62,10 @@ func attributes() map[string]schema.Attribute {
 			Validators: check.Env(mapvalidator.SizeAtMost(api.MaxBoundSecrets), mapvalidator.ValueStringsAre(check.NotEmpty()...)),
 		}),
 		"agent_cmd": script("The command that runs the template's agent: by `/bin/sh -c`, with the prompt as `$1`. Unset means the parent template's."),
+		"warm_pool": zero.Int64(schema.Int64Attribute{
+			MarkdownDescription: "How many guests each host keeps restored for new sandboxes of the current version, at the template's size. A change builds nothing.",
+			Validators:          []validator.Int64{int64validator.Between(0, api.MaxWarmPool)},
+		}),
 		"triggers": zero.Map(schema.MapAttribute{
 			ElementType:         types.StringType,
 			MarkdownDescription: "Any values. A change of them builds a new version with no cached step.",

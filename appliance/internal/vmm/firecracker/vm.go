@@ -9,21 +9,22 @@ import (
 	"os"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/ingle-sh/ingle/appliance/internal/network"
 	"github.com/ingle-sh/ingle/appliance/internal/sparse"
 	"github.com/ingle-sh/ingle/appliance/internal/vmm"
 	"github.com/ingle-sh/ingle/guest/protocol"
 )
 
-const (
-	kernelArgs    = " reboot=k i8042.noaux i8042.nomux i8042.dumbkbd swiotlb=noforce"
-	maxStateBytes = 16 << 20
-)
+const kernelArgs = " reboot=k i8042.noaux i8042.nomux i8042.dumbkbd swiotlb=noforce"
 
 type vm struct {
 	jail    string
 	process *vmm.Process
 	api     client
+	// loaded says that it is known to need no boot.
+	loaded bool
 }
 
 func newVM(jail string, process *vmm.Process) *vm {
@@ -62,7 +63,7 @@ func (v *vm) prepare(ctx context.Context, spec vmm.Spec) error {
 func (v *vm) awaitAPI(ctx context.Context) error {
 	ctx, cancel := v.process.Bound(ctx)
 	defer cancel()
-	for wait := time.Millisecond; ; wait = min(wait+wait/2, 50*time.Millisecond) {
+	for wait := 500 * time.Microsecond; ; wait = min(wait+wait/16, 50*time.Millisecond) {
 		if conn, err := vmm.DialIn(ctx, v.jail, socketFile); err == nil {
 			return conn.Close()
 		}
@@ -83,13 +84,16 @@ func (v *vm) load(ctx context.Context) error {
 	if fault, ok := errors.AsType[*fault](err); ok && !fault.lackedResources() {
 		return fmt.Errorf("%w: %w", vmm.ErrRejected, err)
 	}
+	v.loaded = err == nil
 	return err
 }
 
 func (v *vm) Run(ctx context.Context) error {
 	var instance instanceInfo
-	if err := v.api.call(ctx, http.MethodGet, "/", nil, &instance); err != nil {
-		return err
+	if !v.loaded {
+		if err := v.api.call(ctx, http.MethodGet, "/", nil, &instance); err != nil {
+			return err
+		}
 	}
 	switch instance.State {
 	case stateRunning:
@@ -111,29 +115,47 @@ func (v *vm) LimitDisk(ctx context.Context, bytesPerSecond int64) error {
 	return v.api.call(ctx, http.MethodPatch, "/drives/disk", limit, nil)
 }
 
-// Save leaves the diff in the jail. Firecracker forgets which pages were dirty
+func (v *vm) Save(ctx context.Context, state io.Writer, memory io.WriterAt) error {
+	return v.snapshot(ctx, func(saved, diff *os.File) error {
+		if _, err := io.Copy(state, io.LimitReader(saved, vmm.MaxStateBytes)); err != nil {
+			return err
+		}
+		return sparse.Overlay(memory, diff)
+	})
+}
+
+// Dump links the very files that it has checked.
+func (v *vm) Dump(ctx context.Context, devices, changes string) (pages sparse.Pages, err error) {
+	err = v.snapshot(ctx, func(saved, diff *os.File) (err error) {
+		link := func(f *os.File, path string) error {
+			return os.NewSyscallError("link "+path, unix.Linkat(unix.AT_FDCWD, vmm.ShortPath(f), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW))
+		}
+		pages, err = sparse.Allocated(diff, int64(v.process.MemoryMiB)<<20)
+		return errors.Join(err, link(saved, devices), link(diff, changes))
+	})
+	return pages, err
+}
+
+// snapshot leaves the diff in the jail. Firecracker forgets which pages were dirty
 // at each snapshot, but adds to an existing diff, which so covers every change
 // since the start.
-func (v *vm) Save(ctx context.Context, state io.Writer, memory io.WriterAt) error {
+func (v *vm) snapshot(ctx context.Context, use func(state, diff *os.File) error) error {
 	err := v.api.call(ctx, http.MethodPut, "/snapshot/create",
 		snapshotCreate{Type: "Diff", SnapshotPath: saveStateFile, MemFilePath: saveMemoryFile}, nil)
 	if err != nil {
 		return err
 	}
-	saved, err := v.openOutput(saveStateFile, maxStateBytes)
+	state, err := v.openOutput(saveStateFile, vmm.MaxStateBytes)
 	if err != nil {
 		return err
 	}
-	defer saved.Close()
-	if _, err := io.Copy(state, io.LimitReader(saved, maxStateBytes)); err != nil {
-		return err
-	}
+	defer state.Close()
 	diff, err := v.openOutput(saveMemoryFile, int64(v.process.MemoryMiB)<<20)
 	if err != nil {
 		return err
 	}
 	defer diff.Close()
-	return sparse.Overlay(memory, diff)
+	return use(state, diff)
 }
 
 // openOutput opens a file that the jailed process claims to have written.

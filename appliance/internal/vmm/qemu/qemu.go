@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"golang.org/x/mod/semver"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ingle-sh/ingle/appliance/internal/network"
 	"github.com/ingle-sh/ingle/appliance/internal/sparse"
@@ -28,6 +29,9 @@ const Name = "qemu"
 const (
 	program    = "qemu-system-x86_64"
 	minVersion = "6.2"
+	// A guest that is told of fast string moves uses those of single bytes, which
+	// are the slowest to emulate. They still work, so earlier saved states do too.
+	cpu = "max,erms=off,fsrm=off"
 	// ownMiB is the memory that QEMU may use besides the guest's, half of it for translated code.
 	ownMiB = 512
 
@@ -92,18 +96,18 @@ func (d *Driver) Start(ctx context.Context, spec vmm.Spec) (vmm.VM, error) {
 	}
 
 	v := &vm{dir: dir, process: process}
+	// The kernel takes milliseconds over a move, in which QEMU can start.
+	var confining errgroup.Group
+	if d.Unconfined == nil {
+		confining.Go(func() error { return d.cgroups.Confine(spec.ID, process.PID, d.cgroups.Limits(spec, ownMiB)) })
+	}
 	err = v.session(ctx, func(m *monitor) error {
-		if d.Unconfined == nil {
-			if err := d.cgroups.Confine(spec.ID, process.PID, d.cgroups.Limits(spec, ownMiB)); err != nil {
-				return err
-			}
-		}
 		if spec.Restore == nil {
 			return nil
 		}
 		return load(m, spec.Restore.State)
 	})
-	if err != nil {
+	if err = errors.Join(err, confining.Wait()); err != nil {
 		err = errors.Join(process.Explain(err), process.Kill())
 		process.Close()
 		// QEMU exits on a state that it cannot load. It may also have been killed.
@@ -163,7 +167,7 @@ func (d *Driver) args(dir string, spec vmm.Spec) []string {
 		"-name", spec.ID, "-S", "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
 		// With a thread for each vCPU, one can run stale code while the guest's
 		// kernel patches itself, and the guest panics.
-		"-accel", "tcg,thread=single,tb-size=256", "-cpu", "max", "-smp", strconv.Itoa(spec.VCPU), "-m", strconv.Itoa(spec.MemoryMiB),
+		"-accel", "tcg,thread=single,tb-size=256", "-cpu", cpu, "-smp", strconv.Itoa(spec.VCPU), "-m", strconv.Itoa(spec.MemoryMiB),
 		"-machine", "microvm,acpi=on,rtc=on,suppress-vmdesc=on,memory-backend=ram",
 		"-object", fmt.Sprintf("memory-backend-file,id=ram,size=%dM,share=off,mem-path=%s", spec.MemoryMiB, option(filepath.Join(dir, memoryFile))),
 		"-global", "migration.send-configuration=off",

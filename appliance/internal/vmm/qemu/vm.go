@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/ingle-sh/ingle/appliance/internal/sparse"
 	"github.com/ingle-sh/ingle/appliance/internal/vmm"
 )
 
@@ -32,19 +33,34 @@ func (v *vm) LimitDisk(ctx context.Context, bytesPerSecond int64) error {
 	return v.session(ctx, func(m *monitor) error { return m.call("block_set_io_throttle", limits, nil, nil) })
 }
 
-// Save does not use migration, which would write all of a private mapping.
 func (v *vm) Save(ctx context.Context, state io.Writer, memory io.WriterAt) error {
 	path := filepath.Join(v.dir, stateFile)
-	if err := v.session(ctx, func(m *monitor) error { return saveDevices(m, path) }); err != nil {
-		return fmt.Errorf("save devices: %w", err)
+	if err := v.save(ctx, path, memory); err != nil {
+		return err
 	}
 	saved, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer saved.Close()
-	if _, err := io.Copy(state, saved); err != nil {
-		return err
+	_, err = io.Copy(state, saved)
+	return err
+}
+
+func (v *vm) Dump(ctx context.Context, devices, changes string) (sparse.Pages, error) {
+	memory, err := sparse.Create(changes, int64(v.process.MemoryMiB)<<20, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	pages := &sparse.Recorder{File: memory}
+	err = errors.Join(v.save(ctx, devices, pages), memory.Close())
+	return pages.Written, err
+}
+
+// save does not use migration, which would write all of a private mapping.
+func (v *vm) save(ctx context.Context, devices string, memory io.WriterAt) error {
+	if err := v.session(ctx, func(m *monitor) error { return saveDevices(m, devices) }); err != nil {
+		return fmt.Errorf("save devices: %w", err)
 	}
 	if err := copyPrivatePages(memory, v.process.PID, filepath.Join(v.dir, memoryFile)); err != nil {
 		return fmt.Errorf("save memory: %w", err)

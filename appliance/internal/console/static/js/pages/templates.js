@@ -102,6 +102,7 @@ function summary(template, names) {
       ["Version", template.version > 0 ? `v${template.version}` : "None yet"],
       ["Size", !!template.defaults.vcpu && size(template.defaults)],
       ["Disk", !!template.defaults.disk_mib && mib(template.defaults.disk_mib)],
+      ["Warm pool", !!template.warm_pool && `${template.warm_ready ?? 0} of ${template.warm_pool} ready`],
       ["Last build", build && time(build.started_at)],
       ["Build time", took !== undefined && duration(Math.max(0, took) / 1000)],
       ["From the cache", !!build?.cached_steps && count(build.cached_steps, "step")],
