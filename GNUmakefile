@@ -30,8 +30,11 @@ CLIS ?= terraform-1.11 terraform-1.15 opentofu-1.11
 SEED ?= 0
 FULL_KILLS := 200
 KILLS ?= $(FULL_KILLS)
+# DRIVERS and RUNS say what `make bench` measures on, and how often.
+DRIVERS ?= qemu firecracker
+RUNS ?= 20
 
-.PHONY: build dist install uninstall test-install test-deploy test-systemd lint docs test test-unit test-vm test-terraform test-fleet test-scale test-tools test-clients sdk test-firecracker test-long chaos chaos-power-loss fixtures demo demo-down clean FORCE
+.PHONY: build dist install uninstall test-install test-deploy test-systemd lint docs test test-unit test-vm test-terraform test-fleet test-scale test-tools test-clients sdk test-firecracker test-long chaos chaos-power-loss bench fixtures demo demo-down clean FORCE
 .NOTPARALLEL:
 .DELETE_ON_ERROR:
 
@@ -170,6 +173,13 @@ chaos-power-loss: fixtures
 	go test -c -o bin/ ./appliance/test/chaos/powerloss
 	go build -o bin/lab ./appliance/test/lab
 	$(AS_ROOT) bin/lab -power-loss bin/powerloss.test
+
+bench: fixtures
+	@$(SETUP) bench $(filter firecracker,$(DRIVERS))
+	go test -c -o bin/ ./appliance/test/bench
+	go build -o bin/bench-report ./appliance/test/bench/report
+	go build -o bin/lab ./appliance/test/lab
+	@appliance/test/bench/run.sh '$(RUN)' $(RUNS) $(DRIVERS)
 
 demo: build
 	@$(SETUP) host terraform

@@ -9,6 +9,7 @@ TERRAFORM_VERSION=1.15.5
 SEAWEEDFS_VERSION=4.18
 POSTGRESQL_VERSION=17
 NODE_VERSION=22
+MITMPROXY_VERSION=11.0.2
 DEBIAN_KEYRING=/usr/share/keyrings/debian-archive-keyring.gpg
 
 say() { echo "setup: $*" >&2; }
@@ -256,6 +257,26 @@ need_node() {
 	micromamba create -q -y -p "$INGLE_CACHE/nodejs" -c conda-forge "nodejs=$NODE_VERSION"
 	mkdir -p "$INGLE_CACHE/bin"
 	ln -sf "$INGLE_CACHE"/nodejs/bin/{node,npm,npx} "$INGLE_CACHE/bin"
+}
+
+# The proxies that the broker is measured against. Installing nginx's package would start a service.
+need_bench() {
+	packages mkfs.xfs=xfsprogs
+	need_python
+	local root=$INGLE_CACHE/nginx venv=$INGLE_CACHE/mitmproxy package
+	if [[ ! -e $root/usr/sbin/nginx ]]; then
+		have apt-get || die "missing: nginx with its stream module. Unpack Debian's nginx and libnginx-mod-stream into $root"
+		say "unpacking nginx into $root"
+		.dev/as-root apt-get update -qq
+		mkdir -p "$root"
+		(cd "$root" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" libnginx-mod-stream nginx)
+		for package in "$root"/*.deb; do dpkg-deb -x "$package" "$root"; done
+	fi
+	if [[ ! -e $venv/bin/mitmdump ]]; then
+		say "installing mitmproxy $MITMPROXY_VERSION from PyPI into $venv"
+		python3 -m venv "$venv"
+		"$venv/bin/pip" install -q --disable-pip-version-check "mitmproxy==$MITMPROXY_VERSION"
+	fi
 }
 
 need_dist() { packages dpkg-deb=dpkg zip=zip git=git; }

@@ -8,7 +8,7 @@
 //
 // Usage:
 //
-//	lab [-labs N] [-run PATTERN] [-only PATTERN] PROGRAM...
+//	lab [-labs N] [-run PATTERN] [-only PATTERN] [-args FLAGS] PROGRAM...
 //	lab -power-loss PROGRAM
 package main
 
@@ -47,6 +47,7 @@ var labSize = api.Size{VCPU: 1, MemoryMiB: 4 << 10, DiskMiB: 32 << 10}
 const prepare = `set -e
 (exec -a modprobe /proc/1/exe kvm_amd)
 (exec -a modprobe /proc/1/exe tun)
+(exec -a modprobe /proc/1/exe loop)
 [ ! -d /usr/lib/postgresql ] || ln -sf /usr/lib/postgresql/*/bin/{initdb,postgres} /usr/local/bin
 firecracker --version | head -n 1`
 
@@ -62,6 +63,7 @@ func main() {
 		}
 		return err
 	})
+	flag.StringVar(&pick.args, "args", "", "more `flags` for each program, with spaces between")
 	powerLoss := flag.String("power-loss", "", "run the two phases in this `program`, and kill the lab in the first")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -79,10 +81,10 @@ func main() {
 	}
 }
 
-// selection says which tests run.
+// selection says which tests run, and how.
 type selection struct {
-	run  string
-	only *regexp.Regexp
+	run, args string
+	only      *regexp.Regexp
 }
 
 func run(ctx context.Context, labs int, pick selection, programs []string) error {
@@ -140,7 +142,8 @@ func share(ctx context.Context, labs int, pick selection, programs []string) ([]
 		}
 		for i, hand := range hands {
 			if len(hand) > 0 {
-				shares[i] = append(shares[i], []string{filepath.Base(program), "-test.v", "-test.timeout=1h", "-test.run=^(" + strings.Join(hand, "|") + ")$"})
+				command := []string{filepath.Base(program), "-test.v", "-test.timeout=1h", "-test.run=^(" + strings.Join(hand, "|") + ")$"}
+				shares[i] = append(shares[i], append(command, strings.Fields(pick.args)...))
 			}
 		}
 	}

@@ -26,15 +26,17 @@ const (
 	labCache = "/opt/ingle/cache"
 )
 
-// needsServers reports whether the programs need PostgreSQL and SeaweedFS, which only the fleet's tests do.
-func needsServers(programs []string) bool {
-	return slices.ContainsFunc(programs, func(path string) bool { return filepath.Base(path) == "fleet.test" })
+func among(programs []string, name string) bool {
+	return slices.ContainsFunc(programs, func(path string) bool { return filepath.Base(path) == name })
 }
 
 // buildRoot makes the lab's root image: Debian, with all that the tests need on top.
 func buildRoot(ctx context.Context, dir string, programs []string) (string, error) {
 	system := templates.Builtin{Debian: templates.Debian{Suite: "bookworm", Packages: []string{"ca-certificates", "e2fsprogs", "git"}}}
-	if needsServers(programs) {
+	if among(programs, "bench.test") {
+		system.Debian.Packages = append(system.Debian.Packages, "xfsprogs")
+	}
+	if among(programs, "fleet.test") {
 		weed, err := exec.LookPath("weed")
 		if err != nil {
 			return "", err
