@@ -226,6 +226,7 @@ func (w *world) fillSandboxes() {
 	w.home["tokens"] = w.do(w.owner, "POST "+sandbox+"/tokens", `{}`)
 	for _, c := range []caller{w.neighbour, w.owner} {
 		w.do(c, "POST "+sandbox+"/pause", "")
+		w.PutAway(w.top, c.own["sandboxes"].ID)
 	}
 	w.home["snapshots"] = w.create(w.owner, "snapshots", `{"name":"roles-snapshot-of-owner","sandbox":"${sandboxes}"}`)
 }

@@ -179,7 +179,7 @@ func (g *guest) install(t *testing.T, path string) {
 
 // holdsNoCredential searches the guest's whole memory and disk.
 func (g *guest) holdsNoCredential(t *testing.T) {
-	must(g.Client.PauseSandbox(t.Context(), g.id))(t)
+	g.PutAway(t, g.id)
 	holders := func(texts ...string) string {
 		out, err := exec.Command("grep", "-rlaF", "-e", strings.Join(texts, "\n"), filepath.Join(g.DataDir, "sandboxes", g.id)).Output()
 		if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 1 {
