@@ -20,6 +20,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/machine"
 	"github.com/ingle-sh/ingle/appliance/internal/snapshot"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
+	"github.com/ingle-sh/ingle/appliance/internal/vmm"
 	"github.com/ingle-sh/ingle/guest/protocol"
 )
 
@@ -105,7 +106,11 @@ func (s *Service) shape(ctx context.Context, o shapeOrder) (snapshot.Home, error
 		return home, os.Chtimes(string(home), time.Time{}, time.Now()) // the sweep goes by its last use
 	}
 	o.progress(fmt.Sprintf("booting the template with %d vCPU, %d MiB of memory and %d MiB of disk", size.VCPU, size.MemoryMiB, size.DiskMiB))
-	if err := s.makeShape(ctx, o, home); err != nil {
+	if err = s.makeShape(ctx, o, home); errors.Is(err, vmm.ErrGone) {
+		s.Log.WarnContext(ctx, "booting a template again", "build", b.ID, "cause", err)
+		err = s.makeShape(ctx, o, home)
+	}
+	if err != nil {
 		return "", errors.Join(fmt.Errorf("boot the template: %w", err), home.Remove())
 	}
 	return home, atomicfile.SyncDir(s.dirs.build(b.ID))
@@ -137,8 +142,10 @@ func (s *Service) warmAndStage(ctx context.Context, m *machine.Machine, o shapeO
 			return err
 		}
 	}
+	ctx, cancel := m.Process().Bound(ctx)
+	defer cancel()
 	if err := m.Flush(ctx); err != nil {
-		return err
+		return m.Process().Explain(err)
 	}
 	return m.Stage(ctx)
 }
@@ -159,9 +166,11 @@ func Rehearse(ctx context.Context, m *machine.Machine, defaults protocol.Default
 	if warning != "" {
 		return errors.New(warning)
 	}
+	ctx, cancel := m.Process().Bound(ctx)
+	defer cancel()
 	// An image with no shell gives an exit code here, not an error.
 	_, err = m.Agent.Run(ctx, protocol.Command{Args: []string{"/bin/sh", "-c", "echo"}, Timeout: machine.BootTimeout}, io.Discard)
-	return err
+	return m.Process().Explain(err)
 }
 
 // anonymous is the identity of a guest that is not a sandbox.

@@ -47,7 +47,7 @@ func TestTimersAndBudgets(t *testing.T) {
 	a.Launch(t)
 	paused := awaitState(t, a, id, api.SandboxPaused)
 	contains(t, "the status", paused.StatusMessage, "pause_after_seconds")
-	used := paused.Usage
+	used := a.PutAway(t, id).Usage
 	if used.RunSeconds < 14 || used.VCPUSeconds != used.RunSeconds || math.Abs(4*used.GiBSeconds-used.RunSeconds) > 1e-6 || used.StoredBytes == 0 {
 		t.Errorf("usage %+v", used)
 	}

@@ -119,6 +119,19 @@ func TestACreateOutlastsItsFirstVM(t *testing.T) {
 	})
 	must(a.Client.WaitSandbox(ctx, id, nil))(t)
 	equal(t, "a command", a.Sh(t, id, "echo here"), "here")
+
+	// A size that is new to the template takes a boot, which is killed once it has used some CPU.
+	id = must(a.Client.CreateSandbox(ctx, api.SandboxSpec{Template: a.Tiny(t), Size: api.Size{MemoryMiB: 260}}))(t).ID
+	removeAtEnd(t, a.Client.DeleteSandbox, id)
+	harness.Eventually(t, "the template's VMM is killed", func() bool {
+		for _, dir := range must(filepath.Glob(filepath.Join(a.DataDir, "vms", "template-*")))(t) {
+			for _, pid := range harness.VMMProcesses(t, filepath.Base(dir)) {
+				return harness.CPUTicks(t, pid) > 20 && syscall.Kill(pid, syscall.SIGKILL) == nil
+			}
+		}
+		return false
+	})
+	must(a.Client.WaitSandbox(ctx, id, nil))(t)
 }
 
 func TestALostVMBootsFromItsDisk(t *testing.T) {

@@ -2,9 +2,7 @@ package fleet
 
 import (
 	"fmt"
-	"os"
 	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -65,14 +63,6 @@ func TestAKilledHostsSandboxRunsOnElsewhere(t *testing.T) {
 	equal(t, "its host once the old one is back", must(doomed.Client.GetSandbox(t.Context(), sb.ID))(t).HostName, moved.HostName)
 }
 
-// cpuTime returns what a process has used, in hundredths of a second.
-func cpuTime(t *testing.T, pid int) int {
-	t.Helper()
-	stat := string(must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)))(t))
-	fields := strings.Fields(stat[strings.LastIndex(stat, ")")+1:])
-	return must(strconv.Atoi(fields[11]))(t) + must(strconv.Atoi(fields[12]))(t)
-}
-
 func TestAnUpstreamNeverHearsTwoCopies(t *testing.T) {
 	f, upstream, ctx := open(t), listen(t), t.Context()
 	sb, bystander := f.createFailover(t, f.A), f.create(t, f.A, api.SandboxSpec{Egress: toUpstream})
@@ -86,10 +76,10 @@ func TestAnUpstreamNeverHearsTwoCopies(t *testing.T) {
 	f.A.Cut(t, f.A.Others()...)
 	cut := time.Now()
 	upstream.awaitElsewhere(t, "agent", f.A)
-	used, since := cpuTime(t, oldVMM), time.Now()
+	used, since := harness.CPUTicks(t, oldVMM), time.Now()
 	upstream.awaitElsewhere(t, "stream", f.A)
 	equal(t, "who reaches the upstream while the new copy does", upstream.awaitAfter(t, "bystander", since.Add(2*time.Second)).from, f.A.Addr)
-	used = cpuTime(t, oldVMM) - used
+	used = harness.CPUTicks(t, oldVMM) - used
 	equal(t, "the bystander's host is lost", must(f.B.Client.GetSandbox(ctx, bystander.ID))(t).HostLost, true)
 
 	healed := time.Now()

@@ -24,6 +24,14 @@ func VMMProcesses(t testing.TB, id string) []int {
 	return pids
 }
 
+// CPUTicks returns what a process has used, in hundredths of a second.
+func CPUTicks(t testing.TB, pid int) int {
+	t.Helper()
+	stat := string(Must(os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)))(t))
+	fields := strings.Fields(stat[strings.LastIndex(stat, ")")+1:])
+	return Must(strconv.Atoi(fields[11]))(t) + Must(strconv.Atoi(fields[12]))(t)
+}
+
 // Namespace returns one of a process's namespaces, such as "net:[4026532200]".
 func Namespace(t testing.TB, pid int, kind string) string {
 	t.Helper()
