@@ -20,7 +20,6 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/machine"
 	"github.com/ingle-sh/ingle/appliance/internal/snapshot"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
-	"github.com/ingle-sh/ingle/appliance/internal/vmm"
 	"github.com/ingle-sh/ingle/guest/protocol"
 )
 
@@ -106,9 +105,10 @@ func (s *Service) shape(ctx context.Context, o shapeOrder) (snapshot.Home, error
 		return home, os.Chtimes(string(home), time.Time{}, time.Now()) // the sweep goes by its last use
 	}
 	o.progress(fmt.Sprintf("booting the template with %d vCPU, %d MiB of memory and %d MiB of disk", size.VCPU, size.MemoryMiB, size.DiskMiB))
-	if err = s.makeShape(ctx, o, home); errors.Is(err, vmm.ErrGone) {
+	vmEnded, err := s.makeShape(ctx, o, home)
+	if err != nil && vmEnded && ctx.Err() == nil {
 		s.Log.WarnContext(ctx, "booting a template again", "build", b.ID, "cause", err)
-		err = s.makeShape(ctx, o, home)
+		_, err = s.makeShape(ctx, o, home)
 	}
 	if err != nil {
 		return "", errors.Join(fmt.Errorf("boot the template: %w", err), home.Remove())
@@ -116,21 +116,27 @@ func (s *Service) shape(ctx context.Context, o shapeOrder) (snapshot.Home, error
 	return home, atomicfile.SyncDir(s.dirs.build(b.ID))
 }
 
-func (s *Service) makeShape(ctx context.Context, o shapeOrder, home snapshot.Home) error {
+func (s *Service) makeShape(ctx context.Context, o shapeOrder, home snapshot.Home) (vmEnded bool, _ error) {
 	b, size := o.Build, o.size
 	if err := home.Create(ctx, s.dirs.root(b.ID), s.Host.Guest, size.DiskMiB); err != nil {
-		return err
+		return false, err
 	}
 	m, err := s.Host.Boot(ctx, machine.Spec{
 		ID: newMachineID(), Home: home, Size: size, RootSHA256: b.RootSHA256, Boot: protocol.Boot{PersistentPaths: b.PersistentPaths},
 	})
 	if err != nil {
-		return err
+		return true, err
 	}
-	if err := errors.Join(s.warmAndStage(ctx, m, o, home), m.Stop()); err != nil {
-		return err
+	err = s.warmAndStage(ctx, m, o, home)
+	select {
+	case <-m.Process().Exited():
+		vmEnded = true
+	default:
 	}
-	return home.Publish()
+	if err := errors.Join(err, m.Stop()); err != nil {
+		return vmEnded, err
+	}
+	return false, home.Publish()
 }
 
 func (s *Service) warmAndStage(ctx context.Context, m *machine.Machine, o shapeOrder, home snapshot.Home) error {

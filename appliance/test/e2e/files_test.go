@@ -43,7 +43,7 @@ func TestFiles(t *testing.T) {
 		if _, err := a.Client.WriteFile(ctx, id, "/workspace/safe/file", "", broken); err == nil {
 			t.Fatal("the upload succeeded")
 		}
-		harness.Eventually(t, "only the file is left", func() bool { return a.Sh(t, id, "ls -A /workspace/safe") == "file" })
+		harness.Eventually(t, "only the file is left", func() bool { return a.Sh(t, id, "ls -A /workspace/safe 2>&1; true") == "file" })
 		equal(t, "the content", readFile(t, a, id, "/workspace/safe/file"), "old")
 	})
 	t.Run("list and zip", func(t *testing.T) {
