@@ -181,7 +181,7 @@ func assemble(ctx context.Context, opts Options, db *store.Store, servers *serve
 	if err != nil {
 		return c, nil, err
 	}
-	undo = append(undo, host.KeepSpares())
+	undo = append(undo, host.KeepSpares(log))
 
 	info := host.Driver.Info()
 	parcels, err := openParcels(ctx, opts, db, install, log)

@@ -36,9 +36,7 @@ type Host struct {
 	// Trust holds the PEM certificates that every guest trusts.
 	Trust []string
 
-	// These are nil without KeepSpares.
-	spares chan berth
-	taken  chan struct{}
+	spares spares
 
 	mu   sync.Mutex
 	uids map[int]bool
@@ -93,21 +91,18 @@ func (h *Host) start(ctx context.Context, spec Spec, saved *vmm.Saved, oldKeys [
 	if err != nil {
 		return nil, err
 	}
-	uid, net := b.uid, b.net
 	ctx, cancel := context.WithTimeout(ctx, vmmTimeout)
 	defer cancel()
 	vm, err := h.Driver.Start(ctx, vmm.Spec{
-		ID: spec.ID, UID: uid, VCPU: spec.Size.VCPU, MemoryMiB: spec.Size.MemoryMiB,
+		ID: spec.ID, UID: b.uid, VCPU: spec.Size.VCPU, MemoryMiB: spec.Size.MemoryMiB,
 		Kernel: guest.Path(bundle.KernelFile), Initrd: guest.Path(bundle.InitrdFile), KernelArgs: kernelArgs + spec.Boot.KernelArg(),
 		Root: spec.Home.Root(), Modules: guest.Path(bundle.ModulesFile), Disk: spec.Home.Disk(),
-		Restore: saved, Net: net,
+		Restore: saved, Net: b.net, Spare: b.spare,
 	})
 	if err != nil {
-		err = errors.Join(err, h.Driver.Remove(spec.ID), net.Close())
-		h.returnUID(uid)
-		return nil, err
+		return nil, errors.Join(err, h.Driver.Remove(spec.ID), h.vacate(b))
 	}
-	return h.newMachine(spec, vm, net, append([]string{agent.NewKey()}, oldKeys...)), nil
+	return h.newMachine(spec, vm, b.net, append([]string{agent.NewKey()}, oldKeys...)), nil
 }
 
 // Adopt returns a machine that an earlier process started, or vmm.ErrGone.

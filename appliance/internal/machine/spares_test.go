@@ -1,32 +1,29 @@
 package machine
 
 import (
+	"log/slog"
 	"testing"
 	"time"
 )
 
-func TestSparesServeOnceAndAreMadeAgain(t *testing.T) {
-	h := &Host{}
-	defer h.KeepSpares()()
-	awaitSpares := func(least int) {
-		t.Helper()
-		for deadline := time.Now().Add(time.Minute); len(h.spares) < least; time.Sleep(time.Millisecond) {
+func TestSparesFollowTheDemandAndServeOnce(t *testing.T) {
+	h, seen := &Host{}, map[int]bool{}
+	defer h.KeepSpares(slog.Default())()
+	for _, step := range []struct{ starts, spares int }{{1, 1}, {3, 3}, {2, 3}, {3 * maxSpares, maxSpares}} {
+		for range step.starts {
+			b, err := h.takeBerth()
+			if err != nil || seen[b.uid] {
+				t.Fatalf("got user %d, after %v: %v", b.uid, seen, err)
+			}
+			seen[b.uid] = true
+			if err := b.net.Close(); err != nil {
+				t.Fatal(err)
+			}
+		}
+		for deadline := time.Now().Add(time.Minute); h.Spares() != step.spares || h.spares.wanted() != step.spares; time.Sleep(time.Millisecond) {
 			if time.Now().After(deadline) {
-				t.Fatalf("there are %d spares", len(h.spares))
+				t.Fatalf("after %d starts there are %d spares, want %d", step.starts, h.Spares(), step.spares)
 			}
 		}
 	}
-	awaitSpares(spareBerths)
-	seen := map[int]bool{}
-	for range 2 * spareBerths {
-		b, err := h.takeBerth()
-		if err != nil || seen[b.uid] {
-			t.Fatalf("got user %d, after %v: %v", b.uid, seen, err)
-		}
-		seen[b.uid] = true
-		if err := b.net.Close(); err != nil {
-			t.Fatal(err)
-		}
-	}
-	awaitSpares(spareBerths/2 + 1)
 }

@@ -77,7 +77,6 @@ func (o *owner) startAfresh(ctx context.Context) (vmEnded bool, _ error) {
 // runNew is run for a copy of a template. A crash has that made again, so nothing
 // need be durable until the one write that lets commands in.
 func (o *owner) runNew(ctx context.Context, m *machine.Machine, files template.Copy, sync func() error) error {
-	o.record.Origin = files.Origin
 	guest, err := o.home.Guest()
 	if err == nil {
 		err = o.saveNames(ctx, files.Names)
@@ -125,7 +124,7 @@ func (o *owner) checkTenure(ctx context.Context) error {
 		return nil
 	}
 	r, err := o.Store.Sandboxes.Get(ctx, o.record.TeamID, o.record.ID)
-	if err == nil && (r.HostID != o.HostID || r.Tenure != o.record.Tenure) {
+	if err == nil && !o.holds(r) {
 		return ErrMoved
 	}
 	return err

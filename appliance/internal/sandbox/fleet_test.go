@@ -220,9 +220,23 @@ func TestAnOwnerCannotWriteAfterItsSandboxHasBeenElsewhere(t *testing.T) {
 		if err := stale.setState(t.Context(), api.SandboxResuming, ""); !errors.Is(err, ErrMoved) {
 			t.Errorf("a write from before the move: %v", err)
 		}
+		if err := stale.checkTenure(t.Context()); !errors.Is(err, ErrMoved) {
+			t.Errorf("a first start from before the move: %v", err)
+		}
 	}
 	if err := b.do(id, (*owner).bringBack); !errors.Is(err, ErrMoved) || a.disk(id) != "text" {
 		t.Errorf("the host that it left: %v; its disk has %q", err, a.disk(id))
+	}
+}
+
+func TestAPauseThatDidNotFlushIsNotedAtOnce(t *testing.T) {
+	a, _ := twoHosts(t)
+	id := a.stopped("text", api.Controls{})
+	ok(t, a.do(id, func(o *owner, ctx context.Context) error {
+		return errors.Join(o.setState(ctx, api.SandboxPausing, ""), o.notePause(ctx, notFlushed))
+	}))
+	if n := a.readNote(id); n == nil || !n.Unflushed {
+		t.Errorf("the note is %+v", n)
 	}
 }
 

@@ -34,15 +34,7 @@ func (o *owner) guest() *guest { return o.peek(o.slot).guest }
 // alive reports whether the sandbox has a VMM that has not ended.
 func (o *owner) alive() bool {
 	g := o.guest()
-	if g == nil {
-		return false
-	}
-	select {
-	case <-g.machine.Process().Exited():
-		return false
-	default:
-		return true
-	}
+	return g != nil && g.machine.Process().Alive()
 }
 
 func (o *owner) usable() error {
@@ -55,10 +47,15 @@ func (o *owner) usable() error {
 	return nil
 }
 
+// holds reports whether a newer copy of the record still gives the sandbox to this owner.
+func (o *owner) holds(r *store.Sandbox) bool {
+	return r.HostID == o.HostID && r.Tenure == o.record.Tenure
+}
+
 // save durably changes the record.
 func (o *owner) save(ctx context.Context, change func(*store.Sandbox)) error {
 	saved, err := o.Store.Sandboxes.Update(ctx, o.record.TeamID, o.record.ID, func(r *store.Sandbox) error {
-		if r.HostID != o.HostID || r.Tenure != o.record.Tenure {
+		if !o.holds(r) {
 			return ErrMoved
 		}
 		before := *r

@@ -57,6 +57,7 @@ func (o *owner) freeze(ctx context.Context, why purpose) error {
 		// With no VMM to run on, whoever settles it finishes the pause.
 		return errors.Join(err, o.detach())
 	}
+	o.guest().pausedAs = o.record
 	o.guest().machine.Agent.Close()
 	o.guest().machine.Process().Doom()
 	return nil
@@ -95,6 +96,21 @@ func (o *owner) putAway(ctx context.Context) error {
 		o.Log.WarnContext(ctx, "a paused sandbox's memory is saved, but could not be merged", "sandbox", o.record.Name, "cause", err)
 	}
 	return nil
+}
+
+// putAwayAtClose needs no database. Until its merge a pause depends on its files'
+// times, which a copy of the data directory may not keep.
+func (s *Service) putAwayAtClose(r *store.Sandbox) {
+	ctx := context.Background()
+	o, release, err := s.claim(ctx, r.ID)
+	if err == nil {
+		defer release()
+		o.record = r
+		err = o.putAway(ctx)
+	}
+	if err != nil {
+		s.Log.Error("finish a pause", "sandbox", r.Name, "error", err)
+	}
 }
 
 // putAllAway finishes the pauses that an earlier process left.

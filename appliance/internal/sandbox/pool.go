@@ -81,7 +81,7 @@ func (o *owner) claimWarm(ctx context.Context, g *warm.Guest) error {
 		_ = o.pools.Discard(g) // what it leaves, the next try or the next start removes
 		return err
 	}
-	o.passage = passageOf(o.record)
+	o.record.Origin, o.passage = g.Origin, passageOf(o.record)
 	o.passage.text = "from the warm pool"
 	return o.runNew(ctx, g.Machine, g.Copy, o.home.SyncName)
 }

@@ -104,6 +104,10 @@ func (s *Service) Close() {
 		s.Log.Error("empty the warm pools", "error", err)
 	}
 	for _, g := range s.guests() {
+		if g.pausedAs != nil {
+			s.putAwayAtClose(g.pausedAs)
+			continue
+		}
 		g.stopCollecting()
 		g.link.Close()
 		g.machine.Leave()

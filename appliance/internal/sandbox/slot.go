@@ -9,6 +9,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/internal/audit"
 	"github.com/ingle-sh/ingle/appliance/internal/grant"
 	"github.com/ingle-sh/ingle/appliance/internal/machine"
+	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
 // slot is what the service has in memory of one sandbox. It exists while the
@@ -55,6 +56,8 @@ type guest struct {
 	idle    idleness
 	leftAt  time.Time
 	leftErr error
+	// pausedAs is the record of the pause that ended the VMM, if one did.
+	pausedAs *store.Sandbox
 }
 
 // hold keeps a sandbox's slot in being until drop.

@@ -146,15 +146,10 @@ func (o *owner) saveStrayVM(ctx context.Context, newer *store.NewerState) (err e
 			return err
 		}
 	}
-	switch err := o.detach(); {
-	case err != nil:
+	if err := o.detach(); err != nil || !newer.Incoming {
 		return err
-	case newer.Incoming:
-		return o.home.Promote()
-	case o.home.Staged():
-		return o.home.Publish()
 	}
-	return nil
+	return o.home.Promote()
 }
 
 func (o *owner) copyStray(to snapshot.Home, source store.Source) (hasMemory bool, err error) {

@@ -42,9 +42,6 @@ func (h Home) Files(rootSHA256 string, saved *Manifest) ([]File, error) {
 	return files, nil
 }
 
-// Manifest returns the manifest of the saved state, and checks nothing against it.
-func (h Home) Manifest() (*Manifest, error) { return h.current() }
-
 // HasDisk reports whether the Home is on this host.
 func (h Home) HasDisk() bool {
 	_, err := os.Stat(h.Disk())

@@ -31,7 +31,7 @@ func (h Home) Saved() *vmm.Saved {
 // hashes the files only if they have changed, or the host has rebooted, since
 // they were last known to be good.
 func (h Home) Load(on vmm.Info) (*Manifest, error) {
-	m, err := h.current()
+	m, err := h.Manifest()
 	if err != nil {
 		return nil, err
 	}

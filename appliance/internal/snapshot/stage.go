@@ -183,8 +183,9 @@ func (h Home) Publish() error {
 	return atomicfile.Rename(h.stagingDir(), h.savedDir())
 }
 
-// current returns the manifest of the newest saved state. That is never the base of a save that has lost its draft.
-func (h Home) current() (*Manifest, error) {
+// Manifest returns that of the newest saved state, and checks nothing against it.
+// It is never that of the base of a save that has lost its draft.
+func (h Home) Manifest() (*Manifest, error) {
 	if err := h.Publish(); err != nil {
 		return nil, fmt.Errorf("merge the saved memory: %w", err)
 	}

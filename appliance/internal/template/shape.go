@@ -128,11 +128,7 @@ func (s *Service) makeShape(ctx context.Context, o shapeOrder, home snapshot.Hom
 		return true, err
 	}
 	err = s.warmAndStage(ctx, m, o, home)
-	select {
-	case <-m.Process().Exited():
-		vmEnded = true
-	default:
-	}
+	vmEnded = !m.Process().Alive()
 	if err := errors.Join(err, m.Stop()); err != nil {
 		return vmEnded, err
 	}

@@ -86,22 +86,27 @@ func (c Cgroups) Limits(spec Spec, ownMiB int) []string {
 	return []string{fmt.Sprintf("memory.max=%d", memory), fmt.Sprintf("cpu.max=%d %d", quota, period), pids}
 }
 
-// Confine puts a process in a VM's cgroups, under limits from Limits.
-func (c Cgroups) Confine(id string, pid int, limits []string) error {
+// Limit gives a VM's cgroups the limits from Limits.
+func (c Cgroups) Limit(id string, limits []string) error {
 	for _, limit := range limits {
 		file, value, _ := strings.Cut(limit, "=")
 		controller, _, _ := strings.Cut(file, ".")
-		dir := filepath.Join(c.mounts[controller], ParentCgroup, id)
-		err := errors.Join(
-			os.MkdirAll(dir, 0o755),
-			os.WriteFile(filepath.Join(dir, file), []byte(value), 0),
-			os.WriteFile(filepath.Join(dir, "cgroup.procs"), []byte(strconv.Itoa(pid)), 0),
-		)
-		if err != nil {
+		if err := os.WriteFile(filepath.Join(c.mounts[controller], ParentCgroup, id, file), []byte(value), 0); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// Confine makes a VM's cgroups, with limits, and puts a process in them.
+func (c Cgroups) Confine(id string, pid int, limits []string) error {
+	for _, mount := range c.mounts {
+		dir := filepath.Join(mount, ParentCgroup, id)
+		if err := errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, "cgroup.procs"), []byte(strconv.Itoa(pid)), 0)); err != nil {
+			return err
+		}
+	}
+	return c.Limit(id, limits)
 }
 
 // Remove removes the cgroups of a VM whose process has ended.

@@ -34,6 +34,12 @@ type Record struct {
 	Birth string `json:"birth"`
 }
 
+// write does not sync, since a record means nothing after a power loss.
+func (r Record) write(dir string) error {
+	encoded, _ := json.Marshal(r) // strings and numbers always encode
+	return os.WriteFile(filepath.Join(dir, recordFile), encoded, 0o600)
+}
+
 // Process is a handle on a VMM process, which need not be a child.
 type Process struct {
 	Record
@@ -60,9 +66,7 @@ func Launch(dir string, info Info, spec Spec, cmd *exec.Cmd) (*Process, error) {
 	record := Record{Format: recordFormat, Info: info, PID: cmd.Process.Pid, UID: spec.UID, MemoryMiB: spec.MemoryMiB}
 	var p *Process
 	if record.Birth, err = birth(record.PID); err == nil {
-		// No sync: the record means nothing after a power loss.
-		encoded, _ := json.Marshal(record) // strings and numbers always encode
-		err = os.WriteFile(filepath.Join(dir, recordFile), encoded, 0o600)
+		err = record.write(dir)
 	}
 	if err == nil {
 		p, err = watch(record)
@@ -73,6 +77,13 @@ func Launch(dir string, info Info, spec Spec, cmd *exec.Cmd) (*Process, error) {
 	}
 	p.console = console
 	return p, cmd.Process.Release()
+}
+
+// Resize records the memory of a process that was launched before it had a guest.
+func (p *Process) Resize(dir string, memoryMiB int) error {
+	p.MemoryMiB = memoryMiB
+	// Some file systems flush a file that is written over. Kill finds a process that has no record.
+	return errors.Join(os.Remove(filepath.Join(dir, recordFile)), p.write(dir))
 }
 
 // Find returns the process that was launched for dir, or ErrGone. It fails if
@@ -188,6 +199,16 @@ func (p *Process) ended() (ended bool) {
 
 // Exited is closed when the process has ended, unless Close came first.
 func (p *Process) Exited() <-chan struct{} { return p.exited }
+
+// Alive reports whether Exited is still open.
+func (p *Process) Alive() bool {
+	select {
+	case <-p.exited:
+		return false
+	default:
+		return true
+	}
+}
 
 // Doom ends the process, and does not wait for that.
 func (p *Process) Doom() {

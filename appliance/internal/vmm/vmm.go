@@ -46,6 +46,8 @@ type Spec struct {
 	Restore *Saved
 	// Net is the namespace to run in. It has a tap that UID may open.
 	Net Network
+	// Spare, if set, is what a Preparer returned for UID and Net. Start uses it up.
+	Spare string
 }
 
 // Saved names the files of a saved state. Neither may change while a VM that
@@ -70,6 +72,15 @@ type Driver interface {
 	List() ([]string, error)
 	// Remove kills a VM and removes all that it held, however far its start got.
 	Remove(id string) error
+}
+
+// SparePrefix begins the ID of a VMM that has no guest yet.
+const SparePrefix = "spare-"
+
+// Preparer is a Driver that can start a VMM before it knows the guest.
+type Preparer interface {
+	// Prepare returns the ID of a VMM that waits for Start or Remove. An error leaves nothing.
+	Prepare(ctx context.Context, uid int, net Network) (string, error)
 }
 
 // VM is a started virtual machine. Its methods are not for concurrent use.

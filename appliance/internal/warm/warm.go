@@ -52,14 +52,7 @@ type Pools struct {
 	guests []*Guest // oldest first
 }
 
-func (g *Guest) alive() bool {
-	select {
-	case <-g.Machine.Process().Exited():
-		return false
-	default:
-		return true
-	}
-}
+func (g *Guest) alive() bool { return g.Machine.Process().Alive() }
 
 // Ready returns how many guests a template has.
 func (p *Pools) Ready(templateID string) (count int) {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/client"
+	"github.com/ingle-sh/ingle/appliance/internal/machine"
 	"github.com/ingle-sh/ingle/appliance/test/harness"
 )
 
@@ -22,6 +24,9 @@ var (
 	runs = flag.Int("runs", 20, "how many times each side of a row is measured")
 
 	check = harness.Check
+
+	// lastStart is when an appliance last started a guest, in Unix nanoseconds.
+	lastStart atomic.Int64
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
@@ -51,6 +56,7 @@ var first = []string{"echo", "ready"}
 // answer runs the first command in a sandbox, which waits until that can take it.
 func (r rig) answer(t *testing.T, id string) error {
 	result, err := r.c.Exec(t.Context(), id, api.ExecRequest{Command: api.Command{Args: first}})
+	lastStart.Store(time.Now().UnixNano())
 	if err == nil && result.Stdout != "ready\n" {
 		err = fmt.Errorf("the first command gave %+v", result)
 	}
@@ -80,6 +86,8 @@ func (r rig) timeCreate(t *testing.T, spec api.SandboxSpec) float64 {
 
 // timed returns the milliseconds that work takes, once the machine has finished with what came before.
 func timed(t *testing.T, work func()) float64 {
+	// An appliance makes its spares again in a lull, which must not fall in the floor's time.
+	time.Sleep(time.Until(time.Unix(0, lastStart.Load()).Add(machine.RestockAfter)))
 	unix.Sync()
 	for tries := 0; tries < 100; tries++ {
 		if busyCores(t) <= 0.3 {

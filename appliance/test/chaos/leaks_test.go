@@ -43,6 +43,10 @@ func leaks(t *testing.T, a *harness.Appliance, ids *sync.Map) error {
 	}
 	// The tests have a PID namespace of their own, whose init is process 1.
 	pids := []int{1, os.Getpid(), a.PID()}
+	_, want["vms"] = harness.VMs(t, a.DataDir)
+	for _, spare := range want["vms"] {
+		pids = append(pids, harness.VMMProcesses(t, spare)...)
+	}
 	for _, s := range sandboxes {
 		want["sandboxes"] = append(want["sandboxes"], s.ID)
 		if s.State != running {

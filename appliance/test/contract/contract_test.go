@@ -288,10 +288,16 @@ func TestAVMIsConfinedAndLeavesNothing(t *testing.T) {
 	if links := strings.Count(read("net/dev"), ":"); links != 2 {
 		t.Errorf("the namespace has more than lo and the tap:\n%s", read("net/dev"))
 	}
+	cgroup := harness.Cgroup(t, pid)
+	if cgroup == harness.Cgroup(t, neighbour.Process().PID) {
+		t.Errorf("the VMM shares its cgroup, %s", cgroup)
+	}
+	limits, err := filepath.Glob("/sys/fs/cgroup/pids/ingle/" + cgroup + "/pids.max")
+	check(t, err)
+	limit, err := os.ReadFile(append(limits, "/sys/fs/cgroup/ingle/"+cgroup+"/pids.max")[0])
+	check(t, err)
+	harness.Equal(t, "its limit of threads", string(limit), fmt.Sprintln(harness.TinySize.VCPU+128))
 	if harness.VMM() == "firecracker" {
-		if !strings.Contains(read("cgroup"), "/ingle/"+id) {
-			t.Errorf("the VMM has no cgroup of its own:\n%s", read("cgroup"))
-		}
 		if _, err := os.Stat(fmt.Sprintf("/proc/%d/root/etc", pid)); !errors.Is(err, os.ErrNotExist) {
 			t.Errorf("the VMM sees the host's /etc: %v", err)
 		}
@@ -302,7 +308,7 @@ func TestAVMIsConfinedAndLeavesNothing(t *testing.T) {
 		t.Fatal("a running VM has no traces, so their absence would show nothing")
 	}
 	check(t, m.Stop())
-	if traces := harness.Traces(t, id, r.vms(), namespace); len(traces) > 0 {
+	if traces := append(harness.Traces(t, id, r.vms(), namespace), harness.Traces(t, cgroup, r.vms(), namespace)...); len(traces) > 0 {
 		t.Errorf("left behind: %q", traces)
 	}
 }
@@ -313,10 +319,11 @@ func TestAVMWhoseStartWasNeverRecordedIsRemoved(t *testing.T) {
 	id := specOf(home).ID
 	m, err := r.host.Restore(t.Context(), specOf(home))
 	check(t, err)
+	cgroup := harness.Cgroup(t, m.Process().PID)
 	m.Leave()
 	check(t, os.Remove(filepath.Join(r.vms(), id, "process.json")))
 	check(t, r.host.Driver.Remove(id))
-	if traces := harness.Traces(t, id, r.vms(), "none"); len(traces) > 0 {
+	if traces := append(harness.Traces(t, id, r.vms(), "none"), harness.Traces(t, cgroup, r.vms(), "none")...); len(traces) > 0 {
 		t.Errorf("left behind: %q", traces)
 	}
 }

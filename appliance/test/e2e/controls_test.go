@@ -3,8 +3,6 @@ package e2e
 import (
 	"math"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strconv"
 	"syscall"
 	"testing"
@@ -106,7 +104,9 @@ func TestAGuestThatRunsWildHarmsNoNeighbour(t *testing.T) {
 	wild, neighbour := a.Sandbox(t, api.SandboxSpec{}).ID, a.Sandbox(t, api.SandboxSpec{}).ID
 	a.Sh(t, neighbour, startMarker)
 	pid := harness.VMMProcesses(t, wild)[0]
-	contains(t, "the VMM's cgroups", string(must(os.ReadFile(filepath.Join("/proc", strconv.Itoa(pid), "cgroup")))(t)), "/ingle/"+wild)
+	if harness.Cgroup(t, pid) == harness.Cgroup(t, harness.VMMProcesses(t, neighbour)[0]) {
+		t.Error("the two share a cgroup")
+	}
 
 	equal(t, "a process that takes all memory", must(a.Client.Exec(ctx, wild, sh("fallocate -l 80M /dev/shm/held; exec dd if=/dev/zero of=/dev/null bs=180M count=1")))(t).ExitCode, 137)
 	equal(t, "its VMM", harness.VMMProcesses(t, wild)[0], pid)

@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -186,7 +185,10 @@ func TestDeleteLeavesNothing(t *testing.T) {
 
 	// A size that is new to the template takes a boot, which the delete interrupts.
 	sb := must(a.Client.CreateSandbox(ctx, api.SandboxSpec{Template: a.Tiny(t), Size: api.Size{MemoryMiB: 333}}))(t)
-	vms := func() int { return len(must(os.ReadDir(filepath.Join(a.DataDir, "vms")))(t)) }
+	vms := func() int {
+		ids, _ := harness.VMs(t, a.DataDir)
+		return len(ids)
+	}
 	harness.Eventually(t, "the boot starts", func() bool { return vms() > 0 })
 	check(t, a.Client.DeleteSandbox(ctx, sb.ID))
 	assertGone(t, a, sb.ID, "none")

@@ -170,7 +170,7 @@ func (a operated) awaitWrite(t *testing.T, path string) {
 func (a operated) restoreOnAnEmptyHost(t *testing.T, backup string) {
 	ctx, dir := t.Context(), filepath.Dir(a.DataDir)+"-empty"
 	data := filepath.Join(dir, "data")
-	// The sandboxes' cgroups are named by their IDs, which both hosts now have.
+	// On QEMU the sandboxes' cgroups are named by their IDs, which both hosts now have.
 	for _, sb := range must(a.Client.ListSandboxes(ctx, api.SandboxFilter{}))(t) {
 		check(t, a.Client.DeleteSandbox(ctx, sb.ID))
 	}

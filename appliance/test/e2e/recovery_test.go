@@ -62,7 +62,7 @@ func TestAKillInTheMiddleOfAChangeLosesNothing(t *testing.T) {
 	a, ctx := harness.Shared(t), t.Context()
 	id := a.Sandbox(t, api.SandboxSpec{}).ID
 	a.Sh(t, id, startMarker+"; echo kept >/workspace/file")
-	killOnceThereIs := func(path, method, route string) {
+	stopOnceThereIs := func(signal syscall.Signal, path, method, route string) {
 		t.Helper()
 		req := must(http.NewRequestWithContext(ctx, method, a.Endpoint+route, nil))(t)
 		req.Header.Set("Authorization", "Bearer "+a.APIKey)
@@ -83,8 +83,12 @@ func TestAKillInTheMiddleOfAChangeLosesNothing(t *testing.T) {
 				waiting = err != nil
 			}
 		}
-		a.Stop(t, syscall.SIGKILL)
+		a.Stop(t, signal)
 		<-answered
+	}
+	killOnceThereIs := func(path, method, route string) {
+		t.Helper()
+		stopOnceThereIs(syscall.SIGKILL, path, method, route)
 		a.Launch(t)
 		must(a.Client.WaitSandbox(ctx, id, nil))(t)
 	}
@@ -94,6 +98,13 @@ func TestAKillInTheMiddleOfAChangeLosesNothing(t *testing.T) {
 		killOnceThereIs(moment, "POST", route+"/pause")
 		equal(t, "the process after a kill at "+moment, a.Sh(t, id, markerState), "alive")
 	}
+	stopOnceThereIs(syscall.SIGTERM, staging, "POST", route+"/pause")
+	left := errOf(os.Stat(staging))
+	a.Launch(t)
+	if !errors.Is(left, os.ErrNotExist) {
+		t.Errorf("an orderly stop left a pause unmerged: %v", left)
+	}
+	equal(t, "the process after a stop in a pause", a.Sh(t, id, markerState), "alive")
 	must(a.Client.PauseSandbox(ctx, id))(t)
 	a.Stop(t, syscall.SIGKILL)
 	a.Launch(t)

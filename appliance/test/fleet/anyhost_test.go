@@ -58,6 +58,22 @@ func TestAnyHostAnswersForAnothersSandbox(t *testing.T) {
 	}
 }
 
+func TestACreateThroughAnotherHostTakesAWarmGuest(t *testing.T) {
+	f, ctx := open(t), t.Context()
+	spec := must(f.A.Client.GetTemplate(ctx, f.A.Tiny(t)))(t).TemplateSpec
+	setPool := func(count int) {
+		spec.WarmPool = count
+		must(f.C.Client.UpdateTemplate(ctx, spec.Name, spec))(t)
+		eventually(t, "the host has its pool", func() bool { return must(f.C.Client.GetTemplate(ctx, spec.Name))(t).WarmReady == count })
+	}
+	setPool(1)
+	defer setPool(0)
+	waiting, _ := harness.VMs(t, f.C.DataDir)
+	sb := f.create(t, f.C, api.SandboxSpec{})
+	equal(t, "the sandbox's ID", fmt.Sprint([]string{sb.ID}), fmt.Sprint(waiting))
+	equal(t, "its name", f.B.Sh(t, sb.ID, "hostname"), sb.Name)
+}
+
 func TestPlacementGoesByLabelsAndCapacity(t *testing.T) {
 	f, ctx := open(t), t.Context()
 	create := func(labels map[string]string) (*api.Sandbox, error) {

@@ -10,18 +10,44 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/ingle-sh/ingle/appliance/internal/vmm"
 )
 
-// VMMProcesses returns the IDs of the live processes of a VM.
+// VMs returns the IDs of the VMs in a data directory, and apart from them those of the spare VMMs.
+func VMs(t testing.TB, dataDir string) (vms, spares []string) {
+	t.Helper()
+	for _, id := range Must(vmm.Dirs(filepath.Join(dataDir, "vms")).List())(t) {
+		if strings.HasPrefix(id, vmm.SparePrefix) {
+			spares = append(spares, id)
+		} else {
+			vms = append(vms, id)
+		}
+	}
+	return vms, spares
+}
+
+// VMMProcesses returns the IDs of the live processes that print to a VM's console.
 func VMMProcesses(t testing.TB, id string) []int {
 	t.Helper()
 	var pids []int
-	for _, path := range Must(filepath.Glob("/proc/[0-9]*/cmdline"))(t) {
-		if cmdline, _ := os.ReadFile(path); strings.Contains(string(cmdline), "\x00"+id+"\x00") { // a process may have just ended
-			pids = append(pids, Must(strconv.Atoi(filepath.Base(filepath.Dir(path))))(t))
+	for _, path := range Must(filepath.Glob("/proc/[0-9]*"))(t) {
+		if output, _ := os.Readlink(path + "/fd/1"); strings.Contains(output, "/"+id+"/console") { // a process may have just ended
+			pids = append(pids, Must(strconv.Atoi(filepath.Base(path)))(t))
 		}
 	}
 	return pids
+}
+
+// Cgroup returns the name of a VMM's own cgroup.
+func Cgroup(t testing.TB, pid int) string {
+	t.Helper()
+	all := string(Must(os.ReadFile(fmt.Sprintf("/proc/%d/cgroup", pid)))(t))
+	_, rest, found := strings.Cut(all, "/"+vmm.ParentCgroup+"/")
+	if !found {
+		t.Fatalf("the VMM has no cgroup of its own:\n%s", all)
+	}
+	return strings.Fields(rest)[0]
 }
 
 // CPUTicks returns what a process has used, in hundredths of a second.

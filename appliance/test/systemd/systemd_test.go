@@ -143,7 +143,7 @@ func (d *deployment) createSandbox(t *testing.T) {
 // vmm returns the VMM's process ID and limits, which systemd must leave alone too.
 func (d *deployment) vmm(t *testing.T) string {
 	t.Helper()
-	return d.sh(t, `pid=$(pgrep ^firecracker); echo $pid; cd /sys/fs/cgroup$(cut -d: -f3 /proc/$pid/cgroup); cat {cpu,memory,pids}.max`)
+	return d.sh(t, `pid=$(grep -hoP '"pid":\K\d+' /var/lib/ingle/vms/????????-*/process.json); echo $pid; cd /sys/fs/cgroup$(cut -d: -f3 /proc/$pid/cgroup); cat {cpu,memory,pids}.max`)
 }
 
 // resumed checks that the guest's process counts on, in whichever VMM.

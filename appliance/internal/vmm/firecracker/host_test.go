@@ -40,20 +40,20 @@ func TestVersions(t *testing.T) {
 }
 
 func TestAJailCannotLeadTheApplianceAstray(t *testing.T) {
-	jail, outside := t.TempDir(), t.TempDir()
+	root, outside := t.TempDir(), t.TempDir()
 	err := errors.Join(
 		os.WriteFile(filepath.Join(outside, "file"), []byte("x"), 0o600),
-		os.Symlink(filepath.Join(outside, "file"), filepath.Join(jail, "link")),
-		os.Symlink(outside, filepath.Join(jail, "dir")),
-		syscall.Mkfifo(filepath.Join(jail, "pipe"), 0o600),
-		os.WriteFile(filepath.Join(jail, "large"), make([]byte, 11), 0o600),
-		os.WriteFile(filepath.Join(jail, "good"), make([]byte, 10), 0o600),
+		os.Symlink(filepath.Join(outside, "file"), filepath.Join(root, "link")),
+		os.Symlink(outside, filepath.Join(root, "dir")),
+		syscall.Mkfifo(filepath.Join(root, "pipe"), 0o600),
+		os.WriteFile(filepath.Join(root, "large"), make([]byte, 11), 0o600),
+		os.WriteFile(filepath.Join(root, "good"), make([]byte, 10), 0o600),
 	)
 	if err != nil {
 		t.Fatal(err)
 	}
 	for name, want := range map[string]bool{"link": false, "dir/file": false, "pipe": false, "large": false, "good": true} {
-		f, err := newVM(jail, &vmm.Process{}).openOutput(name, 10)
+		f, err := newVM(jail(root), &vmm.Process{}).openOutput(name, 10)
 		if (err == nil) != want {
 			t.Errorf("%s: %v", name, err)
 		}

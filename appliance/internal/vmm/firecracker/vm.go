@@ -20,24 +20,21 @@ import (
 const kernelArgs = " reboot=k i8042.noaux i8042.nomux i8042.dumbkbd swiotlb=noforce"
 
 type vm struct {
-	jail    string
+	jail    jail
 	process *vmm.Process
 	api     client
 	// loaded says that it is known to need no boot.
 	loaded bool
 }
 
-func newVM(jail string, process *vmm.Process) *vm {
-	return &vm{jail: jail, process: process, api: newClient(jail)}
+func newVM(j jail, process *vmm.Process) *vm {
+	return &vm{jail: j, process: process, api: newClient(string(j))}
 }
 
 func (v *vm) Process() *vmm.Process { return v.process }
 
-// prepare takes a new process to the point where Run starts its vCPUs.
-func (v *vm) prepare(ctx context.Context, spec vmm.Spec) error {
-	if err := v.awaitAPI(ctx); err != nil {
-		return err
-	}
+// configure takes a new process to the point where Run starts its vCPUs.
+func (v *vm) configure(ctx context.Context, spec vmm.Spec) error {
 	if spec.Restore != nil {
 		return v.load(ctx)
 	}
@@ -64,7 +61,7 @@ func (v *vm) awaitAPI(ctx context.Context) error {
 	ctx, cancel := v.process.Bound(ctx)
 	defer cancel()
 	for wait := 500 * time.Microsecond; ; wait = min(wait+wait/16, 50*time.Millisecond) {
-		if conn, err := vmm.DialIn(ctx, v.jail, socketFile); err == nil {
+		if conn, err := vmm.DialIn(ctx, string(v.jail), socketFile); err == nil {
 			return conn.Close()
 		}
 		select {
@@ -160,7 +157,7 @@ func (v *vm) snapshot(ctx context.Context, use func(state, diff *os.File) error)
 
 // openOutput opens a file that the jailed process claims to have written.
 func (v *vm) openOutput(name string, limit int64) (*os.File, error) {
-	f, err := vmm.OpenIn(v.jail, name, os.O_RDONLY)
+	f, err := vmm.OpenIn(string(v.jail), name, os.O_RDONLY)
 	if err != nil {
 		return nil, err
 	}
