@@ -84,7 +84,7 @@ func (m *Machine) Identify(ctx context.Context, id protocol.Identity, patience t
 	defer cancel()
 	ctx, cancel = context.WithTimeoutCause(ctx, patience, fmt.Errorf("%w after %s", agent.ErrUnreachable, patience))
 	defer cancel()
-	defer m.host.spares.noteStart()
+	defer m.host.spares.standBack()()
 	id.Trust = m.host.Trust
 	warning, err := m.Agent.Identify(ctx, id)
 	if err != nil {

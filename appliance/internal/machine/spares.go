@@ -31,6 +31,8 @@ type spares struct {
 	started chan struct{}
 	// missed counts the starts that found none. The stock is that large.
 	missed atomic.Int64
+	// waking counts the guests that have yet to answer.
+	waking atomic.Int64
 }
 
 func (s *spares) wanted() int { return int(min(s.missed.Load(), maxSpares)) }
@@ -39,6 +41,15 @@ func (s *spares) noteStart() {
 	select {
 	case s.started <- struct{}{}:
 	default:
+	}
+}
+
+// standBack puts off the lull until done.
+func (s *spares) standBack() (done func()) {
+	s.waking.Add(1)
+	return func() {
+		s.waking.Add(-1)
+		s.noteStart()
 	}
 }
 
@@ -133,7 +144,9 @@ func (s *spares) awaitLull(ctx context.Context) bool {
 				return true
 			}
 		case <-lull:
-			return true
+			if s.waking.Load() == 0 {
+				return true
+			}
 		case <-ctx.Done():
 			return false
 		}

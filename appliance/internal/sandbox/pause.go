@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
@@ -68,8 +69,11 @@ const notFlushed = "the guest did not flush its disk, so its latest writes may b
 // flush has the guest hand over its journal and flush its disk, and returns what
 // to tell its user if it did not flush.
 func (o *owner) flush(ctx context.Context) string {
-	o.guest().catchUp(ctx)
-	if err := o.guest().machine.Flush(ctx); err != nil {
+	g := o.guest()
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	beside.Go(func() { g.catchUp(ctx) })
+	if err := g.machine.Flush(ctx); err != nil {
 		return notFlushed + ": " + err.Error()
 	}
 	return ""
