@@ -12,7 +12,11 @@ SETUP := .dev/setup.sh
 BUILD := go build -ldflags '-s -w -X main.version=$(VERSION)'
 # VMs need root. Only the finished programs run under sudo, not the compiler.
 AS_ROOT := .dev/as-root
-TEST := go test -count=1 -exec "'$(CURDIR)/$(AS_ROOT)'"
+# `make lint` vets the tests.
+TEST := go test -count=1 -vet=off -exec "'$(CURDIR)/$(AS_ROOT)'"
+# SQLite is translated C, which these checks make several times slower. Exempt no package
+# that uses generics: its unchecked copies of them would serve the whole program.
+RACE := -race -gcflags='modernc.org/...=-d=checkptr=0' -gcflags='modernc.org/sqlite/lib=-race=false -d=checkptr=0'
 E2E_TESTS := ./appliance/test/e2e
 DRIVER_TESTS := ./appliance/test/contract $(E2E_TESTS)
 UNIT_TESTS = $(shell go list ./... | grep -vE '/(appliance/test|provider/acceptance)')
@@ -85,16 +89,16 @@ docs:
 fixtures: build
 	@$(SETUP) host terraform fixtures
 
-# The end-to-end tests run one at a time and leave a core idle, so the rest run beside them.
+# The end-to-end tests run one at a time and leave a core idle, so the rest run beside them and give way.
 test: fixtures
 	@$(SETUP) unit
 	@$(MAKE) --no-print-directory -o fixtures test-vm SUITES=$(E2E_TESTS) & e2e=$$!; \
-	$(MAKE) --no-print-directory -o fixtures -k test-vm test-unit SUITES='$(filter-out $(E2E_TESTS),$(SUITES))'; \
+	nice -n 3 $(MAKE) --no-print-directory -o fixtures -k test-vm test-unit SUITES='$(filter-out $(E2E_TESTS),$(SUITES))'; \
 	rest=$$?; wait $$e2e && exit $$rest
 
 test-unit:
 	@$(SETUP) unit
-	CGO_ENABLED=1 $(TEST) -race -run '$(RUN)' $(UNIT_TESTS)
+	CGO_ENABLED=1 $(TEST) $(RACE) -run '$(RUN)' $(UNIT_TESTS)
 
 test-vm: fixtures
 	INGLE_TEST_VMM=qemu $(TEST) -timeout 20m -run '$(RUN)' -skip '^Test(Chaos|Scale)$$' $(SUITES)

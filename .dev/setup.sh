@@ -291,6 +291,13 @@ need_firecracker() {
 	bin/ingle firecracker install --bin-dir "$INGLE_CACHE/bin"
 }
 
+# Targets may run side by side, and neither apt nor the cache can have two writers.
+if have flock; then
+	mkdir -p "$INGLE_CACHE"
+	exec 9<"$INGLE_CACHE"
+	flock 9
+fi
+
 for need; do
 	declare -F "need_$need" >/dev/null || die "$need is not one of: $(compgen -A function need_ | sed 's/^need_//' | xargs)"
 	"need_$need"

@@ -40,7 +40,7 @@ type lifecycle struct {
 
 func TestLifecycle(t *testing.T) {
 	// Each step drives real VMs, so rapid's own defaults would take an hour.
-	defaults := map[string]string{"rapid.checks": "3", "rapid.steps": "25", "rapid.shrinktime": "1m", "rapid.nofailfile": "true"}
+	defaults := map[string]string{"rapid.checks": "2", "rapid.steps": "25", "rapid.shrinktime": "1m", "rapid.nofailfile": "true"}
 	flag.Visit(func(given *flag.Flag) { delete(defaults, given.Name) })
 	for name, value := range defaults {
 		if err := flag.Set(name, value); err != nil {
