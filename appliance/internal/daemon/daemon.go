@@ -249,7 +249,7 @@ func assemble(ctx context.Context, opts Options, db *store.Store, servers *serve
 		}
 	}
 
-	measures.Watch(metrics.State{Store: db, Fleet: member, Parcels: parcels})
+	measures.Watch(metrics.State{Store: db, Fleet: member, Parcels: parcels, Waiting: sandboxes.Waiting})
 	return server.Config{
 		Health: api.Health{
 			Status: "ok", Version: opts.Version, InstallationID: install.id, Warnings: warnings,

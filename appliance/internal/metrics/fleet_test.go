@@ -34,7 +34,7 @@ func TestEachHostOfAFleetReportsItselfAndOneTheRest(t *testing.T) {
 		}))(t)
 		t.Cleanup(parcels.Close)
 		m := New("1")
-		m.Watch(State{Store: db, Fleet: member, Parcels: parcels})
+		m.Watch(State{Store: db, Fleet: member, Parcels: parcels, Waiting: func() (int, int) { return 2, 3 }})
 		return m, db
 	}
 	const first, second = "00000000-0000-4000-8000-00000000000a", "00000000-0000-4000-8000-00000000000b"
@@ -49,7 +49,7 @@ func TestEachHostOfAFleetReportsItselfAndOneTheRest(t *testing.T) {
 		return text
 	}
 	shows(steward, `ingle_hosts{state="ready"} 2`, "ingle_sandboxes{", `ingle_host_vcpus{kind="total"} 4`)
-	text := shows(other, "ingle_host_lease_held 1", `ingle_host_vcpus{kind="total"} 8`, `ingle_upload_backlog{kind="sandbox"} 0`, "ingle_bucket_failures_total 0")
+	text := shows(other, "ingle_host_lease_held 1", "ingle_host_warm_guests 2", "ingle_host_spares 3", `ingle_host_vcpus{kind="total"} 8`, `ingle_upload_backlog{kind="sandbox"} 0`, "ingle_bucket_failures_total 0")
 	for _, name := range []string{"ingle_hosts", "ingle_sandboxes", "ingle_team_", "ingle_audit_bytes"} {
 		harness.Equal(t, "a second host has "+name, strings.Contains(text, name), false)
 	}

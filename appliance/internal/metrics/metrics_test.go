@@ -33,7 +33,7 @@ func watching(t testing.TB, sandboxes int) *Metrics {
 	m := New("1.2.3")
 	member := harness.Must(fleet.Join(t.Context(), fleet.Config{ID: "id", Name: "one", Store: db, Log: slog.Default()}))(t)
 	harness.Check(t, member.ReportLoad(t.Context(), func() store.HostLoad { return store.HostLoad{DiskMiB: api.Capacity{Total: 1}} }))
-	m.Watch(State{Store: db, Fleet: member})
+	m.Watch(State{Store: db, Fleet: member, Waiting: func() (int, int) { return 2, 3 }})
 	return m
 }
 

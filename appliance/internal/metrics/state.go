@@ -18,6 +18,8 @@ type State struct {
 	Fleet *fleet.Member
 	// Parcels is nil without a bucket.
 	Parcels *parcel.Service
+	// Waiting counts what the host has made ahead.
+	Waiting func() (warmGuests, spares int)
 }
 
 // Watch adds an appliance's state to the metrics. Call it once.
@@ -103,6 +105,9 @@ func (c collector) host(ctx context.Context, out sink) error {
 	}
 	out.gauge("ingle_host_info", "Always 1, with the host's name and ID.", 1, prometheus.Labels{"name": host.Name, "id": host.ID})
 	out.gauge("ingle_vmm_info", "Always 1, with the VMM in use.", 1, prometheus.Labels{"vmm": host.VMM.Name, "version": host.VMM.Version})
+	warmGuests, spares := c.Waiting()
+	out.gauge("ingle_host_warm_guests", "Guests that wait in the host's warm pools.", int64(warmGuests), nil)
+	out.gauge("ingle_host_spares", "Namespaces, with a jail on Firecracker, that wait for a start.", int64(spares), nil)
 	capacity := func(name string, c api.Capacity, unit int64) {
 		const help = "What the host has (total), what is taken (used), and what admission allows (limit)."
 		out.gauge(name, help, c.Total*unit, prometheus.Labels{"kind": "total"})

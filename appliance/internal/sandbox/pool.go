@@ -30,6 +30,9 @@ func (s *Service) newPools() *warm.Pools {
 // WarmReady returns how many guests of a template wait on this host.
 func (s *Service) WarmReady(templateID string) int { return s.pools.Ready(templateID) }
 
+// Waiting counts what this host has made ahead.
+func (s *Service) Waiting() (warmGuests, spares int) { return s.pools.Size(), s.Host.Spares() }
+
 // TemplatesChanged has the pools looked at soon.
 func (s *Service) TemplatesChanged() { s.poolsDue.ring() }
 

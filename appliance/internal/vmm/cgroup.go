@@ -109,8 +109,8 @@ func (c Cgroups) Confine(id string, pid int, limits []string) error {
 	return c.Limit(id, limits)
 }
 
-// Remove removes the cgroups of a VM whose process has ended.
-func (c Cgroups) Remove(id string) error {
+// remove removes the cgroups of a VM whose process has ended.
+func (c Cgroups) remove(id string) error {
 	for _, mount := range c.mounts {
 		dir := filepath.Join(mount, ParentCgroup, id)
 		err := unix.Rmdir(dir)

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -41,8 +42,43 @@ func (d Dirs) List() ([]string, error) {
 	return ids, err
 }
 
-// Kill ends a VM's process, if it has one.
-func (d Dirs) Kill(id string) error {
+// Jail returns the directory that a jailer made in a VM's, as PROGRAM/JAIL. It fails with fs.ErrNotExist.
+func (d Dirs) Jail(id string) (string, error) {
+	dir := d.Of(id)
+	for range 2 {
+		entries, err := os.ReadDir(dir)
+		if err != nil {
+			return "", err
+		}
+		i := slices.IndexFunc(entries, fs.DirEntry.IsDir)
+		if i < 0 {
+			return "", &fs.PathError{Op: "find a jail in", Path: dir, Err: fs.ErrNotExist}
+		}
+		dir = filepath.Join(dir, entries[i].Name())
+	}
+	return dir, nil
+}
+
+// Clear is Driver.Remove, whichever driver made the VM.
+func (d Dirs) Clear(id string, cgroups Cgroups) error {
+	if err := d.kill(id); err != nil {
+		return err
+	}
+	// A jailer makes its jail first, and then a cgroup of the same name.
+	cgroup := id
+	if jail, err := d.Jail(id); err == nil {
+		cgroup = filepath.Base(jail)
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := cgroups.remove(cgroup); err != nil {
+		return err
+	}
+	return os.RemoveAll(d.Of(id))
+}
+
+// kill ends a VM's process, if it has one.
+func (d Dirs) kill(id string) error {
 	dir := d.Of(id)
 	p, err := find(dir)
 	if errors.Is(err, ErrGone) {

@@ -82,7 +82,7 @@ func Launch(dir string, info Info, spec Spec, cmd *exec.Cmd) (*Process, error) {
 // Resize records the memory of a process that was launched before it had a guest.
 func (p *Process) Resize(dir string, memoryMiB int) error {
 	p.MemoryMiB = memoryMiB
-	// Some file systems flush a file that is written over. Kill finds a process that has no record.
+	// Some file systems flush a file that is written over. Dirs.Clear finds a process that has no record.
 	return errors.Join(os.Remove(filepath.Join(dir, recordFile)), p.write(dir))
 }
 

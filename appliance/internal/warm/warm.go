@@ -64,6 +64,9 @@ func (p *Pools) Ready(templateID string) (count int) {
 	return count
 }
 
+// Size returns how many guests all pools have.
+func (p *Pools) Size() int { return len(p.all()) }
+
 func (p *Pools) all() []*Guest {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -24,6 +24,8 @@ import (
 
 // bareVMM is a VMM with no jail and no cgroup.
 type bareVMM interface {
+	// launch starts the process, if that can be done before the guest is known.
+	launch(ctx context.Context, b *bare) error
 	// start loads a bare guest's source, and lets it run.
 	start(ctx context.Context, b *bare) error
 	freeze(ctx context.Context) error
@@ -84,6 +86,13 @@ func (f floor) prepare(t *testing.T, from source) *bare {
 	b.dir = filepath.Join(f.dir, b.id)
 	check(t, os.Mkdir(b.dir, 0o700))
 	return b
+}
+
+// matchAppliance gives a guest that is to have an identity the appliance's head start too.
+func (b *bare) matchAppliance(t *testing.T, identity *protocol.Identity) {
+	if identity != nil {
+		check(t, b.vmm.launch(t.Context(), b))
+	}
 }
 
 func (b *bare) disk() string { return filepath.Join(b.dir, "disk.img") }
@@ -173,6 +182,7 @@ func (f floor) running(t *testing.T) *bare {
 func (f floor) timeCreate(t *testing.T, identity *protocol.Identity) float64 {
 	b := f.prepare(t, f.shape)
 	defer b.remove(t)
+	b.matchAppliance(t, identity)
 	return timed(t, func() { check(t, b.create(t.Context(), identity)) })
 }
 

@@ -34,6 +34,8 @@ func bareQEMUs(t *testing.T, dir string) func() bareVMM {
 	return func() bareVMM { return &bareQEMU{driver: driver} }
 }
 
+func (*bareQEMU) launch(context.Context, *bare) error { return nil }
+
 func (q *bareQEMU) start(ctx context.Context, b *bare) error {
 	guest, err := b.from.home.Guest()
 	if err != nil {
@@ -81,17 +83,7 @@ type bareFirecracker struct {
 	api http.Client
 }
 
-func (f *bareFirecracker) start(ctx context.Context, b *bare) error {
-	guest, err := b.from.home.Guest()
-	if err != nil {
-		return err
-	}
-	// A state names its drives by these paths.
-	for name, target := range map[string]string{"root.img": b.from.home.Root(), "modules.img": guest.Path(bundle.ModulesFile)} {
-		if err := os.Symlink(target, filepath.Join(b.dir, name)); err != nil {
-			return err
-		}
-	}
+func (f *bareFirecracker) spawn(b *bare) error {
 	f.cmd = exec.Command("firecracker", "--api-sock", "socket", "--level", "Warning")
 	f.cmd.Dir = b.dir
 	if err := b.net.Do(f.cmd.Start); err != nil {
@@ -104,6 +96,32 @@ func (f *bareFirecracker) start(ctx context.Context, b *bare) error {
 			}
 		}
 	}}
+	return nil
+}
+
+func (f *bareFirecracker) launch(ctx context.Context, b *bare) error {
+	if err := f.spawn(b); err != nil {
+		return err
+	}
+	return f.call(ctx, http.MethodGet, "/", "")
+}
+
+func (f *bareFirecracker) start(ctx context.Context, b *bare) error {
+	guest, err := b.from.home.Guest()
+	if err != nil {
+		return err
+	}
+	// A state names its drives by these paths.
+	for name, target := range map[string]string{"root.img": b.from.home.Root(), "modules.img": guest.Path(bundle.ModulesFile)} {
+		if err := os.Symlink(target, filepath.Join(b.dir, name)); err != nil {
+			return err
+		}
+	}
+	if f.cmd == nil {
+		if err := f.spawn(b); err != nil {
+			return err
+		}
+	}
 	return f.call(ctx, http.MethodPut, "/snapshot/load",
 		`{"snapshot_path":%q,"mem_backend":{"backend_type":"File","backend_path":%q},"track_dirty_pages":true,"resume_vm":true}`, b.from.saved.State, b.from.saved.Memory)
 }
@@ -118,7 +136,7 @@ func (f *bareFirecracker) call(ctx context.Context, method, path, body string, a
 		return err
 	}
 	defer resp.Body.Close()
-	if fault, _ := io.ReadAll(resp.Body); resp.StatusCode != http.StatusNoContent {
+	if fault, _ := io.ReadAll(resp.Body); resp.StatusCode >= http.StatusMultipleChoices {
 		return fmt.Errorf("%s %s: %s", method, path, fault)
 	}
 	return nil

@@ -59,9 +59,14 @@ func TestVMMemory(t *testing.T) {
 	// This outlasts a guest's writeback, so that the youngest too has done all that an idle one does.
 	time.Sleep(40 * time.Second)
 	share := (memoryMiB(t, r.PID(), "Pss") - idle) / count
+	_, spares := harness.VMs(t, r.DataDir)
+	var spared float64
+	for _, id := range spares {
+		spared += memoryMiB(t, harness.VMMProcesses(t, id)[0], "Pss") / count
+	}
 	var ours, bare []float64
 	for i := range count {
-		ours, bare = append(ours, memoryMiB(t, pids[0][i], "Pss")+share), append(bare, memoryMiB(t, pids[1][i], "Pss"))
+		ours, bare = append(ours, memoryMiB(t, pids[0][i], "Pss")+share+spared), append(bare, memoryMiB(t, pids[1][i], "Pss"))
 	}
 	row("memory", "", 1.1).in("MiB").report(t, ours, bare)
 	row("appliance_per_sandbox", "", 0).in("MiB").within(t, []float64{share}, 1)

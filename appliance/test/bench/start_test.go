@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -14,7 +15,7 @@ import (
 	"github.com/ingle-sh/ingle/guest/protocol"
 )
 
-// identified is the variant whose floor also gives the guest its identity, so that what is added is the host's work alone.
+// identified is the variant whose floor gives the guest its identity and has its VMM ready, so that what is added is the host's work alone.
 const identified = "identified"
 
 func TestVMCreate(t *testing.T) {
@@ -37,6 +38,7 @@ func TestVMCreateWarm(t *testing.T) {
 	must(r.c.UpdateTemplate(t.Context(), spec.Name, spec))(t)
 	awaitPool := func() {
 		harness.Eventually(t, "the pool is full", func() bool { return must(r.c.GetTemplate(t.Context(), spec.Name))(t).WarmReady == 1 })
+		lastStart.Store(time.Now().UnixNano())
 	}
 	row("create_warm", "", 0.25).compare(t,
 		func() float64 { awaitPool(); return r.timeCreate(t, api.SandboxSpec{}) },
@@ -56,6 +58,7 @@ func resume(t *testing.T, kind string) {
 		b := f.prepare(t, sourceIn(t, snapshot.Home(filepath.Join(r.DataDir, "sandboxes", sb.ID))))
 		defer b.remove(t)
 		check(t, clone(b.disk(), b.from.disk))
+		b.matchAppliance(t, identity)
 		return timed(t, func() { check(t, b.restore(ctx, identity)) })
 	}
 	samples := interleave(*runs,

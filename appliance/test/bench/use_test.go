@@ -12,26 +12,6 @@ import (
 	"github.com/ingle-sh/ingle/appliance/test/harness"
 )
 
-func TestVMExec(t *testing.T) {
-	r, ctx := newRig(t), t.Context()
-	id, b := r.Sandbox(t, api.SandboxSpec{}).ID, r.floor(t).running(t)
-	defer b.remove(t)
-	// A sample lasts long enough to pay for the writing of its audit trail.
-	const count = 25
-	each := func(exec func()) func() float64 {
-		return func() float64 {
-			return timed(t, func() {
-				for range count {
-					exec()
-				}
-			}) / count
-		}
-	}
-	row("exec", "", 1.15).compare(t, each(func() {
-		harness.Equal(t, "the exit code", must(r.c.Exec(ctx, id, api.ExecRequest{Command: api.Command{Args: []string{"true"}}}))(t).ExitCode, 0)
-	}), each(func() { must(b.run(ctx, "true"))(t) }))
-}
-
 func TestVMFile(t *testing.T) {
 	const path = "/workspace/large"
 	r, ctx, content := newRig(t), t.Context(), make([]byte, 256<<20)
@@ -60,4 +40,24 @@ func TestVMFile(t *testing.T) {
 			receive(b.agent.ReadFile(ctx, path, 0))
 		})
 	})
+}
+
+func TestVMExec(t *testing.T) {
+	r, ctx := newRig(t), t.Context()
+	id, b := r.Sandbox(t, api.SandboxSpec{}).ID, r.floor(t).running(t)
+	defer b.remove(t)
+	// A sample lasts long enough to pay for the writing of its audit trail.
+	const count = 25
+	each := func(exec func()) func() float64 {
+		return func() float64 {
+			return timed(t, func() {
+				for range count {
+					exec()
+				}
+			}) / count
+		}
+	}
+	row("exec", "", 1.15).compare(t, each(func() {
+		harness.Equal(t, "the exit code", must(r.c.Exec(ctx, id, api.ExecRequest{Command: api.Command{Args: []string{"true"}}}))(t).ExitCode, 0)
+	}), each(func() { must(b.run(ctx, "true"))(t) }))
 }

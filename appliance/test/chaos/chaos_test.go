@@ -158,7 +158,7 @@ func (f *fault) String() string {
 
 // chooseVMM returns one of this appliance's VMMs, if it has any.
 func (r *run) chooseVMM(t *testing.T, choice int) (id string, pid int) {
-	ids := names(t, r.DataDir, "vms")
+	ids, _ := harness.VMs(t, r.DataDir)
 	for i := range ids {
 		id := ids[(i+choice)%len(ids)]
 		if pids := harness.VMMProcesses(t, id); len(pids) > 0 {

@@ -52,7 +52,7 @@ func (a operated) testMetrics(t *testing.T) {
 		`ingle_http_requests_total{method="POST",route="/v1/sandboxes/:ref/exec/stream",status="200"}`,
 		`ingle_sandbox_operation_duration_seconds_count{operation="create",state="running"} 1`,
 		`ingle_template_build_duration_seconds_count{state="ready"} 1`, `ingle_egress_events_total{kind="dns",verdict="denied"}`,
-		`ingle_host_memory_bytes{kind="limit"}`, "ingle_audit_bytes", "ingle_build_info", "go_goroutines", "process_open_fds")
+		`ingle_host_memory_bytes{kind="limit"}`, "ingle_host_warm_guests 0", "ingle_host_spares", "ingle_audit_bytes", "ingle_build_info", "go_goroutines", "process_open_fds")
 	if problems := must(promlint.New(strings.NewReader(text)).Lint())(t); len(problems) > 0 {
 		t.Errorf("promlint: %v", problems)
 	}

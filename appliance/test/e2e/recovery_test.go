@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/vmm"
 	"github.com/ingle-sh/ingle/appliance/test/harness"
 )
 
@@ -27,9 +28,17 @@ func TestVMsOutliveTheAppliance(t *testing.T) {
 	address := a.Sh(t, running, startMarker+"; nslookup -type=a "+harness.Service+" | awk '/^Address: / {print $2}'")
 	pid := harness.VMMProcesses(t, running)[0]
 
-	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+	var spares []string
+	harness.Eventually(t, "Firecracker has a spare", func() bool {
+		_, spares = harness.VMs(t, a.DataDir)
+		return len(spares) > 0 || harness.VMM() == "qemu"
+	})
+	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
 		a.Stop(t, signal)
 		a.Launch(t)
+		for _, spare := range spares {
+			equal(t, "what is left of a spare", strings.Join(harness.Traces(t, strings.TrimPrefix(spare, vmm.SparePrefix), a.DataDir, "none"), " "), "")
+		}
 		equal(t, "the process after "+signal.String(), a.Sh(t, running, markerState), "alive")
 		equal(t, "the VMM", harness.VMMProcesses(t, running)[0], pid)
 	}

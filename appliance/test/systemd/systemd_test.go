@@ -60,6 +60,8 @@ func TestBootstrap(t *testing.T) {
 	step("it outlives kill -9", d.restartedBy(`pid=$(`+mainPID+`); kill -9 $pid
 		until [[ $(`+mainPID+`) != @($pid|0) ]] && systemctl -q is-active ingle; do sleep 1; done`))
 	step("it outlives a reinstall", d.restartedBy("apt-get -qq -y install --reinstall /srv/cloud/ingle.deb"))
+	step("it outlives a removal, which names its VM", d.restartedBy(`apt-get -qq -y remove ingle >/root/output
+		grep "the VM $(ls /var/lib/ingle/vms) still runs" /root/output && apt-get -qq -y install /srv/cloud/ingle.deb && systemctl start ingle`))
 	step("it outlives a reboot", d.rebootHost)
 	step("the instance is replaced", func(t *testing.T) {
 		d.powerOff(t)

@@ -5,8 +5,6 @@ package firecracker
 import (
 	"context"
 	"errors"
-	"io/fs"
-	"os"
 
 	"github.com/ingle-sh/ingle/appliance/internal/vmm"
 )
@@ -75,26 +73,14 @@ func (d *Driver) adopt(id string) (*vm, error) {
 	if err != nil {
 		return nil, err
 	}
-	j, err := findJail(d.Of(id))
+	// It is under the name that the program had when it was made.
+	j, err := d.Jail(id)
 	if err != nil {
 		process.Close()
 		return nil, err
 	}
-	return newVM(j, process), nil
+	return newVM(jail(j), process), nil
 }
 
 // Remove implements vmm.Driver.
-func (d *Driver) Remove(id string) error {
-	if err := d.Kill(id); err != nil {
-		return err
-	}
-	// The jailer makes the jail before its cgroup.
-	j, err := findJail(d.Of(id))
-	if err == nil {
-		err = d.cgroups.Remove(j.id())
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return os.RemoveAll(d.Of(id))
-}
+func (d *Driver) Remove(id string) error { return d.Clear(id, d.cgroups) }

@@ -40,8 +40,10 @@ func TestVersions(t *testing.T) {
 }
 
 func TestAJailCannotLeadTheApplianceAstray(t *testing.T) {
-	root, outside := t.TempDir(), t.TempDir()
+	j, outside := jail(t.TempDir()), t.TempDir()
+	root := j.root()
 	err := errors.Join(
+		os.Mkdir(root, 0o700),
 		os.WriteFile(filepath.Join(outside, "file"), []byte("x"), 0o600),
 		os.Symlink(filepath.Join(outside, "file"), filepath.Join(root, "link")),
 		os.Symlink(outside, filepath.Join(root, "dir")),
@@ -53,7 +55,7 @@ func TestAJailCannotLeadTheApplianceAstray(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, want := range map[string]bool{"link": false, "dir/file": false, "pipe": false, "large": false, "good": true} {
-		f, err := newVM(jail(root), &vmm.Process{}).openOutput(name, 10)
+		f, err := newVM(j, &vmm.Process{}).openOutput(name, 10)
 		if (err == nil) != want {
 			t.Errorf("%s: %v", name, err)
 		}

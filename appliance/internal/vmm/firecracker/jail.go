@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 
 	"github.com/google/uuid"
@@ -34,26 +32,11 @@ const (
 	saveMemoryFile = "save.memory"
 )
 
-// jail is the path of a jail's root.
+// jail is the directory that the jailer made.
 type jail string
 
-func (j jail) id() string { return filepath.Base(filepath.Dir(string(j))) }
-
-// findJail goes by the name that the program had when the jail was made. It fails with fs.ErrNotExist.
-func findJail(dir string) (jail, error) {
-	for range 2 {
-		entries, err := os.ReadDir(dir)
-		if err != nil {
-			return "", err
-		}
-		i := slices.IndexFunc(entries, fs.DirEntry.IsDir)
-		if i < 0 {
-			return "", &fs.PathError{Op: "find a jail in", Path: dir, Err: fs.ErrNotExist}
-		}
-		dir = filepath.Join(dir, entries[i].Name())
-	}
-	return jail(filepath.Join(dir, "root")), nil
-}
+func (j jail) id() string   { return filepath.Base(string(j)) }
+func (j jail) root() string { return filepath.Join(string(j), "root") }
 
 // Prepare implements vmm.Preparer.
 func (d *Driver) Prepare(ctx context.Context, uid int, net vmm.Network) (string, error) {
@@ -88,8 +71,8 @@ func (d *Driver) launch(ctx context.Context, dir, id string, spec vmm.Spec) erro
 		return err
 	}
 	defer process.Close()
-	root := filepath.Join(dir, filepath.Base(d.programs.Firecracker), id, "root")
-	return process.Explain(newVM(jail(root), process).awaitAPI(ctx))
+	j := jail(filepath.Join(dir, filepath.Base(d.programs.Firecracker), id))
+	return process.Explain(newVM(j, process).awaitAPI(ctx))
 }
 
 // claim makes a spare the VM of spec. It fails with vmm.ErrGone, and leaves nothing, if the spare is of no use.
@@ -121,7 +104,7 @@ func (j jail) furnish(spec vmm.Spec) error {
 		links[kernelFile], links[initrdFile] = spec.Kernel, spec.Initrd
 	}
 	for name, source := range links {
-		if err := os.Link(source, filepath.Join(string(j), name)); err != nil {
+		if err := os.Link(source, filepath.Join(j.root(), name)); err != nil {
 			return err
 		}
 	}

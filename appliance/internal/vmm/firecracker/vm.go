@@ -28,7 +28,7 @@ type vm struct {
 }
 
 func newVM(j jail, process *vmm.Process) *vm {
-	return &vm{jail: j, process: process, api: newClient(string(j))}
+	return &vm{jail: j, process: process, api: newClient(j.root())}
 }
 
 func (v *vm) Process() *vmm.Process { return v.process }
@@ -61,7 +61,7 @@ func (v *vm) awaitAPI(ctx context.Context) error {
 	ctx, cancel := v.process.Bound(ctx)
 	defer cancel()
 	for wait := 500 * time.Microsecond; ; wait = min(wait+wait/16, 50*time.Millisecond) {
-		if conn, err := vmm.DialIn(ctx, string(v.jail), socketFile); err == nil {
+		if conn, err := vmm.DialIn(ctx, v.jail.root(), socketFile); err == nil {
 			return conn.Close()
 		}
 		select {
@@ -157,7 +157,7 @@ func (v *vm) snapshot(ctx context.Context, use func(state, diff *os.File) error)
 
 // openOutput opens a file that the jailed process claims to have written.
 func (v *vm) openOutput(name string, limit int64) (*os.File, error) {
-	f, err := vmm.OpenIn(string(v.jail), name, os.O_RDONLY)
+	f, err := vmm.OpenIn(v.jail.root(), name, os.O_RDONLY)
 	if err != nil {
 		return nil, err
 	}

@@ -208,12 +208,4 @@ func (d *Driver) Adopt(id string) (vmm.VM, error) {
 }
 
 // Remove implements vmm.Driver.
-func (d *Driver) Remove(id string) error {
-	if err := d.Kill(id); err != nil {
-		return err
-	}
-	if err := d.cgroups.Remove(id); err != nil {
-		return err
-	}
-	return os.RemoveAll(d.Of(id))
-}
+func (d *Driver) Remove(id string) error { return d.Clear(id, d.cgroups) }
