@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -55,16 +54,12 @@ type floor struct {
 	newVMM func() bareVMM
 	// shape is what the appliance restores for a sandbox of the tiny template.
 	shape source
-	// sharesProgram has every Firecracker run from the same file.
-	sharesProgram bool
 }
 
 func (r rig) floor(t *testing.T) floor {
-	f := floor{dir: must(os.MkdirTemp(filepath.Dir(r.DataDir), "floor"))(t)}
+	f := floor{dir: must(os.MkdirTemp(filepath.Dir(r.DataDir), "floor"))(t), newVMM: func() bareVMM { return &bareFirecracker{} }}
 	if harness.VMM() == "qemu" {
 		f.newVMM = bareQEMUs(t, filepath.Join(f.dir, "vms"))
-	} else {
-		f.newVMM = func() bareVMM { return &bareFirecracker{program: must(exec.LookPath("firecracker"))(t)} }
 	}
 	shapes := must(filepath.Glob(filepath.Join(r.DataDir, "templates", "builds", "*", "shape-*")))(t)
 	if len(shapes) != 1 {
@@ -90,9 +85,6 @@ func (f floor) prepare(t *testing.T, from source) *bare {
 	b := &bare{from: from, id: uuid.NewString(), net: must(network.New(bareUID))(t), vmm: f.newVMM()}
 	b.dir = filepath.Join(f.dir, b.id)
 	check(t, os.Mkdir(b.dir, 0o700))
-	if firecracker, ok := b.vmm.(*bareFirecracker); ok && !f.sharesProgram {
-		check(t, firecracker.ownCopy(b.dir))
-	}
 	return b
 }
 

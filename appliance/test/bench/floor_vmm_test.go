@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/internal/atomicfile"
-	"github.com/ingle-sh/ingle/appliance/internal/sparse"
 	"github.com/ingle-sh/ingle/appliance/internal/vmm"
 	"github.com/ingle-sh/ingle/appliance/internal/vmm/qemu"
 	"github.com/ingle-sh/ingle/guest/bundle"
@@ -80,25 +79,12 @@ func (q *bareQEMU) kill() error {
 
 // bareFirecracker is one process, and one call to load it.
 type bareFirecracker struct {
-	program string
-	cmd     *exec.Cmd
-	api     http.Client
-}
-
-// ownCopy does as the jailer does. An emulated host translates each copy afresh,
-// so a floor that ran the installed program would be spared what no real host pays.
-func (f *bareFirecracker) ownCopy(dir string) error {
-	installed := f.program
-	f.program = filepath.Join(dir, "firecracker")
-	copied, err := sparse.Clone(f.program, installed, 0o700)
-	if err != nil {
-		return err
-	}
-	return copied.Close()
+	cmd *exec.Cmd
+	api http.Client
 }
 
 func (f *bareFirecracker) spawn(b *bare) error {
-	f.cmd = exec.Command(f.program, "--api-sock", "socket", "--level", "Warning")
+	f.cmd = exec.Command("firecracker", "--api-sock", "socket", "--level", "Warning")
 	f.cmd.Dir = b.dir
 	if err := b.net.Do(f.cmd.Start); err != nil {
 		return err

@@ -44,7 +44,6 @@ func TestVMMemory(t *testing.T) {
 	const count = 50
 	r := newRig(t)
 	f := r.floor(t)
-	f.sharesProgram = true
 	r.restart(t)
 	r.remove(t, must(r.start(t, api.SandboxSpec{}))(t))
 	idle := memoryMiB(t, r.PID(), "Pss")
