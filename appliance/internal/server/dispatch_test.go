@@ -46,7 +46,7 @@ func TestWhichHostAnswers(t *testing.T) {
 		}
 	}
 	check(0, "")
-	f.b.Peers.Close()
+	f.end(f.b)
 	check(1, `503 5 {"error":{"code":"unavailable","message":"host b does not answer`)
 	f.b.Report(func(h *store.Host) { h.Stopped = true })
 	check(1, "host, b, is stopped")

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -14,6 +15,7 @@ import (
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/inflight"
 	"github.com/ingle-sh/ingle/appliance/internal/keyring"
+	"github.com/ingle-sh/ingle/appliance/internal/peer"
 	"github.com/ingle-sh/ingle/appliance/internal/peer/peertest"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 	"github.com/ingle-sh/ingle/appliance/test/harness"
@@ -57,6 +59,18 @@ func newFleetRig(t *testing.T) *fleetRig {
 	f.handle(sayHost)
 	f.prefer(f.c, f.b, f.a)
 	return f
+}
+
+// end stops a host, and waits until the first has no connection left to it. A call on one may have arrived.
+func (f *fleetRig) end(h *peertest.Host) {
+	h.Peers.Close()
+	harness.Eventually(f.t, "the host is out of reach", func() bool {
+		resp, err := f.a.Router.Network.Do(h.Record(), must(http.NewRequestWithContext(f.t.Context(), http.MethodDelete, "/", nil)))
+		if err == nil {
+			_ = resp.Body.Close()
+		}
+		return errors.Is(err, peer.ErrUnreached)
+	})
 }
 
 func (f *fleetRig) handle(handler func(*server, *peertest.Host, call) error) {

@@ -61,7 +61,7 @@ func TestACreateGoesToTheFirstHostThatTakesIt(t *testing.T) {
 		harness.Contains(t, "answer", f.do(createSandbox, "{}"), c.want)
 	}
 	f.creating(nil)
-	f.c.Peers.Close()
+	f.end(f.c)
 	harness.Equal(t, "with the best host dead", f.do(createSandbox, "{}"), `201 "b"`)
 	harness.Contains(t, "a bad body", f.do(createSandbox, `{"nam":1}`), "400 ", `"field":"nam"`)
 	harness.Equal(t, "the trail", f.recorded(), "[201 201 201 429 429 201 400]")
