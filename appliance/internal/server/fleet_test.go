@@ -65,7 +65,7 @@ func newFleetRig(t *testing.T) *fleetRig {
 func (f *fleetRig) end(h *peertest.Host) {
 	h.Peers.Close()
 	harness.Eventually(f.t, "the host is out of reach", func() bool {
-		resp, err := f.a.Router.Network.Do(h.Record(), must(http.NewRequestWithContext(f.t.Context(), http.MethodDelete, "/", nil)))
+		resp, err := f.a.Router.Do(h.Record(), must(http.NewRequestWithContext(f.t.Context(), http.MethodDelete, "/", nil)))
 		if err == nil {
 			_ = resp.Body.Close()
 		}
