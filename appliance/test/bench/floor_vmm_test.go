@@ -136,7 +136,11 @@ func (f *bareFirecracker) call(ctx context.Context, method, path, body string, a
 		return err
 	}
 	defer resp.Body.Close()
-	if fault, _ := io.ReadAll(resp.Body); resp.StatusCode >= http.StatusMultipleChoices {
+	want := http.StatusNoContent
+	if method == http.MethodGet {
+		want = http.StatusOK
+	}
+	if fault, _ := io.ReadAll(resp.Body); resp.StatusCode != want {
 		return fmt.Errorf("%s %s: %s", method, path, fault)
 	}
 	return nil

@@ -52,8 +52,7 @@ type run struct {
 
 	fault         atomic.Pointer[fault]
 	names, writes atomic.Int64
-	// ids has every sandbox ID that has been seen, as the host's cgroups are not only this run's.
-	ids sync.Map
+	cgroups       cgroups
 
 	countsMu sync.Mutex
 	counts   map[string]int
@@ -132,14 +131,13 @@ func (r *run) disturb(t *testing.T, random *rand.Rand) error {
 	r.count(f.String())
 
 	if f.appliance {
-		for _, id := range names(t, r.DataDir, "vms") {
-			r.ids.Store(id, nil)
-		}
+		r.cgroups.note(t, r.DataDir)
 		r.Launch(t)
 	}
 	if kind >= 85 {
 		time.Sleep(delay / 8)
 		r.Stop(t, syscall.SIGKILL)
+		r.cgroups.note(t, r.DataDir)
 		r.Launch(t)
 		r.count("further kills of the appliance as it recovers")
 	}

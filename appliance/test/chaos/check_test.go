@@ -33,7 +33,7 @@ func (r *run) check(t *testing.T) error {
 	if err := r.checkLists(ctx, all); err != nil {
 		return err
 	}
-	if err := awaitNoLeaks(t, r.Appliance, &r.ids); err != nil {
+	if err := awaitNoLeaks(t, r.Appliance, &r.cgroups); err != nil {
 		return err
 	}
 	failures := make([]error, len(all))
@@ -59,7 +59,7 @@ func (r *run) settle(ctx context.Context, t *testing.T, s *sandbox) (exists bool
 		}
 		if s.id == "" {
 			s.id = got.ID
-			r.ids.Store(s.id, nil)
+			r.cgroups.Store(s.id, nil)
 			continue
 		}
 		allowed := slices.Contains(s.states, got.State)

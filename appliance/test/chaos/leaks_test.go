@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/vmm"
 	"github.com/ingle-sh/ingle/appliance/test/harness"
 )
 
@@ -22,16 +23,15 @@ const tidyingTime = 20 * time.Second
 var homeFiles = []string{"root.img", "guest", "disk.img", "saved", "note.json", "note.draft"}
 
 // awaitNoLeaks checks that the host has what the API lists, no more and no less.
-// The keys of ids are the sandboxes that the appliance has ever had.
-func awaitNoLeaks(t *testing.T, a *harness.Appliance, ids *sync.Map) error {
+func awaitNoLeaks(t *testing.T, a *harness.Appliance, seen *cgroups) error {
 	for deadline := time.Now().Add(tidyingTime); ; time.Sleep(25 * time.Millisecond) {
-		if err := leaks(t, a, ids); err == nil || time.Now().After(deadline) {
+		if err := leaks(t, a, seen); err == nil || time.Now().After(deadline) {
 			return err
 		}
 	}
 }
 
-func leaks(t *testing.T, a *harness.Appliance, ids *sync.Map) error {
+func leaks(t *testing.T, a *harness.Appliance, seen *cgroups) error {
 	sandboxes, err := a.Client.ListSandboxes(t.Context(), api.SandboxFilter{})
 	snapshots, err2 := a.Client.ListSnapshots(t.Context(), "")
 	if err != nil || err2 != nil {
@@ -57,7 +57,7 @@ func leaks(t *testing.T, a *harness.Appliance, ids *sync.Map) error {
 			err = errors.Join(err, fmt.Errorf("running sandbox %s has the VMMs %v", s.ID, vmms))
 		}
 	}
-	return errors.Join(err, strayFiles(t, a.DataDir, want), strayProcesses(t, pids), strayCgroups(ids, want["vms"]))
+	return errors.Join(err, strayFiles(t, a.DataDir, want), strayProcesses(t, pids), seen.strays(seen.note(t, a.DataDir)))
 }
 
 func strayFiles(t *testing.T, data string, want map[string][]string) (err error) {
@@ -90,11 +90,26 @@ func strayProcesses(t *testing.T, want []int) (err error) {
 	return err
 }
 
-func strayCgroups(ids *sync.Map, want []string) error {
+// cgroups has the name of each that an appliance's VMs may have had, as the host has others' too.
+type cgroups struct{ sync.Map }
+
+// note adds and returns those of the VMs that have a directory now. That is a VM's ID, or its jail's.
+func (c *cgroups) note(t *testing.T, dataDir string) (current []string) {
+	for _, id := range names(t, dataDir, "vms") {
+		if jail, err := vmm.Dirs(filepath.Join(dataDir, "vms")).Jail(id); err == nil {
+			id = filepath.Base(jail)
+		}
+		c.Store(id, nil)
+		current = append(current, id)
+	}
+	return current
+}
+
+func (c *cgroups) strays(want []string) error {
 	unified, err := filepath.Glob("/sys/fs/cgroup/ingle/*")
 	split, err2 := filepath.Glob("/sys/fs/cgroup/*/ingle/*")
 	for _, path := range append(unified, split...) {
-		if _, ours := ids.Load(filepath.Base(path)); ours && !slices.Contains(want, filepath.Base(path)) {
+		if _, ours := c.Load(filepath.Base(path)); ours && !slices.Contains(want, filepath.Base(path)) {
 			err = errors.Join(err, fmt.Errorf("stray cgroup %s", path))
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -32,7 +31,7 @@ type lifecycle struct {
 	test      *testing.T
 	appliance *harness.Appliance
 	ctx       context.Context
-	ids       sync.Map
+	cgroups   cgroups
 	serial    int
 
 	sandboxes, snapshots []*exact
@@ -120,7 +119,7 @@ func (l *lifecycle) Check(t *rapid.T) {
 	if !maps.Equal(got, want) {
 		t.Fatalf("the appliance has %v, want %v", got, want)
 	}
-	ok(t, awaitNoLeaks(l.test, l.appliance, &l.ids))
+	ok(t, awaitNoLeaks(l.test, l.appliance, &l.cgroups))
 }
 
 // look checks a sandbox's files and marker, and starts a marker if it has none.
@@ -145,7 +144,7 @@ func (l *lifecycle) add(t *rapid.T, spec api.SandboxSpec, holds map[string]strin
 	ok(t, err)
 	s := &exact{Guest: Guest{l.appliance.Client, spec.Name}, id: created.ID, holds: maps.Clone(holds), restorable: []string{spec.FromSnapshot}}
 	l.sandboxes = append(l.sandboxes, s)
-	l.ids.Store(s.id, nil)
+	l.cgroups.Store(s.id, nil)
 	ok(t, errOf(s.Client.WaitSandbox(l.ctx, s.id, nil)))
 	l.look(t, s)
 }

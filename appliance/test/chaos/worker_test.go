@@ -323,7 +323,7 @@ func (w *worker) bringUp(ctx context.Context, s *sandbox, spec api.SandboxSpec) 
 		return err
 	}
 	s.id, s.doubtful = created.ID, false
-	w.ids.Store(s.id, nil)
+	w.cgroups.Store(s.id, nil)
 	_, err = w.Client.WaitSandbox(ctx, s.id, nil)
 	switch {
 	case !w.struck(s):

@@ -303,12 +303,12 @@ func TestAVMIsConfinedAndLeavesNothing(t *testing.T) {
 		}
 	}
 
-	namespace := harness.Namespace(t, pid, "net")
-	if len(harness.Traces(t, id, r.vms(), namespace)) == 0 {
+	footprint := harness.FootprintOf(t, id)
+	if len(footprint.Traces(t, r.vms())) == 0 {
 		t.Fatal("a running VM has no traces, so their absence would show nothing")
 	}
 	check(t, m.Stop())
-	if traces := append(harness.Traces(t, id, r.vms(), namespace), harness.Traces(t, cgroup, r.vms(), namespace)...); len(traces) > 0 {
+	if traces := footprint.Traces(t, r.vms()); len(traces) > 0 {
 		t.Errorf("left behind: %q", traces)
 	}
 }
@@ -319,11 +319,11 @@ func TestAVMWhoseStartWasNeverRecordedIsRemoved(t *testing.T) {
 	id := specOf(home).ID
 	m, err := r.host.Restore(t.Context(), specOf(home))
 	check(t, err)
-	cgroup := harness.Cgroup(t, m.Process().PID)
+	footprint := harness.FootprintOf(t, id)
 	m.Leave()
 	check(t, os.Remove(filepath.Join(r.vms(), id, "process.json")))
 	check(t, r.host.Driver.Remove(id))
-	if traces := append(harness.Traces(t, id, r.vms(), "none"), harness.Traces(t, cgroup, r.vms(), "none")...); len(traces) > 0 {
+	if traces := footprint.Traces(t, r.vms()); len(traces) > 0 {
 		t.Errorf("left behind: %q", traces)
 	}
 }
@@ -357,7 +357,7 @@ func TestARejectedStateIsToldApart(t *testing.T) {
 	if _, err := r.host.Restore(t.Context(), specOf(home)); !errors.Is(err, vmm.ErrRejected) || !errors.Is(err, snapshot.ErrBadMemory) {
 		t.Errorf("got %v", err)
 	}
-	if traces := harness.Traces(t, specOf(home).ID, r.vms(), "none"); len(traces) > 0 {
+	if traces := (harness.Footprint{ID: specOf(home).ID}).Traces(t, r.vms()); len(traces) > 0 {
 		t.Errorf("left behind: %q", traces)
 	}
 }

@@ -41,7 +41,7 @@ func TestAVMTakesASpareIfThatLives(t *testing.T) {
 	unused, _ := awaitSpare()
 	stop()
 	for _, id := range []string{dead, unused} {
-		if traces := harness.Traces(t, id[len(vmm.SparePrefix):], r.vms(), "none"); len(traces) > 0 {
+		if traces := (harness.Footprint{ID: id[len(vmm.SparePrefix):]}).Traces(t, r.vms()); len(traces) > 0 {
 			t.Errorf("left behind: %q", traces)
 		}
 	}

@@ -68,7 +68,7 @@ func TestTimersAndBudgets(t *testing.T) {
 	refused(t, a.Client.DeleteSandbox(ctx, id), api.CodeConflict, "deletion_protection")
 	update(api.SandboxUpdate{DeletionProtection: new(false)})
 	harness.Eventually(t, "it is deleted", func() bool { return api.HasCode(errOf(a.Client.GetSandbox(ctx, id)), api.CodeNotFound) })
-	assertGone(t, a, id, "none")
+	assertGone(t, a, harness.Footprint{ID: id})
 }
 
 func TestRateLimits(t *testing.T) {

@@ -169,18 +169,18 @@ func TestDeleteLeavesNothing(t *testing.T) {
 	for _, state := range []api.SandboxState{api.SandboxRunning, api.SandboxPaused} {
 		id := a.Sandbox(t, api.SandboxSpec{}).ID
 		a.Sh(t, id, "nslookup example.com; "+startMarker)
-		namespace := harness.Namespace(t, harness.VMMProcesses(t, id)[0], "net")
-		if len(harness.SocketsIn(t, a.PID(), namespace)) == 0 {
+		footprint := harness.FootprintOf(t, id)
+		if len(harness.SocketsIn(t, a.PID(), footprint.NetNamespace)) == 0 {
 			t.Fatal("a running sandbox has no sockets, so their absence would show nothing")
 		}
 		if state == api.SandboxPaused {
 			must(a.Client.PauseSandbox(ctx, id))(t)
 			harness.Eventually(t, "a paused sandbox has only its files", func() bool {
-				return slices.Equal(harness.Traces(t, id, a.DataDir, namespace), []string{homeOf(a, id)})
+				return slices.Equal(footprint.Traces(t, a.DataDir), []string{homeOf(a, id)})
 			})
 		}
 		check(t, a.Client.DeleteSandbox(ctx, id))
-		assertGone(t, a, id, namespace)
+		assertGone(t, a, footprint)
 	}
 
 	// A size that is new to the template takes a boot, which the delete interrupts.
@@ -191,14 +191,14 @@ func TestDeleteLeavesNothing(t *testing.T) {
 	}
 	harness.Eventually(t, "the boot starts", func() bool { return vms() > 0 })
 	check(t, a.Client.DeleteSandbox(ctx, sb.ID))
-	assertGone(t, a, sb.ID, "none")
+	assertGone(t, a, harness.Footprint{ID: sb.ID})
 	equal(t, "VMs", vms(), 0)
 }
 
-func assertGone(t *testing.T, a *harness.Appliance, id, namespace string) {
+func assertGone(t *testing.T, a *harness.Appliance, footprint harness.Footprint) {
 	t.Helper()
-	refused(t, errOf(a.Client.GetSandbox(t.Context(), id)), api.CodeNotFound, "")
-	if traces := append(harness.Traces(t, id, a.DataDir, namespace), harness.SocketsIn(t, a.PID(), namespace)...); len(traces) > 0 {
+	refused(t, errOf(a.Client.GetSandbox(t.Context(), footprint.ID)), api.CodeNotFound, "")
+	if traces := append(footprint.Traces(t, a.DataDir), harness.SocketsIn(t, a.PID(), footprint.NetNamespace)...); len(traces) > 0 {
 		t.Errorf("left behind: %q", traces)
 	}
 }

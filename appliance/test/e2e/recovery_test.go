@@ -37,7 +37,7 @@ func TestVMsOutliveTheAppliance(t *testing.T) {
 		a.Stop(t, signal)
 		a.Launch(t)
 		for _, spare := range spares {
-			equal(t, "what is left of a spare", strings.Join(harness.Traces(t, strings.TrimPrefix(spare, vmm.SparePrefix), a.DataDir, "none"), " "), "")
+			equal(t, "what is left of a spare", strings.Join(harness.Footprint{ID: strings.TrimPrefix(spare, vmm.SparePrefix)}.Traces(t, a.DataDir), " "), "")
 		}
 		equal(t, "the process after "+signal.String(), a.Sh(t, running, markerState), "alive")
 		equal(t, "the VMM", harness.VMMProcesses(t, running)[0], pid)

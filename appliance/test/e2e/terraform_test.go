@@ -96,7 +96,7 @@ func TestAWorkspaceFromTerraformNeverHoldsItsSecret(t *testing.T) {
 	if seen := github.Requests(); len(seen) != 1 || seen[0].Header.Get("Authorization") != "Bearer "+canary {
 		t.Fatalf("the upstream got %v", seen)
 	}
-	namespace := harness.Namespace(t, harness.VMMProcesses(t, sb.ID)[0], "net")
+	footprint := harness.FootprintOf(t, sb.ID)
 
 	a.PutAway(t, sb.ID)
 	terraform("plan", "-detailed-exitcode", "-out", "second.tfplan")
@@ -115,6 +115,6 @@ func TestAWorkspaceFromTerraformNeverHoldsItsSecret(t *testing.T) {
 	}
 
 	terraform("destroy", "-auto-approve")
-	assertGone(t, a, sb.ID, namespace)
+	assertGone(t, a, footprint)
 	refused(t, errOf(a.Client.GetSecret(ctx, "github")), api.CodeNotFound, "")
 }

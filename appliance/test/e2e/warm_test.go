@@ -12,9 +12,10 @@ import (
 	"github.com/ingle-sh/ingle/appliance/test/harness"
 )
 
-// awaitPool returns the IDs of the warm guests, once a template has so many and the host no others.
-func awaitPool(t *testing.T, a *harness.Appliance, template string, count int) (ids []string) {
+// awaitPool returns the warm guests, once a template has so many and the host no others.
+func awaitPool(t *testing.T, a *harness.Appliance, template string, count int) (guests []harness.Footprint) {
 	t.Helper()
+	var ids []string
 	harness.Eventually(t, "the pool is as large as it should be", func() bool {
 		ids = nil
 		for _, home := range must(filepath.Glob(filepath.Join(a.DataDir, "sandboxes", "*.next")))(t) {
@@ -22,13 +23,21 @@ func awaitPool(t *testing.T, a *harness.Appliance, template string, count int) (
 		}
 		return len(ids) == count && must(a.Client.GetTemplate(t.Context(), template))(t).WarmReady == count
 	})
-	return ids
+	for _, id := range ids {
+		guests = append(guests, harness.FootprintOf(t, id))
+	}
+	return guests
 }
 
-func awaitGone(t *testing.T, a *harness.Appliance, ids ...string) {
+func among(guests []harness.Footprint, id string) bool {
+	return slices.ContainsFunc(guests, func(g harness.Footprint) bool { return g.ID == id })
+}
+
+func awaitGone(t *testing.T, a *harness.Appliance, guests ...harness.Footprint) {
 	t.Helper()
-	for _, id := range ids {
-		harness.Eventually(t, "nothing is left of a warm guest", func() bool { return len(harness.Traces(t, id, a.DataDir, "none")) == 0 })
+	for _, g := range guests {
+		g.NetNamespace = "" // the next guest's may have its number
+		harness.Eventually(t, "nothing is left of a warm guest", func() bool { return len(g.Traces(t, a.DataDir)) == 0 })
 	}
 }
 
@@ -51,7 +60,7 @@ func TestAWarmGuestBecomesOneSandbox(t *testing.T) {
 	})
 	refused(t, errOf(a.Client.CreateSandbox(ctx, api.SandboxSpec{Name: first.Name, Template: template.ID})), api.CodeNameTaken, "name")
 	second := a.Sandbox(t, api.SandboxSpec{Template: template.ID})
-	if !slices.Contains(pool, first.ID) || len(harness.VMMProcesses(t, first.ID)) != 1 || first.ID == second.ID {
+	if !among(pool, first.ID) || len(harness.VMMProcesses(t, first.ID)) != 1 || first.ID == second.ID {
 		t.Fatalf("the pool had %q, and the sandboxes are %s and %s", pool, first.ID, second.ID)
 	}
 	equal(t, "the default name", second.Name, "sandbox-"+second.ID[:8])
@@ -68,12 +77,13 @@ func TestAWarmGuestBecomesOneSandbox(t *testing.T) {
 	a.Sh(t, first.ID, startMarker+"; echo mine >/workspace/file")
 	must(a.Client.PauseSandbox(ctx, first.ID))(t)
 	equal(t, "its process after a pause", a.Sh(t, first.ID, markerState), "alive")
+	footprint := harness.FootprintOf(t, first.ID)
 	check(t, a.Client.DeleteSandbox(ctx, first.ID))
-	awaitGone(t, a, first.ID)
+	awaitGone(t, a, footprint)
 
 	pool = awaitPool(t, a, template.ID, 2)
 	larger := a.Sandbox(t, api.SandboxSpec{Template: template.ID, Size: api.Size{DiskMiB: 640}})
-	equal(t, "a sandbox of another size is from the pool", slices.Contains(pool, larger.ID), false)
+	equal(t, "a sandbox of another size is from the pool", among(pool, larger.ID), false)
 	equal(t, "the next one's files", a.Sh(t, a.Sandbox(t, api.SandboxSpec{Template: template.ID}).ID, "ls /workspace"), "")
 	must(setPool(t, a, template.TemplateSpec, 0))(t)
 	awaitPool(t, a, template.ID, 0)
@@ -94,7 +104,7 @@ func TestAWarmPoolFollowsItsTemplateAndOutlastsFaults(t *testing.T) {
 	awaitGone(t, a, old...)
 
 	// Without its home, it fails only once it has been taken.
-	broken := awaitPool(t, a, spec.Name, 1)[0]
+	broken := awaitPool(t, a, spec.Name, 1)[0].ID
 	check(t, os.RemoveAll(filepath.Join(a.DataDir, "sandboxes", broken+".next", "guest")))
 	equal(t, "a sandbox whose warm guest was broken", a.Sandbox(t, api.SandboxSpec{Template: spec.Name}).ID, broken)
 	equal(t, "its version", a.Sh(t, broken, "echo $VERSION"), "2")

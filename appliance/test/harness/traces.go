@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -64,29 +65,42 @@ func Namespace(t testing.TB, pid int, kind string) string {
 	return Must(os.Readlink(fmt.Sprintf("/proc/%d/ns/%s", pid, kind)))(t)
 }
 
+// Footprint is what names a VM's things on the host. Only a VM that runs can tell all but its ID.
+type Footprint struct{ ID, Cgroup, NetNamespace string }
+
+// FootprintOf returns that of a VM that runs.
+func FootprintOf(t testing.TB, id string) Footprint {
+	t.Helper()
+	pid := VMMProcesses(t, id)[0]
+	return Footprint{id, Cgroup(t, pid), Namespace(t, pid, "net")}
+}
+
 // Traces returns what the host has of a VM: processes, cgroups, mounts, files
 // under dir, and whatever holds its network namespace or its files open.
-func Traces(t testing.TB, id, dir, netNamespace string) []string {
+func (f Footprint) Traces(t testing.TB, dir string) []string {
 	t.Helper()
+	named := func(text string) bool {
+		return slices.ContainsFunc([]string{f.ID, f.Cgroup, f.NetNamespace}, func(name string) bool { return name != "" && strings.Contains(text, name) })
+	}
 	var traces []string
-	for _, pid := range VMMProcesses(t, id) {
+	for _, pid := range VMMProcesses(t, f.ID) {
 		traces = append(traces, fmt.Sprintf("process %d", pid))
 	}
 	for _, pattern := range []string{"/proc/[0-9]*/task/*/ns/net", "/proc/[0-9]*/fd/*"} {
 		for _, link := range Must(filepath.Glob(pattern))(t) {
-			if target, _ := os.Readlink(link); target == netNamespace || strings.Contains(target, id) { // it may have just closed
+			if target, _ := os.Readlink(link); named(target) { // it may have just closed
 				traces = append(traces, link+" -> "+target)
 			}
 		}
 	}
 	for line := range strings.Lines(string(Must(os.ReadFile("/proc/self/mountinfo"))(t))) {
-		if strings.Contains(line, id) || strings.Contains(line, netNamespace) {
+		if named(line) {
 			traces = append(traces, "mount "+line)
 		}
 	}
 	for _, root := range []string{dir, "/sys/fs/cgroup"} {
 		_ = filepath.WalkDir(root, func(path string, _ fs.DirEntry, _ error) error { // others' files come and go
-			if strings.Contains(filepath.Base(path), id) {
+			if named(filepath.Base(path)) {
 				traces = append(traces, path)
 			}
 			return nil
