@@ -100,6 +100,7 @@ func (h *Host) start(ctx context.Context, spec Spec, saved *vmm.Saved, oldKeys [
 		Restore: saved, Net: b.net, Spare: b.spare,
 	})
 	if err != nil {
+		b.spare = "" // Start has used it up
 		return nil, errors.Join(err, h.Driver.Remove(spec.ID), h.vacate(b))
 	}
 	return h.newMachine(spec, vm, b.net, append([]string{agent.NewKey()}, oldKeys...)), nil

@@ -101,12 +101,19 @@ func (c Cgroups) Limit(id string, limits []string) error {
 // Confine makes a VM's cgroups, with limits, and puts a process in them.
 func (c Cgroups) Confine(id string, pid int, limits []string) error {
 	for _, mount := range c.mounts {
-		dir := filepath.Join(mount, ParentCgroup, id)
-		if err := errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, "cgroup.procs"), []byte(strconv.Itoa(pid)), 0)); err != nil {
+		if err := os.MkdirAll(filepath.Join(mount, ParentCgroup, id), 0o755); err != nil {
 			return err
 		}
 	}
-	return c.Limit(id, limits)
+	if err := c.Limit(id, limits); err != nil {
+		return err
+	}
+	for _, mount := range c.mounts {
+		if err := os.WriteFile(filepath.Join(mount, ParentCgroup, id, "cgroup.procs"), []byte(strconv.Itoa(pid)), 0); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // remove removes the cgroups of a VM whose process has ended.

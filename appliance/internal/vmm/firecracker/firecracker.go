@@ -4,7 +4,6 @@ package firecracker
 
 import (
 	"context"
-	"errors"
 
 	"github.com/ingle-sh/ingle/appliance/internal/vmm"
 )
@@ -42,19 +41,12 @@ func (d *Driver) Info() vmm.Info { return d.info }
 
 // Start implements vmm.Driver.
 func (d *Driver) Start(ctx context.Context, spec vmm.Spec) (vmm.VM, error) {
-	v, err := d.claim(spec.Spare, spec)
-	if errors.Is(err, vmm.ErrGone) {
-		if spec.Spare, err = d.Prepare(ctx, spec.UID, spec.Net); err == nil {
-			v, err = d.claim(spec.Spare, spec)
-		}
-	}
+	v, err := d.obtain(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
 	if err := v.configure(ctx, spec); err != nil {
-		err = errors.Join(v.process.Explain(err), v.process.Kill())
-		v.process.Close()
-		return nil, err
+		return nil, v.abandon(err)
 	}
 	return v, nil
 }

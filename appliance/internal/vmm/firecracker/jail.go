@@ -42,18 +42,30 @@ func (j jail) root() string { return filepath.Join(string(j), "root") }
 func (d *Driver) Prepare(ctx context.Context, uid int, net vmm.Network) (string, error) {
 	id := uuid.NewString()
 	spare := vmm.SparePrefix + id
-	dir, err := d.Create(spare)
-	if err == nil {
-		err = d.launch(ctx, dir, id, vmm.Spec{UID: uid, Net: net})
-	}
+	v, err := d.launch(ctx, id, vmm.Spec{ID: spare, UID: uid, Net: net})
 	if err != nil {
 		return "", errors.Join(err, d.Remove(spare))
 	}
+	v.process.Close()
 	return spare, nil
 }
 
-// launch leaves a Firecracker that waits for its first call.
-func (d *Driver) launch(ctx context.Context, dir, id string, spec vmm.Spec) error {
+// obtain returns a Firecracker for spec that waits for its first call: its spare, if that still lives.
+func (d *Driver) obtain(ctx context.Context, spec vmm.Spec) (*vm, error) {
+	if spec.Spare != "" {
+		if v, err := d.claim(spec); !errors.Is(err, vmm.ErrGone) {
+			return v, err
+		}
+	}
+	return d.launch(ctx, uuid.NewString(), spec)
+}
+
+// launch makes a jail with an ID. After an error, the VM must be removed.
+func (d *Driver) launch(ctx context.Context, id string, spec vmm.Spec) (*vm, error) {
+	dir, err := d.Create(spec.ID)
+	if err != nil {
+		return nil, err
+	}
 	// Launch provides the namespaces and the jailer does not fork, so the
 	// process that Launch records becomes Firecracker.
 	uid := strconv.Itoa(spec.UID)
@@ -68,29 +80,26 @@ func (d *Driver) launch(ctx context.Context, dir, id string, spec vmm.Spec) erro
 	args = append(args, "--", "--level", "Warning")
 	process, err := vmm.Launch(dir, d.info, spec, exec.Command(d.programs.Jailer, args...))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer process.Close()
-	j := jail(filepath.Join(dir, filepath.Base(d.programs.Firecracker), id))
-	return process.Explain(newVM(j, process).awaitAPI(ctx))
+	v := newVM(jail(filepath.Join(dir, filepath.Base(d.programs.Firecracker), id)), process)
+	if err := v.awaitAPI(ctx); err != nil {
+		return nil, v.abandon(err)
+	}
+	return v, nil
 }
 
-// claim makes a spare the VM of spec. It fails with vmm.ErrGone, and leaves nothing, if the spare is of no use.
-func (d *Driver) claim(spare string, spec vmm.Spec) (*vm, error) {
-	if spare == "" {
-		return nil, vmm.ErrGone
-	}
-	if err := os.Rename(d.Of(spare), d.Of(spec.ID)); err != nil {
-		return nil, errors.Join(err, d.Remove(spare))
+// claim makes its spare the VM of spec. If that has ended, it fails with vmm.ErrGone and leaves nothing.
+func (d *Driver) claim(spec vmm.Spec) (*vm, error) {
+	if err := os.Rename(d.Of(spec.Spare), d.Of(spec.ID)); err != nil {
+		return nil, errors.Join(err, d.Remove(spec.Spare))
 	}
 	v, err := d.adopt(spec.ID)
 	if err != nil {
 		return nil, errors.Join(err, d.Remove(spec.ID))
 	}
-	err = errors.Join(v.process.Resize(d.Of(spec.ID), spec.MemoryMiB), d.cgroups.Limit(v.jail.id(), d.cgroups.Limits(spec, ownMiB)), v.jail.furnish(spec))
-	if err != nil {
-		v.process.Close()
-		return nil, fmt.Errorf("furnish the jail: %w", err)
+	if err := errors.Join(v.process.Resize(d.Of(spec.ID), spec.MemoryMiB), d.cgroups.Limit(v.jail.id(), d.cgroups.Limits(spec, ownMiB))); err != nil {
+		return nil, v.abandon(fmt.Errorf("fit a spare to its guest: %w", err))
 	}
 	return v, nil
 }
