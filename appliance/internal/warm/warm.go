@@ -55,17 +55,16 @@ type Pools struct {
 func (g *Guest) alive() bool { return g.Machine.Process().Alive() }
 
 // Ready returns how many guests a template has.
-func (p *Pools) Ready(templateID string) (count int) {
-	for _, g := range p.all() {
-		if g.TemplateID == templateID && g.alive() {
-			count++
-		}
-	}
-	return count
+func (p *Pools) Ready(templateID string) int {
+	return len(slices.DeleteFunc(p.living(), func(g *Guest) bool { return g.TemplateID != templateID }))
 }
 
 // Size returns how many guests all pools have.
-func (p *Pools) Size() int { return len(p.all()) }
+func (p *Pools) Size() int { return len(p.living()) }
+
+func (p *Pools) living() []*Guest {
+	return slices.DeleteFunc(p.all(), func(g *Guest) bool { return !g.alive() })
+}
 
 func (p *Pools) all() []*Guest {
 	p.mu.Lock()
@@ -116,7 +115,11 @@ func (p *Pools) keepOnly(kept []*Guest) (err error) {
 }
 
 // Tend brings the pools in line with the templates, one guest at a time, while wanted holds.
-func (p *Pools) Tend(ctx context.Context, wanted func() bool) (failures error) {
+func (p *Pools) Tend(ctx context.Context, wanted func() bool) error {
+	return p.tend(ctx, wanted, p.add)
+}
+
+func (p *Pools) tend(ctx context.Context, wanted func() bool, add func(context.Context, *store.Template) error) (failures error) {
 	failed, added := map[string]bool{}, ""
 	for wanted() {
 		templates, err := p.Store.WarmTemplates(ctx)
@@ -136,7 +139,7 @@ func (p *Pools) Tend(ctx context.Context, wanted func() bool) (failures error) {
 			return errors.Join(failures, err)
 		}
 		added = t.ID
-		if err := p.add(ctx, t); err != nil {
+		if err := add(ctx, t); err != nil {
 			failed[t.ID], failures = true, errors.Join(failures, fmt.Errorf("template %s: %w", t.Name, err))
 		}
 	}
@@ -149,8 +152,8 @@ func placeOf(t *store.Template) Place { return Place{t.TeamID, t.ID, t.Current.S
 func (p *Pools) trim(ctx context.Context, templates []*store.Template) (places []Place, _ error) {
 	var kept []*Guest
 	counts := map[string]int{}
-	for _, g := range p.all() {
-		wanted := g.alive() && slices.ContainsFunc(templates, func(t *store.Template) bool {
+	for _, g := range p.living() {
+		wanted := slices.ContainsFunc(templates, func(t *store.Template) bool {
 			return t.Current.ID == g.Origin.BuildID && counts[t.ID] < t.WarmPool
 		})
 		if !wanted {
