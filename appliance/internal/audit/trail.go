@@ -20,6 +20,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/bell"
 	"github.com/ingle-sh/ingle/appliance/internal/spool"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
@@ -68,7 +69,7 @@ type Trail struct {
 	life    context.Context
 	stop    context.CancelFunc
 	writing sync.WaitGroup
-	queued  chan struct{}
+	queued  bell.Bell
 	// following ends when followers are to leave.
 	following     context.Context
 	stopFollowing context.CancelFunc
@@ -107,7 +108,7 @@ func newBatch(number int64) *batch {
 // Open returns a Trail, which works until Close.
 func Open(config Config) *Trail {
 	t := &Trail{
-		Config: config, queue: newBatch(0), queued: make(chan struct{}, 1), written: make(chan struct{}), scans: make(chan struct{}, 2),
+		Config: config, queue: newBatch(0), queued: bell.New(), written: make(chan struct{}), scans: make(chan struct{}, 2),
 		strangers: &allowance{Limiter: rate.NewLimiter(strangersPerSecond, strangersBurst)},
 		freeBytes: func() (int64, error) {
 			var disk unix.Statfs_t
@@ -146,9 +147,9 @@ func (t *Trail) keepWriting() {
 		}
 		if t.save() != nil {
 			sleep(t.life, retryDelay)
-			t.wakeWriter()
+			t.queued.Ring()
 		} else if t.Spool == nil && t.prune(store.Now()) {
-			t.wakeWriter()
+			t.queued.Ring()
 		}
 	}
 }
@@ -160,13 +161,6 @@ func sleep(ctx context.Context, d time.Duration) bool {
 		return true
 	case <-ctx.Done():
 		return false
-	}
-}
-
-func (t *Trail) wakeWriter() {
-	select {
-	case t.queued <- struct{}{}:
-	default:
 	}
 }
 
@@ -191,7 +185,7 @@ func (t *Trail) enqueue(room int, add func(*batch)) bool {
 		return false
 	}
 	add(t.queue)
-	t.wakeWriter()
+	t.queued.Ring()
 	return true
 }
 
@@ -208,7 +202,7 @@ func (t *Trail) lose(e *store.AuditEntry) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.queue.lost[loss{e.TeamID, e.Kind}]++
-	t.wakeWriter()
+	t.queued.Ring()
 }
 
 // Flush returns once all that was recorded is in the database. After an error it is written later.

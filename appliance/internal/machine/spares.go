@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ingle-sh/ingle/appliance/internal/bell"
 	"github.com/ingle-sh/ingle/appliance/internal/network"
 	"github.com/ingle-sh/ingle/appliance/internal/vmm"
 )
@@ -28,7 +29,7 @@ type berth struct {
 // spares are berths that were made ahead. The channels are nil without KeepSpares.
 type spares struct {
 	ready   chan berth
-	started chan struct{}
+	started bell.Bell
 	// missed counts the starts that found none. The stock is that large.
 	missed atomic.Int64
 	// waking counts the guests that have yet to answer.
@@ -37,19 +38,12 @@ type spares struct {
 
 func (s *spares) wanted() int { return int(min(s.missed.Load(), maxSpares)) }
 
-func (s *spares) noteStart() {
-	select {
-	case s.started <- struct{}{}:
-	default:
-	}
-}
-
 // standBack puts off the lull until done.
 func (s *spares) standBack() (done func()) {
 	s.waking.Add(1)
 	return func() {
 		s.waking.Add(-1)
-		s.noteStart()
+		s.started.Ring()
 	}
 }
 
@@ -65,7 +59,7 @@ func (h *Host) newBerth() (b berth, err error) {
 }
 
 func (h *Host) takeBerth() (berth, error) {
-	defer h.spares.noteStart()
+	defer h.spares.started.Ring()
 	select {
 	case b := <-h.spares.ready:
 		return b, nil
@@ -88,7 +82,7 @@ func (h *Host) vacate(b berth) error {
 // KeepSpares makes berths ahead of the starts that need them, from the first
 // start until stop. Call it before any start.
 func (h *Host) KeepSpares(log *slog.Logger) (stop func()) {
-	h.spares.ready, h.spares.started = make(chan berth, maxSpares), make(chan struct{}, 1)
+	h.spares.ready, h.spares.started = make(chan berth, maxSpares), bell.New()
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
 	go func() {

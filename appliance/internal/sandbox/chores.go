@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/bell"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
@@ -15,23 +16,11 @@ const (
 	collectEvery = 15 * time.Minute
 )
 
-// bell asks for a chore to be done soon.
-type bell chan struct{}
-
-func newBell() bell { return make(bell, 1) }
-
-func (b bell) ring() {
-	select {
-	case b <- struct{}{}:
-	default:
-	}
-}
-
 // startChores starts the work that warm pools, a bucket and a fleet need in the background.
 func (s *Service) startChores() {
 	s.keepPools()
 	if s.Parcels != nil {
-		s.uploader.due.ring()
+		s.uploader.due.Ring()
 		s.repeat("start uploads", lookEvery, s.uploader.due, s.startUploads)
 		s.repeat("clear away files", lookEvery, s.straysDue, func(ctx context.Context) error {
 			return errors.Join(s.clearStrays(ctx), s.sweepFetched(ctx))
@@ -56,7 +45,7 @@ func (s *Service) startChores() {
 }
 
 // repeat does a chore at an interval, and when a bell rings, until the service closes.
-func (s *Service) repeat(what string, every time.Duration, due bell, chore func(context.Context) error) {
+func (s *Service) repeat(what string, every time.Duration, due bell.Bell, chore func(context.Context) error) {
 	if s.enter() != nil {
 		return
 	}

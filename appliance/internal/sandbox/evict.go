@@ -39,13 +39,13 @@ func (s *Service) evict(ctx context.Context, since time.Time) error {
 		switch {
 		case failure == nil || !s.snapshotHome(r.ID).HasDisk():
 			failure = s.Store.DropSnapshotFiles(ctx, r, false)
-			s.straysDue.ring()
+			s.straysDue.Ring()
 		case !errors.Is(failure, parcel.ErrDamaged):
 			return errors.Join(err, failure)
 		default:
 			s.Log.WarnContext(ctx, "a damaged upload is made again", "snapshot", r.Name, "cause", failure)
 			failure = s.outdateSnapshot(ctx, r)
-			s.uploader.due.ring()
+			s.uploader.due.Ring()
 		}
 		err = errors.Join(err, unlessOvertaken(failure))
 	}

@@ -63,8 +63,8 @@ func (s *Service) checkFences() func(context.Context) error {
 	return func(ctx context.Context) error {
 		if term := s.Fleet.Term(); term != 0 && term != lastTerm {
 			lastTerm = term
-			s.straysDue.ring()
-			s.uploader.due.ring()
+			s.straysDue.Ring()
+			s.uploader.due.Ring()
 		}
 		for _, g := range s.guests() {
 			if s.permits(&g.fence) && !g.fence.closed.Load() || g.fence.busy.Load() || s.enter() != nil {
@@ -112,7 +112,7 @@ func (s *Service) thaw(ctx context.Context, g *guest) bool {
 			return true
 		}
 	}
-	s.straysDue.ring()
+	s.straysDue.Ring()
 	select {
 	case <-time.After(askAgainAfter):
 	case <-ctx.Done():

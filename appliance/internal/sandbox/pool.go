@@ -34,10 +34,10 @@ func (s *Service) WarmReady(templateID string) int { return s.pools.Ready(templa
 func (s *Service) Waiting() (warmGuests, spares int) { return s.pools.Size(), s.Host.Spares() }
 
 // TemplatesChanged has the pools looked at soon.
-func (s *Service) TemplatesChanged() { s.poolsDue.ring() }
+func (s *Service) TemplatesChanged() { s.poolsDue.Ring() }
 
 func (s *Service) keepPools() {
-	s.poolsDue.ring()
+	s.poolsDue.Ring()
 	s.repeat("fill the warm pools", lookEvery, s.poolsDue, func(ctx context.Context) error {
 		return s.pools.Tend(ctx, func() bool { return !s.stopping.Load() && !s.Fleet.Draining() })
 	})
@@ -79,7 +79,7 @@ func (s *Service) takeWarm(ctx context.Context, r *store.Sandbox) (*warm.Guest, 
 
 // claimWarm makes a warm guest the sandbox's. Whatever happens, no other sandbox gets it.
 func (o *owner) claimWarm(ctx context.Context, g *warm.Guest) error {
-	defer time.AfterFunc(refillAfter, o.poolsDue.ring)
+	defer time.AfterFunc(refillAfter, o.poolsDue.Ring)
 	if err := g.Machine.MoveTo(o.home); err != nil {
 		_ = o.pools.Discard(g) // what it leaves, the next try or the next start removes
 		return err

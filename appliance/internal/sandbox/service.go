@@ -15,6 +15,7 @@ import (
 
 	"github.com/ingle-sh/ingle/appliance/api"
 	"github.com/ingle-sh/ingle/appliance/internal/audit"
+	"github.com/ingle-sh/ingle/appliance/internal/bell"
 	"github.com/ingle-sh/ingle/appliance/internal/egress"
 	"github.com/ingle-sh/ingle/appliance/internal/fleet"
 	"github.com/ingle-sh/ingle/appliance/internal/grant"
@@ -66,9 +67,9 @@ type Service struct {
 	stopping  atomic.Bool
 	uploader  *uploader
 	checking  sync.Map // of the parcels that are being checked
-	straysDue bell
+	straysDue bell.Bell
 	pools     *warm.Pools
-	poolsDue  bell
+	poolsDue  bell.Bell
 	drain     atomic.Pointer[drainReport]
 
 	life context.Context
@@ -84,9 +85,9 @@ var errClosing = api.Errorf(api.CodeUnavailable, "the appliance is shutting down
 
 // New returns a Service. Call Adopt, then Recover, before anything else.
 func New(config Config) *Service {
-	s := &Service{Config: config, slots: map[string]*slot{}, turns: newTurns(), uploader: newUploader(), straysDue: newBell()}
+	s := &Service{Config: config, slots: map[string]*slot{}, turns: newTurns(), uploader: newUploader(), straysDue: bell.New()}
 	s.capacity = &capacity{Admission: config.Admission, dir: config.Dir, reflinks: sparse.HasReflinks(config.Dir), claims: map[string]claim{}}
-	s.pools, s.poolsDue = s.newPools(), newBell()
+	s.pools, s.poolsDue = s.newPools(), bell.New()
 	s.life, s.stop = context.WithCancel(context.Background())
 	return s
 }

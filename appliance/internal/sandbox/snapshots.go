@@ -60,7 +60,7 @@ func (o *owner) snapshot(ctx context.Context, r *store.Snapshot, claim store.Cla
 		return errors.Join(err, home.Next().Remove())
 	}
 	err = home.Promote()
-	o.uploader.due.ring()
+	o.uploader.due.Ring()
 	o.Audit.Record(ctx, subjectOf(o.record), taking.event(home.StoredBytes(), r.Name))
 	return err
 }

@@ -111,7 +111,7 @@ func (o *owner) keepNewer(ctx context.Context, r *store.Sandbox, newer *store.Ne
 		}
 		o.Log.WarnContext(ctx, "kept the newer state of a sandbox that another host took over", "sandbox", r.Name, "snapshot", record.Name)
 		o.Audit.Record(ctx, subjectOf(r), passage{action: api.ActionSnapshot, target: record.ID}.event(record.StoredBytes, record.Name))
-		defer o.uploader.due.ring()
+		defer o.uploader.due.Ring()
 	}
 	_, err = o.Store.Sandboxes.Update(ctx, r.TeamID, r.ID, func(r *store.Sandbox) error {
 		if last := r.LastRecovery; last != nil && last.FromHost == newer.FromHost {

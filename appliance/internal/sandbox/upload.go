@@ -86,7 +86,7 @@ func (o *owner) steerUpload(before *store.Sandbox) {
 		abort(errOutdated)
 	}
 	if down(o.record) && !o.record.Uploaded {
-		o.uploader.due.ring()
+		o.uploader.due.Ring()
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ingle-sh/ingle/appliance/internal/bell"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
@@ -20,7 +21,7 @@ const (
 // uploader chooses what is uploaded next. Checkpoints have a lane of their own,
 // so that no backlog makes a failover lose more.
 type uploader struct {
-	due bell
+	due bell.Bell
 
 	mu sync.Mutex
 	// sending has the object that is being uploaded for each sandbox in a lane.
@@ -43,7 +44,7 @@ type shipment struct {
 }
 
 func newUploader() *uploader {
-	return &uploader{due: newBell(), sending: [2]map[string]string{{}, {}}, failures: map[string]failure{}}
+	return &uploader{due: bell.New(), sending: [2]map[string]string{{}, {}}, failures: map[string]failure{}}
 }
 
 // backlog lists what is to be uploaded, in order. A sandbox's newest checkpoint comes before its older ones.
@@ -104,7 +105,7 @@ func (s *Service) finishUpload(sent shipment, err error) {
 	u := s.uploader
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	defer u.due.ring()
+	defer u.due.Ring()
 	delete(u.sending[sent.lane], sent.sandboxID)
 	if err == nil || s.life.Err() != nil {
 		delete(u.failures, sent.id)
@@ -113,7 +114,7 @@ func (s *Service) finishUpload(sent shipment, err error) {
 	count := u.failures[sent.id].count
 	wait := min(time.Second<<min(count, 10), maxUploadBackoff)
 	u.failures[sent.id] = failure{count + 1, time.Now().Add(wait)}
-	time.AfterFunc(wait, u.due.ring)
+	time.AfterFunc(wait, u.due.Ring)
 	if count == 0 && !overtaken(err) && !store.IsUnavailable(err) {
 		s.Log.Warn("an upload failed, and will be tried again", "name", sent.name, "id", sent.id, "cause", err)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/ingle-sh/ingle/appliance/internal/bell"
 	"github.com/ingle-sh/ingle/appliance/internal/store"
 )
 
@@ -46,7 +47,7 @@ type Spool struct {
 	life     context.Context
 	stop     context.CancelFunc
 	draining sync.WaitGroup
-	wake     chan struct{}
+	wake     bell.Bell
 
 	putting sync.Mutex // keeps batches in order
 	next    int64      // the number of the next file
@@ -71,7 +72,7 @@ func Open(config Config) (*Spool, error) {
 
 func open(config Config, write func(context.Context, store.Batch) error) (*Spool, error) {
 	config.MaxBytes = cmp.Or(config.MaxBytes, defaultMaxBytes)
-	s := &Spool{Config: config, write: write, wake: make(chan struct{}, 1), tried: make(chan struct{})}
+	s := &Spool{Config: config, write: write, wake: bell.New(), tried: make(chan struct{})}
 	var err error
 	if s.waiting, err = list(s.Dir); err != nil {
 		return nil, err
@@ -124,7 +125,7 @@ func (s *Spool) Put(b store.Batch) error {
 	s.waiting, s.bytes = append(s.waiting, f), s.bytes+f.bytes
 	// The drain may have finished while this batch was being saved.
 	if len(s.waiting) == 1 {
-		s.wakeDrain()
+		s.wake.Ring()
 	}
 	return nil
 }
@@ -165,13 +166,6 @@ func (s *Spool) Flush(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func (s *Spool) wakeDrain() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
 }
 
 func (s *Spool) keepDraining() {

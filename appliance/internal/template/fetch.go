@@ -112,7 +112,7 @@ func (s *Service) install(ctx context.Context, name, from string) error {
 	if err := errors.Join(s.Store.AddCopy(ctx, s.hostID, name), os.MkdirAll(filepath.Dir(to), 0o700)); err != nil {
 		return err
 	}
-	defer signal(s.uploadDue) // in case the bucket's is damaged
+	defer s.uploadDue.Ring() // in case the bucket's is damaged
 	if err := atomicfile.Rename(from, to); err != nil {
 		return err
 	}

@@ -77,7 +77,7 @@ func (s *Service) hold(ctx context.Context, files ...*store.TemplateFile) error 
 	if s.Parcels == nil || len(files) == 0 {
 		return nil
 	}
-	defer signal(s.uploadDue)
+	defer s.uploadDue.Ring()
 	return s.Store.HoldFiles(ctx, s.hostID, files...)
 }
 

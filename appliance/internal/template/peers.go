@@ -29,7 +29,7 @@ func (s *Service) handlePeers() {
 	s.Peers.Handle("GET "+peerFiles+"{name...}", http.HandlerFunc(s.serveFile))
 	s.Peers.Handle("GET "+peerLogs+"{template}/{build}", http.HandlerFunc(s.serveLog))
 	s.Peers.Handle("POST "+peerBuilds, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		signal(s.buildsDue)
+		s.buildsDue.Ring()
 		w.WriteHeader(http.StatusAccepted)
 	}))
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
+	"github.com/ingle-sh/ingle/appliance/internal/bell"
 	"github.com/ingle-sh/ingle/appliance/internal/egress"
 	"github.com/ingle-sh/ingle/appliance/internal/fleet"
 	"github.com/ingle-sh/ingle/appliance/internal/grant"
@@ -74,7 +75,7 @@ type Service struct {
 	// construct is the part of a build that needs machines.
 	construct func(context.Context, *builder) error
 	// These wake keepUploading and tendBuilds.
-	uploadDue, buildsDue chan struct{}
+	uploadDue, buildsDue bell.Bell
 
 	life   context.Context
 	stop   context.CancelFunc
@@ -93,7 +94,7 @@ type Service struct {
 // New returns a Service. Call Recover before anything else.
 func New(config Config) *Service {
 	s := &Service{Config: config, dirs: layout(config.Dir), slots: make(chan struct{}, 2), running: map[string]*run{}, pins: map[string]int{}}
-	s.construct, s.uploadDue, s.buildsDue = func(ctx context.Context, b *builder) error { return b.make(ctx) }, make(chan struct{}, 1), make(chan struct{}, 1)
+	s.construct, s.uploadDue, s.buildsDue = func(ctx context.Context, b *builder) error { return b.make(ctx) }, bell.New(), bell.New()
 	s.life, s.stop = context.WithCancel(context.Background())
 	if s.Fleet != nil {
 		s.hostID = s.Fleet.ID()
