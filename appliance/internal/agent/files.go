@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -27,22 +28,38 @@ func (c *Client) ZipDirectory(ctx context.Context, path string) (io.ReadCloser, 
 	return c.stream(ctx, http.MethodGet, "/directories/zip", url.Values{"path": {path}}, nil)
 }
 
+const bulkBytes = 1 << 20
+
+// bulk is a body that goes in large pieces however it arrives, since each wakes the guest. Its reader is not closed.
+type bulk struct{ io.Reader }
+
+func (bulk) Close() error { return nil }
+
+func (b bulk) WriteTo(w io.Writer) (int64, error) {
+	pieces := bufio.NewWriterSize(w, bulkBytes)
+	n, err := pieces.ReadFrom(b.Reader)
+	if err != nil {
+		return n, err
+	}
+	return n, pieces.Flush()
+}
+
 // WriteFile replaces a file. mode is octal, or empty for the default.
 func (c *Client) WriteFile(ctx context.Context, path, mode string, content io.Reader) (api.FileInfo, error) {
 	var info protocol.FileInfo
-	err := c.exchange(ctx, http.MethodPut, "/files", url.Values{"path": {path}, "mode": {mode}}, io.NopCloser(content), &info)
+	err := c.exchange(ctx, http.MethodPut, "/files", url.Values{"path": {path}, "mode": {mode}}, bulk{content}, &info)
 	return describe(info), err
 }
 
 // PlaceFile is WriteFile for a file that gets an owner even if it exists: the
 // default user, if owner is empty.
 func (c *Client) PlaceFile(ctx context.Context, path, mode, owner string, content io.Reader) error {
-	return c.exchange(ctx, http.MethodPut, "/files/owned", url.Values{"path": {path}, "mode": {mode}, "owner": {owner}}, io.NopCloser(content), nil)
+	return c.exchange(ctx, http.MethodPut, "/files/owned", url.Values{"path": {path}, "mode": {mode}, "owner": {owner}}, bulk{content}, nil)
 }
 
 // UnpackDirectory adds the entries of a tar file to a directory.
 func (c *Client) UnpackDirectory(ctx context.Context, path, owner string, archive io.Reader) error {
-	return c.exchange(ctx, http.MethodPut, "/directories/tar", url.Values{"path": {path}, "owner": {owner}}, io.NopCloser(archive), nil)
+	return c.exchange(ctx, http.MethodPut, "/directories/tar", url.Values{"path": {path}, "owner": {owner}}, bulk{archive}, nil)
 }
 
 // StatFile describes a file.
