@@ -1,19 +1,14 @@
 package snapshot
 
 import (
-	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/ingle-sh/ingle/appliance/api"
-	"github.com/ingle-sh/ingle/appliance/internal/sparse"
 	"github.com/ingle-sh/ingle/appliance/internal/vmm"
 	"github.com/ingle-sh/ingle/guest/bundle"
 )
@@ -53,16 +48,6 @@ type Manifest struct {
 	Disk       Chunks `json:"disk"`
 }
 
-// Chunks describes a file's content.
-type Chunks struct {
-	Size int64 `json:"size"`
-	// SHA256 has the digest of each chunk that is not all zeros, by its index.
-	SHA256 map[int64]string `json:"sha256"`
-}
-
-// unmatchable describes a file that was damaged before it could be hashed.
-var unmatchable = Chunks{Size: -1}
-
 // ErrNewerFormat means that a later release wrote a saved state.
 var ErrNewerFormat = errors.New("a newer release of Ingle saved it")
 
@@ -82,47 +67,4 @@ func readManifest(dir string) (*Manifest, error) {
 		return nil, errors.Join(errNoManifest, err)
 	}
 	return m, nil
-}
-
-// describe hashes a whole file, reading only what is allocated.
-func describe(f *os.File) (Chunks, error) {
-	info, err := f.Stat()
-	if err != nil {
-		return Chunks{}, err
-	}
-	allocated := chunkSet{}
-	err = sparse.Extents(f, func(offset, length int64) error {
-		allocated.add(offset, length)
-		return nil
-	})
-	if err != nil {
-		return Chunks{}, err
-	}
-	c := Chunks{Size: info.Size(), SHA256: map[int64]string{}}
-	return c, c.rehash(f, allocated)
-}
-
-func (c Chunks) rehash(f io.ReaderAt, changed chunkSet) error {
-	buf, zeros := make([]byte, chunkBytes), make([]byte, chunkBytes)
-	for index := range changed {
-		n, err := f.ReadAt(buf, index*chunkBytes)
-		if err != nil && !errors.Is(err, io.EOF) {
-			return err
-		}
-		if bytes.Equal(buf[:n], zeros[:n]) {
-			delete(c.SHA256, index)
-			continue
-		}
-		sum := sha256.Sum256(buf[:n])
-		c.SHA256[index] = hex.EncodeToString(sum[:])
-	}
-	return nil
-}
-
-type chunkSet map[int64]struct{}
-
-func (s chunkSet) add(offset, length int64) {
-	for index := offset / chunkBytes; length > 0 && index*chunkBytes < offset+length; index++ {
-		s[index] = struct{}{}
-	}
 }
