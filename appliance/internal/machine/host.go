@@ -87,6 +87,7 @@ func (h *Host) start(ctx context.Context, spec Spec, saved *vmm.Saved, oldKeys [
 	if err := h.Driver.Remove(spec.ID); err != nil {
 		return nil, err
 	}
+	defer h.spares.standBack()()
 	b, err := h.takeBerth()
 	if err != nil {
 		return nil, err

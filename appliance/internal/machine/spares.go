@@ -32,17 +32,17 @@ type spares struct {
 	started bell.Bell
 	// missed counts the starts that found none. The stock is that large.
 	missed atomic.Int64
-	// waking counts the guests that have yet to answer.
-	waking atomic.Int64
+	// starting counts the guests that are being loaded, or have yet to answer.
+	starting atomic.Int64
 }
 
 func (s *spares) wanted() int { return int(min(s.missed.Load(), maxSpares)) }
 
 // standBack puts off the lull until done.
 func (s *spares) standBack() (done func()) {
-	s.waking.Add(1)
+	s.starting.Add(1)
 	return func() {
-		s.waking.Add(-1)
+		s.starting.Add(-1)
 		s.started.Ring()
 	}
 }
@@ -138,7 +138,7 @@ func (s *spares) awaitLull(ctx context.Context) bool {
 				return true
 			}
 		case <-lull:
-			if s.waking.Load() == 0 {
+			if s.starting.Load() == 0 {
 				return true
 			}
 		case <-ctx.Done():
