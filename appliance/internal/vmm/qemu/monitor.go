@@ -2,6 +2,7 @@ package qemu
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -39,10 +40,13 @@ func (v *vm) session(ctx context.Context, fn func(*monitor) error) error {
 // call runs a command, passing file along if it is not nil, and decodes the
 // answer into result if that is not nil.
 func (m *monitor) call(command string, args arguments, file *os.File, result any) error {
+	// QEMU gives the answer to a client that has gone to whichever has come since.
+	id := rand.Text()
 	request, err := json.Marshal(struct {
+		ID        string    `json:"id"`
 		Execute   string    `json:"execute"`
 		Arguments arguments `json:"arguments,omitempty"`
-	}{command, args})
+	}{id, command, args})
 	if err != nil {
 		return err
 	}
@@ -55,15 +59,16 @@ func (m *monitor) call(command string, args arguments, file *os.File, result any
 	}
 	for {
 		var reply struct {
+			ID     string
 			Return json.RawMessage
 			Error  *struct{ Desc string }
 		}
 		switch err := m.replies.Decode(&reply); {
 		case err != nil:
 			return fmt.Errorf("QEMU %s: %w", command, err)
+		case reply.ID != id: // the greeting, an event, or another's answer
 		case reply.Error != nil:
 			return fmt.Errorf("QEMU %s: %s", command, reply.Error.Desc)
-		case reply.Return == nil: // the greeting, or an event
 		case result == nil:
 			return nil
 		default:
