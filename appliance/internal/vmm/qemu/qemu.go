@@ -171,6 +171,8 @@ func (d *Driver) args(dir string, spec vmm.Spec) []string {
 		"-machine", "microvm,acpi=on,rtc=on,suppress-vmdesc=on,memory-backend=ram",
 		"-object", fmt.Sprintf("memory-backend-file,id=ram,size=%dM,share=off,mem-path=%s", spec.MemoryMiB, option(filepath.Join(dir, memoryFile))),
 		"-global", "migration.send-configuration=off",
+		// A restored guest has no switch to tell where it is, and doing so keeps it busy for its first second.
+		"-global", "migration.announce-rounds=0",
 		"-global", "virtio-mmio.force-legacy=false",
 		"-kernel", spec.Kernel, "-initrd", spec.Initrd, "-append", kernelArgs,
 		"-chardev", "file,id=console,path=/proc/self/fd/1", "-serial", "chardev:console",
