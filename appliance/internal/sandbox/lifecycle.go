@@ -89,6 +89,7 @@ func (o *owner) restore(ctx context.Context) error {
 	if !errors.Is(failure, snapshot.ErrBadMemory) {
 		return failure
 	}
+	o.Log.WarnContext(ctx, "booting a sandbox without its saved memory", "sandbox", o.record.Name, "cause", failure)
 	err := o.save(ctx, func(r *store.Sandbox) {
 		r.MemorySaved = false
 		loseProcesses(r, "could not be restored")
