@@ -33,6 +33,8 @@ type bareVMM interface {
 	// save durably writes the devices to state, and the changed pages over memory.
 	save(ctx context.Context, state, memory string) error
 	pid() int
+	// explain adds what the VMM and its guest have printed to an error.
+	explain(err error) error
 	kill() error
 }
 
@@ -123,14 +125,14 @@ func (b *bare) restore(ctx context.Context, identity *protocol.Identity) error {
 	} else {
 		b.agent = agent.New(b.net.DialAgent, append([]string{agent.NewKey()}, b.from.pins.AgentKeys...))
 		if _, err := b.agent.Identify(ctx, *identity); err != nil {
-			return err
+			return b.vmm.explain(err)
 		}
 	}
 	out, err := b.run(ctx, first...)
 	if err == nil && out != "ready\n" {
 		err = fmt.Errorf("the first command gave %q", out)
 	}
-	return err
+	return b.vmm.explain(err)
 }
 
 // run does not wait for the guest to forget the command.

@@ -54,6 +54,7 @@ func (q *bareQEMU) start(ctx context.Context, b *bare) error {
 
 func (q *bareQEMU) freeze(ctx context.Context) error { return q.vm.Freeze(ctx) }
 func (q *bareQEMU) thaw(ctx context.Context) error   { return q.vm.Run(ctx) }
+func (q *bareQEMU) explain(err error) error          { return q.vm.Process().Explain(err) }
 func (q *bareQEMU) pid() int                         { return q.vm.Process().PID }
 
 func (q *bareQEMU) save(ctx context.Context, state, memory string) (err error) {
@@ -159,6 +160,9 @@ func (f *bareFirecracker) save(ctx context.Context, state, memory string) error 
 	err := f.call(ctx, http.MethodPut, "/snapshot/create", `{"snapshot_type":"Diff","snapshot_path":%q,"mem_file_path":%q}`, state, memory)
 	return errors.Join(err, atomicfile.SyncDir(f.cmd.Dir))
 }
+
+// explain has nothing to add, since reading the output would be work for the floor.
+func (*bareFirecracker) explain(err error) error { return err }
 
 func (f *bareFirecracker) pid() int { return f.cmd.Process.Pid }
 
