@@ -226,6 +226,12 @@ func (p *Process) Kill() error {
 	}
 }
 
+// Abandon ends and closes a process that could not be made ready, and explains the cause.
+func (p *Process) Abandon(cause error) error {
+	defer p.Close()
+	return errors.Join(p.Explain(cause), p.Kill())
+}
+
 // Close lets go of the process, which runs on.
 func (p *Process) Close() {
 	_ = p.pidfd.Close()

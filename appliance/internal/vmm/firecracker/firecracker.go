@@ -46,7 +46,7 @@ func (d *Driver) Start(ctx context.Context, spec vmm.Spec) (vmm.VM, error) {
 		return nil, err
 	}
 	if err := v.configure(ctx, spec); err != nil {
-		return nil, v.abandon(err)
+		return nil, v.process.Abandon(err)
 	}
 	return v, nil
 }

@@ -84,7 +84,7 @@ func (d *Driver) launch(ctx context.Context, id string, spec vmm.Spec) (*vm, err
 	}
 	v := newVM(jail(filepath.Join(dir, filepath.Base(d.programs.Firecracker), id)), process)
 	if err := v.awaitAPI(ctx); err != nil {
-		return nil, v.abandon(err)
+		return nil, v.process.Abandon(err)
 	}
 	return v, nil
 }
@@ -99,7 +99,7 @@ func (d *Driver) claim(spec vmm.Spec) (*vm, error) {
 		return nil, errors.Join(err, d.Remove(spec.ID))
 	}
 	if err := errors.Join(v.process.Resize(d.Of(spec.ID), spec.MemoryMiB), d.cgroups.Limit(v.jail.id(), d.cgroups.Limits(spec, ownMiB))); err != nil {
-		return nil, v.abandon(fmt.Errorf("fit a spare to its guest: %w", err))
+		return nil, v.process.Abandon(fmt.Errorf("fit a spare to its guest: %w", err))
 	}
 	return v, nil
 }

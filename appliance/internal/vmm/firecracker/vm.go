@@ -33,12 +33,6 @@ func newVM(j jail, process *vmm.Process) *vm {
 
 func (v *vm) Process() *vmm.Process { return v.process }
 
-// abandon ends a process that could not be made ready, and explains the cause.
-func (v *vm) abandon(cause error) error {
-	defer v.process.Close()
-	return errors.Join(v.process.Explain(cause), v.process.Kill())
-}
-
 // configure takes a new process to the point where Run starts its vCPUs.
 func (v *vm) configure(ctx context.Context, spec vmm.Spec) error {
 	if err := v.jail.furnish(spec); err != nil {

@@ -108,8 +108,7 @@ func (d *Driver) Start(ctx context.Context, spec vmm.Spec) (vmm.VM, error) {
 		return load(m, spec.Restore.State)
 	})
 	if err = errors.Join(err, confining.Wait()); err != nil {
-		err = errors.Join(process.Explain(err), process.Kill())
-		process.Close()
+		err = process.Abandon(err)
 		// QEMU exits on a state that it cannot load. It may also have been killed.
 		if strings.Contains(err.Error(), "load of migration failed") {
 			err = fmt.Errorf("%w: %w", vmm.ErrRejected, err)
