@@ -341,6 +341,14 @@ func TestAGuestThatRebootsEndsItsVMM(t *testing.T) {
 	}
 }
 
+// In the lab, the host is itself emulated.
+func TestAKernelUsesCX16OnlyOnRealHardware(t *testing.T) {
+	r := setUp(t)
+	want := bytes.Contains(harness.Must(os.ReadFile("/proc/cpuinfo"))(t), []byte(" cx16 ")) && !r.host.Driver.Info().Emulated
+	got := strings.Contains(sh(t, r.restore(t, r.clone(t)), "cat /proc/cpuinfo"), " cx16 ")
+	harness.Equal(t, "whether the guest's kernel has cx16", got, want)
+}
+
 // garbled saves a state that matches its manifest and that no VMM can load.
 type garbled struct{}
 

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ingle-sh/ingle/appliance/internal/vmm/qemu"
 	"github.com/ingle-sh/ingle/appliance/test/harness"
 )
 
@@ -23,6 +24,7 @@ const (
 )
 
 const kernelArgs = "root=/dev/nvme0n1 rw console=ttyS0 quiet panic=-1 net.ifnames=0 mitigations=off tsc=reliable no_timer_check " +
+	qemu.AvoidCX16 + " " +
 	// QEMU emulates vector instructions more slowly than the plain code that they replace.
 	"systemd.setenv=GODEBUG=cpu.avx2=off,cpu.avx=off"
 

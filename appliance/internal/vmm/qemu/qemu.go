@@ -26,6 +26,11 @@ import (
 // Name is the driver's name.
 const Name = "qemu"
 
+// AvoidCX16 keeps a kernel, and its own guests, from using CMPXCHG16B. QEMU 7.2 can
+// leave garbage in the flags after it, which an interrupt then makes live, and the
+// kernel panics. The CPU keeps the instruction, since programs for x86-64-v2 need it.
+const AvoidCX16 = "clearcpuid=cx16"
+
 const (
 	program    = "qemu-system-x86_64"
 	minVersion = "6.2"
@@ -157,7 +162,7 @@ func (d *Driver) launch(dir string, spec vmm.Spec) (*vmm.Process, error) {
 
 func (d *Driver) args(dir string, spec vmm.Spec) []string {
 	option := strings.NewReplacer(",", ",,").Replace
-	kernelArgs := spec.KernelArgs + " reboot=t mitigations=off"
+	kernelArgs := spec.KernelArgs + " reboot=t mitigations=off " + AvoidCX16
 	if spec.Restore == nil {
 		// Left to calibrate its clock, a guest on a busy host hangs.
 		kernelArgs += fmt.Sprintf(" tsc_early_khz=%d tsc=reliable no_timer_check", hostKHz())
