@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-	_ "modernc.org/sqlite" // the driver
 )
 
 // The teams that every installation has.
@@ -60,10 +59,10 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	}
 	source := (&url.URL{Scheme: "file", OmitHost: true, Path: path, RawQuery: options.Encode()}).String()
 	s := &Store{}
-	if s.writer, err = sql.Open("sqlite", source); err != nil {
+	if s.writer, err = openSQLite(source); err != nil {
 		return nil, err
 	}
-	if s.reader, err = sql.Open("sqlite", source); err != nil {
+	if s.reader, err = openSQLite(source); err != nil {
 		return nil, errors.Join(err, s.writer.Close())
 	}
 	s.leases = s.writer
