@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
@@ -30,13 +31,18 @@ func (c *Client) ZipDirectory(ctx context.Context, path string) (io.ReadCloser, 
 
 const bulkBytes = 1 << 20
 
+var bulkBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, bulkBytes) }}
+
 // bulk is a body that goes in large pieces however it arrives, since each wakes the guest. Its reader is not closed.
 type bulk struct{ io.Reader }
 
 func (bulk) Close() error { return nil }
 
 func (b bulk) WriteTo(w io.Writer) (int64, error) {
-	pieces := bufio.NewWriterSize(w, bulkBytes)
+	pieces := bulkBuffers.Get().(*bufio.Writer)
+	defer bulkBuffers.Put(pieces)
+	defer pieces.Reset(nil)
+	pieces.Reset(w)
 	n, err := pieces.ReadFrom(b.Reader)
 	if err != nil {
 		return n, err
