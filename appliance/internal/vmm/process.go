@@ -200,13 +200,13 @@ func (p *Process) ended() (ended bool) {
 // Exited is closed when the process has ended, unless Close came first.
 func (p *Process) Exited() <-chan struct{} { return p.exited }
 
-// Alive reports whether Exited is still open.
+// Alive reports whether the process still runs. It asks the kernel, which knows before Exited is closed.
 func (p *Process) Alive() bool {
 	select {
 	case <-p.exited:
 		return false
 	default:
-		return true
+		return !p.ended()
 	}
 }
 

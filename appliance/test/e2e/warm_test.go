@@ -109,6 +109,17 @@ func TestAWarmPoolFollowsItsTemplateAndOutlastsFaults(t *testing.T) {
 	equal(t, "a sandbox whose warm guest was broken", a.Sandbox(t, api.SandboxSpec{Template: spec.Name}).ID, broken)
 	equal(t, "its version", a.Sh(t, broken, "echo $VERSION"), "2")
 
+	dead := awaitPool(t, a, spec.Name, 1)[0].ID
+	pid := harness.VMMProcesses(t, dead)[0]
+	check(t, syscall.Kill(pid, syscall.SIGKILL))
+	harness.Eventually(t, "the appliance has reaped the VMM", func() bool { return syscall.Kill(pid, 0) != nil })
+	ready := must(a.Client.GetTemplate(ctx, spec.Name))(t).WarmReady
+	// Its home goes before its replacement comes.
+	if _, err := os.Stat(filepath.Join(a.DataDir, "sandboxes", dead+".next")); ready > 0 && err == nil {
+		t.Error("a dead guest counts as ready")
+	}
+	must(setPool(t, a, spec, 1))(t) // which has the pool looked at now
+
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGTERM} {
 		old = awaitPool(t, a, spec.Name, 1)
 		if a.Stop(t, signal); signal == syscall.SIGTERM {
