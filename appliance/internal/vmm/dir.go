@@ -64,17 +64,24 @@ func (d Dirs) Clear(id string, cgroups Cgroups) error {
 	if err := d.kill(id); err != nil {
 		return err
 	}
-	// A jailer makes its jail first, and then a cgroup of the same name.
-	cgroup := id
-	if jail, err := d.Jail(id); err == nil {
-		cgroup = filepath.Base(jail)
-	} else if !errors.Is(err, fs.ErrNotExist) {
+	cgroup, err := d.CgroupName(id)
+	if err != nil {
 		return err
 	}
 	if err := cgroups.remove(cgroup); err != nil {
 		return err
 	}
 	return os.RemoveAll(d.Of(id))
+}
+
+// CgroupName returns the name of a VM's cgroup, which may not exist.
+func (d Dirs) CgroupName(id string) (string, error) {
+	// A jailer makes its jail first, and then a cgroup of the same name.
+	jail, err := d.Jail(id)
+	if errors.Is(err, fs.ErrNotExist) {
+		return id, nil
+	}
+	return filepath.Base(jail), err
 }
 
 // kill ends a VM's process, if it has one.

@@ -96,11 +96,9 @@ type cgroups struct{ sync.Map }
 // note adds and returns those of the VMs that have a directory now. That is a VM's ID, or its jail's.
 func (c *cgroups) note(t *testing.T, dataDir string) (current []string) {
 	for _, id := range names(t, dataDir, "vms") {
-		if jail, err := vmm.Dirs(filepath.Join(dataDir, "vms")).Jail(id); err == nil {
-			id = filepath.Base(jail)
-		}
-		c.Store(id, nil)
-		current = append(current, id)
+		name := harness.Must(vmm.Dirs(filepath.Join(dataDir, "vms")).CgroupName(id))(t)
+		c.Store(name, nil)
+		current = append(current, name)
 	}
 	return current
 }
