@@ -3,8 +3,23 @@ package machine
 import (
 	"log/slog"
 	"testing"
+	"testing/synctest"
 	"time"
+
+	"github.com/ingle-sh/ingle/appliance/internal/bell"
 )
+
+func TestSparesAreNotMadeDuringAStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const startTakes = 5*RestockAfter + RestockAfter/2
+		s, began := &spares{started: bell.New()}, time.Now()
+		time.AfterFunc(startTakes, s.standBack())
+		s.started.Ring()
+		if !s.awaitLull(t.Context()) || time.Since(began) != startTakes+RestockAfter {
+			t.Errorf("the lull came after %v, want %v", time.Since(began), startTakes+RestockAfter)
+		}
+	})
+}
 
 func TestSparesFollowTheDemandAndServeOnce(t *testing.T) {
 	h, seen := &Host{}, map[int]bool{}
