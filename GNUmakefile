@@ -28,6 +28,9 @@ RUN ?= .
 SUITES ?= $(DRIVER_TESTS) ./provider/acceptance ./appliance/test/chaos
 # LAB_ONLY narrows `make test-firecracker` to some tests if it needs the KVM lab.
 LAB_ONLY ?=
+# Both are regular expressions, whose $ is not make's to expand.
+override RUN := $(value RUN)
+override LAB_ONLY := $(value LAB_ONLY)
 # CLIS picks the CLIs of `make test-terraform`.
 CLIS ?= terraform-1.11 terraform-1.15 opentofu-1.11
 # SEED=0 has `make chaos` draw a seed, which it prints.
@@ -145,7 +148,7 @@ test-firecracker: fixtures
 	fi
 
 test-install: fixtures
-	@$(SETUP) dist gpg terraform-1.15 opentofu-1.11
+	@$(SETUP) dist modules gpg terraform-1.15 opentofu-1.11
 	INGLE_TEST_GOCACHE="$$(go env GOCACHE)" INGLE_TEST_GOMODCACHE="$$(go env GOMODCACHE)" INGLE_TEST_GOFLAGS="$$(go env GOFLAGS)" \
 		INGLE_TEST_VERSION=$(VERSION) INGLE_TEST_VMM=qemu $(TEST) -timeout 30m -parallel 4 -v -run '$(RUN)' ./appliance/test/install
 

@@ -281,6 +281,9 @@ need_bench() {
 
 need_dist() { packages dpkg-deb=dpkg zip=zip git=git; }
 
+# Every platform's Go modules, for tests that run Go offline. A build fetches only its own platform's.
+need_modules() { go mod download; }
+
 need_gpg() { packages gpg=gpg gpg-agent=gpg-agent; }
 
 need_shellcheck() { packages shellcheck=shellcheck; }

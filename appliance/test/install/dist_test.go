@@ -121,7 +121,9 @@ func TestClientsImportNothingOfTheHost(t *testing.T) {
 	t.Parallel()
 	s := newBuilder(t)
 	for _, system := range []string{"darwin", "windows"} {
-		imports := s.run(t, `cd "$1" && CGO_ENABLED=0 GOOS=$2 go list -deps -f '{{range .Imports}}{{println $.ImportPath "imports" .}}{{end}}' ./appliance/cmd/ingle ./provider/cmd/...`, checkout(), system)
+		// The list goes through a file, or it would bury an error of Go's.
+		imports := s.run(t, `CGO_ENABLED=0 GOOS=$2 go list -C "$1" -deps -f '{{range .Imports}}{{println $.ImportPath "imports" .}}{{end}}' ./appliance/cmd/ingle ./provider/cmd/... >imports
+			cat imports`, checkout(), system)
 		for _, line := range importOfTheHost.FindAllString(imports, -1) {
 			t.Errorf("on %s, %s", system, line)
 		}
