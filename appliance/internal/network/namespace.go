@@ -81,6 +81,12 @@ func onOtherThread(enter, fn func() error) error {
 	done := make(chan error, 1)
 	go func() {
 		runtime.LockOSThread()
+		// The main thread's namespace counts as the process's. While it is held, the next try gets another.
+		if unix.Gettid() == os.Getpid() {
+			defer runtime.UnlockOSThread()
+			done <- onOtherThread(enter, fn)
+			return
+		}
 		home, err := os.Open(ownNamespace)
 		if err != nil {
 			done <- err
